@@ -1,0 +1,1 @@
+"""Timings and slow checks of learning quality. Run `python -m benchmarks --help`."""

@@ -1,0 +1,35 @@
+"""What every benchmark reports, and how it is timed."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Figure(NamedTuple):
+    """One measured number, and the limit it should keep, if it has one."""
+
+    name: str
+    value: float
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+def _best(clock: Callable[[], float], work: Callable[[], object], repeats: int) -> float:
+    work()  # compiles, and fills caches
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        times.append(clock() - start)
+    return min(times)
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least CPU time, over all threads, of `repeats` warm calls."""
+    return _best(time.process_time, work, repeats)
+
+
+def wall_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least elapsed time of `repeats` warm calls."""
+    return _best(time.perf_counter, work, repeats)

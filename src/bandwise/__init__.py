@@ -1,0 +1,1 @@
+"""Learn how to divide radio spectrum, and prove whether the result beats a simple rule."""

@@ -1,0 +1,100 @@
+"""The three kinds of action, each able to find and to repair an infeasible one. NumPy only."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandwise.core.arrays import Array, Bools, Floats, Ints
+
+
+def apportion(weights: Floats, total: int, least: Ints, most: Ints) -> Ints:
+    """Whole shares of `total`, as near to proportional to `weights` [..., part] as the limits allow."""
+    weights = np.maximum(weights, 0.0)
+    weights = weights + np.maximum(weights.sum(-1, keepdims=True), 1e-100) * 1e-12
+    total = min(total, int(most.sum()))
+    exact = weights * (total / weights.sum(-1, keepdims=True))
+    if ((exact < least) | (exact > most)).any():
+        exact = _within_limits(weights, total, least, most)
+    shares = np.floor(exact).astype(np.int64)
+    remainders = np.where(shares < most, exact - shares, -1.0)
+    rank = np.argsort(np.argsort(-remainders, axis=-1, kind="stable"), axis=-1)
+    result: Ints = shares + (rank < total - shares.sum(-1, keepdims=True))
+    return result
+
+
+def _within_limits(weights: Floats, total: int, least: Ints, most: Ints) -> Floats:
+    """Weights times the one factor at which, clipped to the limits, they add up to `total`."""
+    factors = np.sort(np.concatenate([least / weights, most / weights], axis=-1), axis=-1)
+    corners = np.clip(factors[..., None] * weights[..., None, :], least, most)  # [..., corner, part]
+    above = np.clip((corners.sum(-1) < total).sum(-1), 1, factors.shape[-1] - 1)[..., None, None]
+    low, high = (np.take_along_axis(corners, index, axis=-2)[..., 0, :] for index in (above - 1, above))
+    short = total - low.sum(-1, keepdims=True)
+    exact: Floats = low + (high - low) * short / np.maximum((high - low).sum(-1, keepdims=True), 1e-300)
+    return np.clip(exact, least, most)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of `count` options. Actions are [lane]; masks are [lane, option], with one option always open."""
+
+    count: int
+
+    def fault(self, action: Array, mask: Bools) -> str | None:
+        """Why one lane's action is infeasible, if it is."""
+        if action.shape != () or action not in np.arange(self.count):
+            return f"it must be one whole number from 0 to {self.count - 1}"
+        return None if mask[int(action)] else f"the mask allows only {np.flatnonzero(mask).tolist()}"
+
+    def repair(self, actions: Array, masks: Bools) -> Ints:
+        """The same actions, with the last open option in place of each infeasible one."""
+        actions = np.clip(actions, 0, self.count - 1).astype(np.int64)
+        closed = np.flatnonzero(~masks[np.arange(len(actions)), actions])
+        actions[closed] = self.count - 1 - masks[closed, ::-1].argmax(axis=1)
+        return actions
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Whole shares of `total` for named parts. Actions are [lane, part]; masks are too, and all true."""
+
+    parts: tuple[str, ...]
+    total: int
+    least: Ints  # [part]
+    most: Ints  # [part]
+
+    def fault(self, action: Array, mask: Bools) -> str | None:
+        """Why one lane's action is infeasible, if it is."""
+        if action.shape != (len(self.parts),) or (action != np.round(action)).any():
+            return f"it must be a whole number for each of {', '.join(self.parts)}"
+        for part, share, least, most in zip(self.parts, action, self.least, self.most, strict=True):
+            if not least <= share <= most:
+                return f"{part} must get {least} to {most}"
+        return f"it adds up to {action.sum():g}, but there are {self.total}" if action.sum() > self.total else None
+
+    def repair(self, actions: Array, masks: Bools | None = None) -> Ints:
+        """Feasible shares in proportion to `actions`, which may be any weights."""
+        weights = np.nan_to_num(np.asarray(actions, np.float64), posinf=1e30)
+        return apportion(weights, self.total, self.least, self.most)
+
+
+@dataclass(frozen=True)
+class Switches:
+    """On or off for each of `count` things, by each agent. Actions and masks are [lane, agent, switch]."""
+
+    agents: tuple[str, ...]
+    count: int
+
+    def fault(self, action: Array, mask: Bools) -> str | None:
+        """Why one lane's action is infeasible, if it is."""
+        if action.shape != mask.shape or not np.isin(action, (0, 1)).all():
+            return f"it must be 0 or 1 for each of {self.count} switches of {len(self.agents)} agents"
+        for agent, switch in np.argwhere((action != 0) & ~mask):
+            return f"the mask does not let {self.agents[agent]} turn on switch {switch}"
+        return None
+
+    def repair(self, actions: Array, masks: Bools) -> Bools:
+        """The same actions, with masked switches off."""
+        return (actions > 0) & masks
+
+
+Actions = Choice | Shares | Switches

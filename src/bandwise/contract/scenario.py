@@ -1,0 +1,31 @@
+"""What every scenario has, whatever its problem."""
+
+from pydantic import Field
+
+from bandwise.core.settings import Settings
+
+
+class Evaluation(Settings):
+    """The size of a comparison. A problem subclasses it to set its own defaults and limits."""
+
+    episodes: int = Field(20, ge=1, le=1_000_000)
+    """Test episodes, the same ones for every policy."""
+    steps: int = Field(100, ge=1, le=10**9)
+    """Steps in an episode."""
+
+
+class Training(Settings):
+    """How learners are trained. A problem subclasses it to add lengths and rates."""
+
+    learners: tuple[str, ...] = ()
+    """What `run` trains when no learner is named."""
+    seeds: int = Field(3, ge=1, le=1000)
+    """How many times each learner is trained. Intervals cover the spread between them."""
+
+
+class Scenario(Settings):
+    """A whole scenario file. The defaults of a subclass are those of its problem's first preset."""
+
+    problem: str
+    evaluation: Evaluation = Evaluation()
+    training: Training = Training()

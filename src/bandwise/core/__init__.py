@@ -1,0 +1,1 @@
+"""What every layer stands on: errors, units, random draws, compilation, files and workers."""

@@ -1,0 +1,89 @@
+"""The base of every table in a scenario file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationInfo, field_validator
+from pydantic_core import core_schema
+
+from bandwise.core.errors import InputError
+from bandwise.core.units import EXAMPLES, Kind, format_quantity, parse_quantity
+
+_UNIT_SUFFIX = re.compile(r"_(s|hz|bits|bps|m|mps|dbm|db)$")
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=60, pattern=r"^[^\x00-\x1f]+$")]
+
+
+class Settings(BaseModel):
+    """An immutable table. A field named `bandwidth_hz` in code is the key `bandwidth` in files.
+
+    A validator's `ValueError` continues the sentence "KEY = VALUE ..." if it starts in lower case.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        alias_generator=lambda name: _UNIT_SUFFIX.sub("", name),
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    def tables(self, key: str = "") -> Iterator[tuple[str, "Settings"]]:
+        """This table and all those inside it, each with its dotted key."""
+        yield key, self
+        for name, field in type(self).model_fields.items():
+            value, inner = getattr(self, name), f"{key}.{field.alias}".lstrip(".")
+            for suffix, item in value.items() if isinstance(value, dict) else [(None, value)]:
+                if isinstance(item, Settings):
+                    yield from item.tables(inner if suffix is None else f"{inner}.{suffix}")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Marks a float as written with a unit, within limits: `Annotated[float, Quantity("time", "1 us", "1 h")]`."""
+
+    kind: Kind
+    least: str
+    most: str
+
+    def _parse(self, text: object) -> float:
+        value = parse_quantity(text, self.kind)
+        if not parse_quantity(self.least, self.kind) <= value <= parse_quantity(self.most, self.kind):
+            raise InputError(f"is out of range. Give {self.least} to {self.most}.")
+        return value
+
+    def __get_pydantic_core_schema__(self, _source: Any, _handler: Any) -> core_schema.CoreSchema:
+        write = core_schema.plain_serializer_function_ser_schema(lambda value: format_quantity(value, self.kind))
+        return core_schema.no_info_plain_validator_function(self._parse, serialization=write)
+
+    def __get_pydantic_json_schema__(self, _schema: Any, _handler: Any) -> dict[str, Any]:
+        return {"type": "string", "examples": [EXAMPLES[self.kind]]}
+
+
+class FileSettings(Settings):
+    """A table that names an input file. Loading a scenario reads it once, and a run records its hash."""
+
+    file: Path
+    """Relative to the scenario file."""
+
+    @field_validator("file")
+    @classmethod
+    def _from_scenario_folder(cls, file: Path, info: ValidationInfo) -> Path:
+        folder: Path = (info.context or {}).get("folder", Path())
+        return (folder / file.expanduser()).resolve()
+
+    def read(self) -> object:
+        """What the file holds. Raises `InputError` if it cannot be understood."""
+        raise NotImplementedError
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        # Results are shared by the repr of a scenario, so it must change when a file does.
+        yield from super().__repr_args__()
+        if self.file.is_file():
+            status = self.file.stat()
+            yield "stamp", (status.st_size, status.st_mtime_ns)

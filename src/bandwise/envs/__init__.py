@@ -1,0 +1,1 @@
+"""Gymnasium and PettingZoo views of the simulators."""

@@ -1,0 +1,1 @@
+"""From episodes to intervals, verdicts and run folders."""

@@ -1,0 +1,1 @@
+"""Networks, losses and training loops. The only importer of JAX."""

@@ -1,0 +1,1 @@
+"""Packet queues, schedulers and HARQ."""

@@ -1,0 +1,1 @@
+"""One folder a problem, and the catalogue that finds them."""

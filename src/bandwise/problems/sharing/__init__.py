@@ -1,0 +1,1 @@
+"""Sharing licensed bands between operators."""

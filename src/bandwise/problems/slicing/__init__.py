@@ -1,0 +1,1 @@
+"""Dividing one cell's bandwidth among services."""

@@ -1,0 +1,1 @@
+"""Scheduling URLLC packets over licensed spectrum, unlicensed spectrum and power."""

@@ -1,0 +1,1 @@
+"""Geometry, path loss, fading and the NR link."""

@@ -1,0 +1,1 @@
+"""Arrival models, load profiles and the import of measured traces."""
