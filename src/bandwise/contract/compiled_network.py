@@ -117,11 +117,11 @@ def new_scratch(network: Network) -> Floats:
 
 
 @inline
-def compiled_forward(network: Network, inputs: Floats, scratch: Floats) -> Floats:
-    """The outputs for one row of `inputs`, as a view of `scratch` that the next call overwrites."""
+def compiled_forward(network: Network, inputs: Floats, scratch: Floats) -> None:
+    """Leave the outputs for one row of `inputs` at the start of `scratch[0]`."""
     sizes, layers = network.sizes, len(network.sizes) - 1
-    start = dense(network.weights, 0, sizes[0], sizes[1], inputs, scratch[1], layers > 1)
+    start = dense(network.weights, 0, sizes[0], sizes[1], inputs, scratch[~layers & 1], layers > 1)
     for layer in range(1, layers):
-        source, target = scratch[layer & 1], scratch[~layer & 1]
-        start = dense(network.weights, start, sizes[layer], sizes[layer + 1], source, target, layer < layers - 1)
-    return scratch[layers & 1][: sizes[layers]]
+        left = layers - layer
+        source, target = scratch[left & 1], scratch[~left & 1]
+        start = dense(network.weights, start, sizes[layer], sizes[layer + 1], source, target, left > 1)
