@@ -1,0 +1,1 @@
+"""Reading measured traces from files as users have them."""

@@ -1,0 +1,91 @@
+"""Playing a measured packet trace in a circle."""
+
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Floats
+from bandwise.core.episodes import Episode, Split
+from bandwise.core.errors import InputError
+from bandwise.core.workers import shared
+from bandwise.traffic.files import PacketFile
+from bandwise.traffic.holdout import Holdout, edges_s, hold_out
+from bandwise.traffic.series import Packets
+
+
+class PacketLoop(NamedTuple):
+    """Packets to play in a circle. The gaps add up to the time they were captured in, silences included."""
+
+    gaps_s: Floats  # [packet], float64, the gap before each
+    bits: Floats  # [packet], float32
+
+
+class _Loops(NamedTuple):
+    training: PacketLoop
+    training_blocks: int
+    held_out: list[PacketLoop]
+
+
+class PacketTrace(PacketFile):
+    """Traffic that replays a packet trace."""
+
+    model: Literal["trace"]
+    holdout: Holdout = "interleaved"
+    """Test on every third block ("interleaved") or on the last third ("last")."""
+
+    def read(self) -> Packets:
+        """The packets in order of time, checked to include some for training and some for testing."""
+        _loops(self)
+        return super().read()
+
+    def loop(self, episode: Episode) -> PacketLoop:
+        """All the training blocks joined, or for a test episode one held-out block, which may be empty."""
+        loops = _loops(self)
+        return loops.held_out[episode.number % len(loops.held_out)] if episode.split == "test" else loops.training
+
+    def block_count(self, split: Split) -> int:
+        """How many independent blocks a split has."""
+        loops = _loops(self)
+        return len(loops.held_out) if split == "test" else loops.training_blocks
+
+    def mean_rate_bps(self) -> float:
+        """The mean rate over the training blocks."""
+        return _mean_rate_bps(self)
+
+    def note(self) -> str | None:
+        """What a reader of the results must know about this trace."""
+        notes = self.read().notes
+        return f"{self.file.name}: {' '.join(notes)}" if notes else None
+
+
+@shared(64)
+def _loops(trace: PacketTrace) -> _Loops:
+    packets = PacketFile.read(trace)
+    # The last packet is followed by one mean gap, so that a periodic trace keeps its period round the circle.
+    span_s = float(packets.times_s[-1]) * len(packets.bits) / (len(packets.bits) - 1)
+    training, held_out = hold_out(list(pairwise(edges_s(span_s))), trace.holdout)
+    loops = _Loops(_join(packets, training), len(training), [_join(packets, [block]) for block in held_out])
+    if not any(len(loop.bits) for loop in loops.held_out):
+        raise InputError(
+            f"{trace.file}: no packet lies in the third of the trace that is held out for testing. "
+            "Give a longer trace, or change holdout."
+        )
+    return loops
+
+
+@shared(256)
+def _mean_rate_bps(trace: PacketTrace) -> float:
+    loop = _loops(trace).training
+    return float(loop.bits.sum(dtype=np.float64) / loop.gaps_s.sum())
+
+
+def _join(packets: Packets, blocks: list[tuple[float, float]]) -> PacketLoop:
+    times, bits, elapsed_s = [], [], 0.0
+    for start_s, end_s in blocks:
+        first, last = np.searchsorted(packets.times_s, (start_s, end_s))
+        times.append(np.minimum(packets.times_s[first:last] - start_s, end_s - start_s) + elapsed_s)
+        bits.append(packets.bits[first:last])
+        elapsed_s += end_s - start_s
+    times_s = np.concatenate(times)
+    return PacketLoop(np.diff(times_s, prepend=times_s[-1:] - elapsed_s), np.concatenate(bits, dtype=np.float32))
