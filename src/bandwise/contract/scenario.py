@@ -1,5 +1,7 @@
 """What every scenario has, whatever its problem."""
 
+from typing import Any
+
 from pydantic import Field
 
 from bandwise.core.settings import Settings
@@ -29,3 +31,15 @@ class Scenario(Settings):
     problem: str
     evaluation: Evaluation = Evaluation()
     training: Training = Training()
+
+    def as_table(self) -> dict[str, Any]:
+        """Every setting as a file would give it. TOML has no null, so unset keys are left out."""
+        return _without_nulls(self.model_dump(mode="json"))
+
+
+def _without_nulls(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_nulls(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None
+    }

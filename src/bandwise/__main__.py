@@ -1,0 +1,5 @@
+"""`python -m bandwise`."""
+
+from bandwise.cli.main import main
+
+main()

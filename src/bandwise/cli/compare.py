@@ -1,0 +1,33 @@
+"""`bandwise compare`."""
+
+import bandwise
+from bandwise.cli import options
+
+
+def compare(
+    scenario: options.ScenarioName = "slicing",
+    policies: options.Policies = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    episodes: options.Episodes = None,
+    steps: options.Steps = None,
+    goal: options.Goal = None,
+    jobs: options.Jobs = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Evaluate policies side by side, without training."""
+    from bandwise.cli.printing import check_goal, print_comparison
+
+    check_goal(goal)
+    comparison = bandwise.compare(
+        scenario,
+        policies or (),
+        overrides=overrides or (),
+        seed=seed,
+        episodes=episodes,
+        steps=steps,
+        jobs=jobs,
+        out=out,
+    )
+    print_comparison(comparison, goal, as_json)

@@ -1,0 +1,51 @@
+"""The `bandwise` program: its commands, and how each kind of failure ends."""
+
+import os
+import sys
+
+import typer
+
+from bandwise.cli.compare import compare
+from bandwise.cli.run import run
+from bandwise.cli.scenarios import scenarios
+from bandwise.core.errors import InputError
+
+app = typer.Typer(
+    help="Learn how to divide radio spectrum, and prove whether the result beats a simple rule.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    run,
+    compare,
+    scenarios,
+):
+    app.command()(command)
+
+_RESUME = "Finished work is kept, and the same command resumes it."
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    """Run a command. Bad input exits 2, and trouble with the disk 1, each with a message and no traceback."""
+    # The work is spread over threads of our own; a BLAS pool beside them only spins.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except InputError as error:
+        _stop(2, str(error))
+    except OSError as error:
+        _stop(1, f"{error}. {_RESUME}")
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            _stop(_INTERRUPTED, f"Interrupted. {_RESUME}")
+        raise
+
+
+def _stop(code: int, message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+    if code == _INTERRUPTED:
+        os._exit(code)  # other threads may be deep in compiled code, which a normal exit would crash
+    sys.exit(code)

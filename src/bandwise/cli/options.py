@@ -1,0 +1,27 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ScenarioName = Annotated[str, Argument(metavar="[SCENARIO]", help="A TOML file, or a name from `bandwise scenarios`.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one scenario key. Repeat it for more.")
+]
+Learners = Annotated[
+    list[str] | None, Option("--learner", metavar="NAME", help="Train this, not the scenario's own. Repeatable.")
+]
+Policies = Annotated[
+    list[str] | None,
+    Option("--policy", metavar="POLICY", help="A baseline's name, a run folder, or file.py:Name. Repeatable."),
+]
+Seed = Annotated[int, Option(help="Decides all traffic, fading and training.")]
+Episodes = Annotated[int | None, Option(help="Test episodes.")]
+Steps = Annotated[int | None, Option(help="Steps in a test episode.")]
+Jobs = Annotated[int | None, Option(help="Cores to use; all by default. Results do not depend on it.")]
+Out = Annotated[Path | None, Option(metavar="FOLDER", help="The results folder; a new one under runs/ by default.")]
+Goal = Annotated[
+    float | None, Option(metavar="SHARE", help="Also answer whether loss, drops or SLA misses are under this share.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

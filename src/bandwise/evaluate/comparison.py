@@ -1,0 +1,172 @@
+"""The result of `run` and `compare`, and its form in a run folder."""
+
+import dataclasses
+import functools
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bandwise.contract.method import Model
+from bandwise.contract.outcome import Metric
+from bandwise.core.errors import InputError, suggest
+from bandwise.evaluate.display import metric_of
+from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.folder import MANIFEST, Arrays, read_arrays, read_manifest
+from bandwise.evaluate.samples import Sample, section
+from bandwise.evaluate.statistics import Estimate, estimate_difference, estimate_relative_change
+from bandwise.evaluate.verdict import Verdict, judge, ranked
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Policies measured on the same unseen episodes."""
+
+    scenario: Mapping[str, Any]
+    """Every setting, as a scenario file would give it."""
+    entries: Sequence[Entry]
+    columns: Sequence[str]
+    """The metrics worth a first look. Verdicts rest on the first."""
+    failing: Sequence[str]
+    """The policies that break the SLA."""
+    notes: Sequence[str]
+    folder: Path | None = None
+
+    def __getitem__(self, policy: str) -> Entry:
+        for entry in self.entries:
+            if entry.name == policy:
+                return entry
+        raise InputError(f'"{policy}" is not in this comparison. {suggest(policy, self.policies)}')
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.verdict.sentence}>"
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        """Labels and units."""
+        return self.entries[0].metrics
+
+    @property
+    def ranking(self) -> list[Entry]:
+        """Learners and rules from best to worst, then references, then bounds."""
+        return ranked(self.entries, self.columns[0], self.failing)
+
+    @property
+    def policies(self) -> dict[str, dict[str, Estimate]]:
+        """Every estimate, by policy and metric."""
+        return {entry.name: entry.estimates for entry in self.ranking}
+
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        """Whether the learner beats the best rule."""
+        return judge(self.entries, self.columns[0], self.failing)
+
+    def difference(self, policy: str, other: str, metric: str | None = None) -> Estimate:
+        """One policy's metric minus another's, paired. The default metric is the headline."""
+        return estimate_difference(*(self[name].tallies(metric or self.columns[0]) for name in (policy, other)))
+
+    def relative_change(self, policy: str, other: str, metric: str | None = None) -> Estimate:
+        """One policy's metric over another's, minus 1, paired."""
+        return estimate_relative_change(*(self[name].tallies(metric or self.columns[0]) for name in (policy, other)))
+
+    def table(self) -> "pl.DataFrame":
+        """One row for each policy and metric: mean, low and high, in base units."""
+        import polars as pl
+
+        rows = [
+            (entry.name, entry.role, name, *estimate, metric_of(self.metrics, name).unit.replace("%", "share"))
+            for entry in self.ranking
+            for name, estimate in entry.estimates.items()
+        ]
+        return pl.DataFrame(rows, ["policy", "role", "metric", "mean", "low", "high", "unit"], orient="row")
+
+    def episode_table(self) -> "pl.DataFrame":
+        """One row for each policy, training seed, metric and episode. The metric is `total` / `out_of`."""
+        import polars as pl
+
+        frames = []
+        for entry in self.entries:
+            for replica, sample in enumerate(entry.samples):
+                names, count = list(sample.tallies), len(sample.blocks)
+                total, out_of = np.concatenate(list(sample.tallies.values())).T
+                columns = {
+                    "policy": entry.name,
+                    "training_seed": replica,
+                    "metric": pl.Series(names).gather(np.repeat(np.arange(len(names)), count)),
+                    "episode": np.tile(np.arange(count), len(names)),
+                    "block": np.tile(sample.blocks, len(names)),
+                }
+                frames.append(pl.DataFrame(columns | {"total": total, "out_of": out_of}))
+        return pl.concat(frames)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        policies = {
+            policy: {name: estimate.to_json() for name, estimate in estimates.items() if not math.isnan(estimate.mean)}
+            for policy, estimates in self.policies.items()
+        }
+        folder = self.folder and str(self.folder)
+        return {"policies": policies, "verdict": self.verdict._asdict(), "notes": list(self.notes), "folder": folder}
+
+    def describe(self) -> dict[str, Any]:
+        """The JSON values from which `restore_comparison` rebuilds this, given the checkpoints."""
+        entries = [
+            {"name": e.name, "method": e.method, "role": e.role, "summary": e.summary, "seeds": len(e.models)}
+            for e in self.entries
+        ]
+        metrics = {name: dataclasses.asdict(metric) for name, metric in self.metrics.items()}
+        plain = {"columns": list(self.columns), "failing": list(self.failing), "notes": list(self.notes)}
+        return {
+            "verdict": self.verdict.sentence,
+            "scenario": self.scenario,
+            "entries": entries,
+            "metrics": metrics,
+        } | plain
+
+
+def model_file(place: int, replica: int) -> str:
+    """Checkpoints are named by a policy's place in the list, so that no user's text becomes a path."""
+    return f"models/policy{place}-seed{replica}"
+
+
+def sample_file(place: int, replica: int) -> str:
+    """Where a model's test results are kept."""
+    return f"samples/policy{place}-seed{replica}"
+
+
+def model_from_arrays(arrays: Arrays) -> Model:
+    """A stored model."""
+    return Model(section(arrays, "arrays"), json.loads(str(arrays["settings"])), section(arrays, "curve"))
+
+
+def restore_comparison(path: Path, described: Mapping[str, Any]) -> Comparison:
+    """The comparison whose checkpoints are under `path`."""
+    metrics = {name: Metric(**fields) for name, fields in described["metrics"].items()}
+    entries = []
+    for place, each in enumerate(described["entries"]):
+        seeds = range(each["seeds"])
+        models = [model_from_arrays(read_arrays(path / f"{model_file(place, seed)}.npz")) for seed in seeds]
+        samples = [Sample.from_arrays(read_arrays(path / f"{sample_file(place, seed)}.npz")) for seed in seeds]
+        entries.append(Entry(each["name"], each["method"], each["role"], each["summary"], metrics, models, samples))
+    return Comparison(
+        described["scenario"], entries, *(described[key] for key in ("columns", "failing", "notes")), path
+    )
+
+
+def open_run(folder: str | Path) -> Comparison:
+    """Read what `run` or `compare` wrote. No code is run, and no input file is needed."""
+    path = Path(folder)
+    manifest = read_manifest(path)
+    if (kind := manifest["request"]["kind"]) not in ("run", "compare"):
+        raise InputError(f"{path} was written by `{kind}`. Give a folder that `run` or `compare` wrote.")
+    try:
+        return restore_comparison(path, manifest["result"])
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path / MANIFEST} is damaged ({error!r}). Restore it, or repeat the run.") from error

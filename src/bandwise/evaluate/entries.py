@@ -1,0 +1,53 @@
+"""One policy's part in a comparison: its models, its samples and the estimates from them."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandwise.contract.method import Model, Role
+from bandwise.contract.outcome import Metric
+from bandwise.core.arrays import Floats
+from bandwise.evaluate.display import metric_of
+from bandwise.evaluate.samples import Distribution, Sample, pooled_distribution
+from bandwise.evaluate.statistics import Estimate, estimate_percentile, estimate_ratio, estimate_share
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A policy, with one model and one sample for each training seed."""
+
+    name: str
+    """As the user gave it."""
+    method: str
+    role: Role
+    summary: str
+    metrics: Mapping[str, Metric]
+    models: list[Model]
+    samples: list[Sample]
+
+    def tallies(self, metric: str) -> Floats:
+        """What `statistics` works on: [training seed, block, (total, out of)]."""
+        return np.stack([sample.by_block(metric) for sample in self.samples])
+
+    @functools.cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Every metric that the policy reported."""
+        found = {}
+        for name in self.samples[0].tallies:
+            if all(name in sample.tallies for sample in self.samples):
+                estimate = estimate_share if metric_of(self.metrics, name).events else estimate_ratio
+                found[name] = estimate(self.tallies(name))
+        for source in self.samples[0].distributions:
+            stem, dot, part = source.partition(".")
+            for name, metric in self.metrics.items():
+                if metric.percentile and metric.percentile[0] == stem:
+                    found[name + dot + part] = self._percentile(source, metric.percentile[1])
+        return found
+
+    def _percentile(self, source: str, percent: float) -> Estimate:
+        pooled = pooled_distribution(self.samples, source)
+        empty = Distribution(pooled.values, np.zeros_like(pooled.counts))
+        counts = [empty.merged(sample.distributions.get(source, empty)).counts for sample in self.samples]
+        return estimate_percentile(pooled.values, np.stack(counts), percent)

@@ -1,0 +1,124 @@
+"""Playing a model on many episodes, and keeping what statistics and reports need of them."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandwise.contract.method import Method, Model
+from bandwise.contract.outcome import Outcome
+from bandwise.contract.scenario import Scenario
+from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.episodes import Episode
+from bandwise.core.workers import in_batches
+
+# Histograms are pooled into this many groups of episodes, so that their size does not grow with a run.
+_GROUPS = 32
+
+
+class Distribution(NamedTuple):
+    """One metric's histogram in each group of episodes."""
+
+    values: Floats  # [bin]
+    counts: Floats  # [group, bin]
+
+    def merged(self, other: "Distribution") -> "Distribution":
+        """The counts of both."""
+        values = np.union1d(self.values, other.values)
+        counts = np.zeros((_GROUPS, len(values)))
+        for part in (self, other):
+            counts[:, np.searchsorted(values, part.values)] += part.counts
+        return Distribution(values, counts)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What one model did on a list of episodes."""
+
+    blocks: Ints  # [episode]; an episode on no measured trace is a block of its own
+    tallies: Mapping[str, Floats]  # [episode, (total, out of)]
+    distributions: Mapping[str, Distribution]
+    timeline: Mapping[str, Array]  # of the first episode
+
+    def by_block(self, metric: str) -> Floats:
+        """Tallies summed within each block: [block, (total, out of)]."""
+        _, index = np.unique(self.blocks, return_inverse=True)
+        return np.stack([np.bincount(index, column) for column in self.tallies[metric].T], axis=1)
+
+    def to_arrays(self) -> dict[str, Array]:
+        """The form in which it is stored."""
+        return {
+            "blocks": self.blocks,
+            **{f"tallies/{name}": tally for name, tally in self.tallies.items()},
+            **{f"values/{name}": each.values for name, each in self.distributions.items()},
+            **{f"counts/{name}": each.counts for name, each in self.distributions.items()},
+            **{f"timeline/{name}": array for name, array in self.timeline.items()},
+        }
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Array]) -> "Sample":
+        """The inverse of `to_arrays`."""
+        counts = section(arrays, "counts")
+        distributions = {name: Distribution(each, counts[name]) for name, each in section(arrays, "values").items()}
+        return Sample(arrays["blocks"], section(arrays, "tallies"), distributions, section(arrays, "timeline"))
+
+
+def section(arrays: Mapping[str, Array], name: str) -> dict[str, Array]:
+    """The arrays stored as `name/...`."""
+    return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+
+def play_sample(
+    method: Method[Any],
+    scenario: Scenario,
+    model: Model,
+    episodes: Sequence[Episode],
+    advance: Callable[[float], None] = lambda count: None,
+) -> Sample:
+    """Play every episode, on all threads. `advance` hears how many have just finished."""
+
+    def play(batch: Sequence[Episode]) -> list[Sample]:
+        sample = _condensed(batch, method.play(scenario, model, batch))
+        advance(len(batch))
+        return [sample]
+
+    return _joined(in_batches(play, episodes, most=min(max(32, len(episodes) // 16), 1024)))
+
+
+def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Sample:
+    pairs = zip(episodes, outcomes, strict=True)
+    blocks = np.array([episode.number if outcome.block is None else outcome.block for episode, outcome in pairs])
+    tallies = {
+        name: np.array([outcome.tallies.get(name, (0, 0)) for outcome in outcomes], np.float64)
+        for name in dict.fromkeys(name for outcome in outcomes for name in outcome.tallies)
+    }
+    distributions = {}
+    for name in dict.fromkeys(name for outcome in outcomes for name in outcome.histograms):
+        found = [
+            (b, each.histograms[name]) for b, each in zip(blocks, outcomes, strict=True) if name in each.histograms
+        ]
+        values, bins = np.unique(np.concatenate([each.values for _, each in found]), return_inverse=True)
+        groups = np.repeat([block % _GROUPS for block, _ in found], [len(each.values) for _, each in found])
+        weights = np.concatenate([each.counts for _, each in found])
+        counts = np.bincount(groups * len(values) + bins, weights, _GROUPS * len(values))
+        distributions[name] = Distribution(values, counts.reshape(_GROUPS, len(values)).astype(np.float64))
+    return Sample(blocks, tallies, distributions, dict(outcomes[0].timeline))
+
+
+def _joined(parts: Sequence[Sample]) -> Sample:
+    tallies = {
+        name: np.concatenate([part.tallies.get(name, np.zeros((len(part.blocks), 2))) for part in parts])
+        for name in dict.fromkeys(name for part in parts for name in part.tallies)
+    }
+    distributions = {
+        name: pooled_distribution(parts, name)
+        for name in dict.fromkeys(name for part in parts for name in part.distributions)
+    }
+    return Sample(np.concatenate([part.blocks for part in parts]), tallies, distributions, parts[0].timeline)
+
+
+def pooled_distribution(samples: Sequence[Sample], name: str) -> Distribution:
+    """One metric's histogram over all the samples that have it."""
+    return functools.reduce(Distribution.merged, (s.distributions[name] for s in samples if name in s.distributions))

@@ -1,0 +1,129 @@
+"""Means with 95% intervals that cover both the blocks of test traffic and the training seeds.
+
+Every function takes tallies of shape [training seed, block, (total, out of)].
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bandwise.core.arrays import Floats
+
+CONFIDENCE = 0.95
+_TAIL = (1 - CONFIDENCE) / 2
+
+
+class Estimate(NamedTuple):
+    """A mean and its 95% interval. The ends are NaN when there is only one block to judge by."""
+
+    mean: float
+    low: float
+    high: float
+
+    def to_json(self) -> dict[str, float | None]:
+        """JSON has no NaN or infinity, so they become null."""
+        return {name: value if math.isfinite(value) else None for name, value in self._asdict().items()}
+
+
+UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
+def _linearised(tallies: Floats) -> tuple[float, Floats]:
+    """The pooled ratio, and each cell's first-order effect on it (the delta method): [seed, block]."""
+    totals, counts = tallies[..., 0], tallies[..., 1]
+    ratio = float(totals.sum() / counts.sum())
+    return ratio, (totals - ratio * counts) / counts.mean()
+
+
+def _seed_variance(effects: Floats) -> tuple[float, int]:
+    """What training seeds add to the variance of the mean, by two-way analysis of variance, and its freedom."""
+    seeds, blocks = effects.shape
+    if seeds == 1:
+        return 0.0, 1
+    residuals = effects - effects.mean(0) - effects.mean(1, keepdims=True) + effects.mean()
+    interaction = (residuals**2).sum() / ((seeds - 1) * (blocks - 1))
+    return max(float(effects.mean(1).var(ddof=1) - interaction / blocks), 0.0) / seeds, seeds - 1
+
+
+def _half_width(*effects: Floats) -> float:
+    """Student's interval for the mean of a sum of effects on the same blocks, with Satterthwaite's freedom."""
+    by_block = np.sum([each.mean(0) for each in effects], axis=0)
+    if len(by_block) < 2:
+        return math.nan
+    parts = [(float(by_block.var(ddof=1)) / len(by_block), len(by_block) - 1), *map(_seed_variance, effects)]
+    variance = sum(part for part, _ in parts)
+    if variance == 0:
+        return 0.0
+    freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
+    return float(special.stdtrit(freedom, 1 - _TAIL)) * math.sqrt(variance)
+
+
+def estimate_ratio(tallies: Floats) -> Estimate:
+    """The pooled ratio. If no total is negative, neither is the interval."""
+    if not tallies[..., 1].any():
+        return UNKNOWN
+    ratio, effects = _linearised(tallies)
+    half = _half_width(effects)
+    floor = 0.0 if (tallies >= 0).all() else -math.inf
+    return Estimate(ratio, float(np.maximum(ratio - half, floor)), ratio + half)
+
+
+def estimate_share(tallies: Floats) -> Estimate:
+    """A share of trials, with Clopper and Pearson's interval at the effective number of trials.
+
+    Events come in clumps, so that number is found from the spread between blocks (Korn and Graubard, 1998).
+    With no event there is no spread to see, and `high` is the one-sided bound for independent trials.
+    """
+    trials = float(tallies[..., 1].sum()) / len(tallies)
+    if trials == 0:
+        return UNKNOWN
+    share, effects = _linearised(tallies)
+    if share in (0, 1):
+        bound = -math.expm1(math.log(1 - CONFIDENCE) / trials)
+        return Estimate(0.0, 0.0, bound) if share == 0 else Estimate(1.0, 1 - bound, 1.0)
+    half = _half_width(effects)
+    if math.isnan(half):
+        return Estimate(share, math.nan, math.nan)
+    if half > 0:
+        trials = min(trials, share * (1 - share) * (float(special.ndtri(1 - _TAIL)) / half) ** 2)
+    events = share * trials
+    low = special.betaincinv(events, trials - events + 1, _TAIL)
+    return Estimate(share, float(low), float(special.betaincinv(events + 1, trials - events, 1 - _TAIL)))
+
+
+def estimate_difference(first: Floats, second: Floats) -> Estimate:
+    """The first ratio minus the second, paired by block."""
+    if not (first[..., 1].any() and second[..., 1].any()):
+        return UNKNOWN
+    (one, its_effects), (other, others_effects) = _linearised(first), _linearised(second)
+    half = _half_width(its_effects, -others_effects)
+    return Estimate(one - other, one - other - half, one - other + half)
+
+
+def estimate_relative_change(first: Floats, second: Floats) -> Estimate:
+    """The first ratio over the second, minus 1, paired by block."""
+    if not (first[..., 1].any() and second[..., 0].any()):
+        return UNKNOWN
+    (one, its_effects), (other, others_effects) = _linearised(first), _linearised(second)
+    change, half = one / other - 1, _half_width(its_effects / other, -others_effects * one / other**2)
+    return Estimate(change, change - half, change + half)
+
+
+def estimate_percentile(values: Floats, counts: Floats, percent: float) -> Estimate:
+    """A percentile of histograms [seed, block, bin], by inverting the interval of its tail (Woodruff, 1952)."""
+    counts = counts[:, counts.any(axis=(0, 2))]
+    if counts.size == 0:
+        return UNKNOWN
+    cumulative = np.cumsum(counts.sum(axis=(0, 1))) / counts.sum()
+
+    def bin_at(share: float) -> int:
+        return min(int(np.searchsorted(cumulative, max(share - 1e-12, 1e-300))), len(values) - 1)
+
+    middle = bin_at(percent / 100)
+    beyond = estimate_share(np.stack([counts[..., middle + 1 :].sum(-1), counts.sum(-1)], axis=-1))
+    if math.isnan(beyond.low):
+        return Estimate(float(values[middle]), math.nan, math.nan)
+    low, high = (bin_at(percent / 100 + beyond.mean - end) for end in (beyond.high, beyond.low))
+    return Estimate(*(float(values[index]) for index in (middle, low, high)))

@@ -1,0 +1,99 @@
+"""Ranking policies, and saying in one sentence whether the learner beats the best rule."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from bandwise.evaluate.display import estimate_text, label_of, metric_of, value_text
+from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.statistics import Estimate, estimate_difference
+
+Result = Literal["better", "worse", "no clear difference"]
+
+
+class Verdict(NamedTuple):
+    """How `policy` fared against `against`. With nothing to set it against, the result is None."""
+
+    result: Result | None
+    sentence: str
+    policy: str
+    against: str | None = None
+
+
+def _cost(entry: Entry, headline: str) -> float:
+    mean = entry.estimates[headline].mean if headline in entry.estimates else math.nan
+    sign = -1 if metric_of(entry.metrics, headline).better == "higher" else 1
+    return math.inf if math.isnan(mean) else sign * mean
+
+
+def ranked(entries: Sequence[Entry], headline: str, failing: Collection[str]) -> list[Entry]:
+    """Contestants first: those that meet the SLA, then those `failing` it, each best first."""
+    groups = {"reference": 1, "bound": 2}
+    return sorted(entries, key=lambda each: (groups.get(each.role, 0), each.name in failing, _cost(each, headline)))
+
+
+def result_of(difference: Estimate, higher_is_better: bool) -> Result:
+    """A difference is clear when its interval leaves out zero."""
+    if not (difference.low > 0 or difference.high < 0):
+        return "no clear difference"
+    return "better" if (difference.mean > 0) == higher_is_better else "worse"
+
+
+def judge(entries: Sequence[Entry], headline: str, failing: Collection[str]) -> Verdict:
+    """The best learner against the best rule or, without one of each, the best policy against the next."""
+    order = ranked([entry for entry in entries if headline in entry.estimates], headline, failing)
+    if not order:
+        return Verdict(None, f"No verdict: no policy here reports {headline}.", entries[0].name)
+    learners, rules = ([entry for entry in order if entry.role == role] for role in ("learner", "rule"))
+    metric, label = metric_of(order[0].metrics, headline), label_of(order[0].metrics, headline)
+    if len(order) == 1:
+        figure = estimate_text(order[0].estimates[headline], metric.unit)
+        return Verdict(None, f"{label} of {order[0].name}: {figure}. Add a policy for a verdict.", order[0].name)
+
+    against_rule = bool(learners and rules)
+    policy, other = (learners[0], rules[0]) if against_rule else order[:2]
+    difference = estimate_difference(policy.tallies(headline), other.tallies(headline))
+    result = result_of(difference, metric.better == "higher")
+    detail = _figures(policy, other, headline, difference)
+    if (policy.name in failing) != (other.name in failing):
+        result = "worse" if policy.name in failing else "better"
+        detail = f"Only {other.name if result == 'worse' else policy.name} meets the SLA. {detail}"
+    elif policy.name in failing:
+        detail = f"Neither meets the SLA. {detail}"
+
+    rival = f"{other.name}, the best rule" if against_rule else other.name
+    opening = {
+        "better": f"{policy.name} is better than {rival}.",
+        "worse": f"{'The rule wins: ' if against_rule else ''}{policy.name} is worse than {other.name}.",
+        "no clear difference": f"There is no clear difference between {policy.name} and {rival}.",
+    }[result]
+    aside = _outside_the_contest(order, policy, other, headline, failing)
+    return Verdict(result, f"{opening} {detail}{aside}", policy.name, other.name)
+
+
+def _figures(policy: Entry, other: Entry, headline: str, difference: Estimate) -> str:
+    unit = metric_of(policy.metrics, headline).unit
+    one, two = (entry.estimates[headline].mean for entry in (policy, other))
+    gap = estimate_text(difference, unit, two).replace("%", " points")
+    doubt = ", from too few episodes for an interval" if math.isnan(difference.low) else ""
+    means = f"{value_text(one, unit, two)} against {value_text(two, unit)}"
+    return f"{label_of(policy.metrics, headline)}: {means}, a paired difference of {gap}{doubt}."
+
+
+def _outside_the_contest(
+    order: Sequence[Entry], policy: Entry, other: Entry, headline: str, failing: Collection[str]
+) -> str:
+    """Name the best policy that beats both on the headline, but breaks the SLA or plays another game."""
+    bar = min(_cost(policy, headline), _cost(other, headline))
+    ahead = [entry for entry in order if entry.role != "bound" and _cost(entry, headline) < bar]
+    if not ahead:
+        return ""
+    best = min(ahead, key=lambda entry: _cost(entry, headline))
+    figure = value_text(best.estimates[headline].mean, metric_of(best.metrics, headline).unit)
+    catch = "but breaks the SLA" if best.name in failing else f"by other means ({best.summary})"
+    return f" {best.name} reaches {figure} {catch}."
+
+
+def goal_answer(estimate: Estimate, goal: float) -> str:
+    """Whether a share of failures is under `goal`."""
+    return "yes" if estimate.high <= goal else "no" if estimate.low > goal else "more packets needed"

@@ -1,0 +1,91 @@
+"""What every study starts from: a checked scenario, its problem, and the command that repeats the work."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from bandwise.contract.problem import Problem
+from bandwise.contract.scenario import Scenario
+from bandwise.core.errors import InputError
+from bandwise.core.files import sha256_of, write_atomically
+from bandwise.core.settings import FileSettings
+from bandwise.evaluate.contest import Candidate
+from bandwise.evaluate.folder import Folder
+from bandwise.problems.catalog import find_problem
+from bandwise.problems.loading import Overrides, ScenarioSource, load_scenario, parse_overrides
+
+SCENARIO_FILE = "scenario.toml"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The part of a study's arguments that all studies share."""
+
+    kind: str
+    problem: Problem[Any]
+    scenario: Scenario
+    seed: int
+    words: tuple[str, ...]
+    """The scenario and options, as typed on the command line."""
+
+    @property
+    def stem(self) -> str:
+        """The start of the default folder's name."""
+        return Path(self.words[0]).stem + ("" if self.kind == "run" else f"-{self.kind}")
+
+    def command(self, *options: tuple[str, Iterable[object]]) -> str:
+        """The command line, with each of a study's own options once for each of its values."""
+        own = [word for option, values in options for value in values for word in (option, str(value))]
+        return shlex.join(["bandwise", self.kind, *self.words, *own])
+
+    def definition(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
+        """All that decides the results, for `claim_folder`."""
+        files = sorted({table.file for _, table in self.scenario.tables() if isinstance(table, FileSettings)})
+        return {
+            "kind": self.kind,
+            "seed": self.seed,
+            "policies": [[each.name, each.identity] for each in candidates],
+            "scenario": self.scenario.as_table(),
+            "inputs": {str(file): sha256_of(file) for file in files},
+        }
+
+    def write_scenario(self, folder: Folder) -> None:
+        """Leave the resolved scenario in the folder, ready to run again."""
+        write_atomically(folder.path / SCENARIO_FILE, tomli_w.dumps(self.scenario.as_table()))
+
+
+def make_request(
+    kind: str, source: ScenarioSource, overrides: Overrides, seed: int, episodes: int | None, steps: int | None
+) -> Request:
+    """Load and check the scenario, with `episodes` and `steps` as the size of its evaluation."""
+    if not 0 <= seed < 2**63:
+        raise InputError(f"--seed is {seed}. Give a whole number from 0 to 2**63 - 1.")
+    settings = parse_overrides(overrides)
+    sizes = {name: size for name, size in (("episodes", episodes), ("steps", steps)) if size is not None}
+    scenario = load_scenario(source, settings | {f"evaluation.{name}": size for name, size in sizes.items()})
+    words = [SCENARIO_FILE if isinstance(source, Scenario) else str(source)]
+    for key, value in settings.items():
+        words += ["--set", f"{key}={_as_typed(value)}"]
+    for name, number in {**sizes, "seed": seed}.items():
+        words += [f"--{name}", str(number)]
+    return Request(kind, find_problem(scenario.problem), scenario, seed, tuple(words))
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, str) and parse_overrides([f"key={value or 0}"])["key"] == value:
+        return value
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_quoted(key)} = {_quoted(item)}" for key, item in value.items()) + "}"
+    return _quoted(value)
+
+
+def _quoted(value: object) -> str:
+    if isinstance(value, dict):
+        return _as_typed(value)
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_quoted, value)) + "]"
+    return tomli_w.dumps({"key": str(value) if isinstance(value, Path) else value}).removeprefix("key = ").strip()

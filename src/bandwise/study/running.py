@@ -1,0 +1,95 @@
+"""`run` and `compare`: one scenario, several policies, one run folder."""
+
+import dataclasses
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from bandwise.core.errors import InputError, suggest
+from bandwise.core.files import write_atomically
+from bandwise.core.workers import using_jobs
+from bandwise.evaluate.comparison import Comparison, open_run
+from bandwise.evaluate.contest import Candidate, hold_contest
+from bandwise.evaluate.folder import claim_folder
+from bandwise.problems.loading import Overrides, ScenarioSource
+from bandwise.study.candidates import PolicySource, find_candidates
+from bandwise.study.request import Request, make_request
+
+
+def run(
+    scenario: ScenarioSource = "slicing",
+    learners: Sequence[str] = (),
+    *,
+    overrides: Overrides = (),
+    seed: int = 0,
+    episodes: int | None = None,
+    steps: int | None = None,
+    jobs: int | None = None,
+    out: str | Path | None = None,
+) -> Comparison:
+    """Train the learners (by default the scenario's), and compare them with every baseline on unseen traffic.
+
+    `scenario` is a built-in name or a TOML file, and `overrides` sets its keys: `{"cell.bandwidth": "40 MHz"}`.
+    `episodes` and `steps` size the evaluation. The results go to `out`, or to a new folder under `runs/`.
+    """
+    request = make_request("run", scenario, overrides, seed, episodes, steps)
+    names = [*chosen_learners(request, learners), *request.problem.baselines(request.scenario)]
+    candidates = find_candidates(request.problem, names)
+    return _compare(request, candidates, request.command(("--learner", listed(learners))), jobs, out)
+
+
+def compare(
+    scenario: ScenarioSource = "slicing",
+    policies: Sequence[PolicySource] = (),
+    *,
+    overrides: Overrides = (),
+    seed: int = 0,
+    episodes: int | None = None,
+    steps: int | None = None,
+    jobs: int | None = None,
+    out: str | Path | None = None,
+) -> Comparison:
+    """Evaluate policies (by default every baseline) side by side. Rules are tuned, but nothing is trained.
+
+    A policy is a baseline's name or a run folder. The other arguments are those of `run`.
+    """
+    request = make_request("compare", scenario, overrides, seed, episodes, steps)
+    candidates = find_candidates(request.problem, listed(policies) or request.problem.baselines(request.scenario))
+    for each in candidates:
+        if each.method.role == "learner" and not each.models:
+            raise InputError(
+                f"{each.name} is a learner, and compare does not train. "
+                f"Use `bandwise run --learner {each.name}`, then give its run folder as the policy."
+            )
+    command = request.command(("--policy", [each.name for each in candidates]))
+    return _compare(request, candidates, command, jobs, out)
+
+
+def listed(policies: Sequence[PolicySource]) -> list[PolicySource]:
+    """One policy given alone is a list of one, not a list of its letters."""
+    return [policies] if isinstance(policies, str | Path) else list(policies)
+
+
+def chosen_learners(request: Request, learners: Sequence[str]) -> list[str]:
+    """The learners that the user named, or else the scenario's."""
+    known = [name for name, method in request.problem.methods.items() if method.role == "learner"]
+    names = [str(name) for name in listed(learners) or request.scenario.training.learners]
+    for name in names:
+        if name.partition(":")[0] not in known:
+            raise InputError(f'"{name}" is not a {request.problem.name} learner. {suggest(name, known)}')
+    return names
+
+
+def _compare(
+    request: Request, candidates: Sequence[Candidate], command: str, jobs: int | None, out: str | Path | None
+) -> Comparison:
+    with using_jobs(jobs), claim_folder(out, request.stem, command, request.definition(candidates)) as folder:
+        if folder.finished:
+            return open_run(folder.path)
+        comparison = hold_contest(request.problem, request.scenario, candidates, request.seed, folder)
+        request.write_scenario(folder)
+        for name, table in (("summary", comparison.table()), ("results", comparison.episode_table())):
+            table.write_parquet(buffer := io.BytesIO())
+            write_atomically(folder.path / f"{name}.parquet", buffer.getvalue())
+        folder.finish(comparison.describe())
+        return dataclasses.replace(comparison, folder=folder.path)
