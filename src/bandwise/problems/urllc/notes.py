@@ -1,0 +1,43 @@
+"""What a reader must know beside a URLLC result."""
+
+from bandwise.core.units import format_quantity
+from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.world import LONGEST_QUEUE, layout_of, most_waiting
+
+_DEADLINES_TO_SETTLE = 50
+
+
+def _regime(scenario: UrllcScenario, load: float) -> str:
+    steps = scenario.evaluation.steps
+    if not scenario.drops:
+        return (
+            f"Burst regime: {steps:,} steps of arrivals at load {load:.3g} into an empty system, then all are sent. "
+            "Under overload, delay grows with that length."
+        )
+    deadline = format_quantity(scenario.deadline_s, "time")
+    if steps < _DEADLINES_TO_SETTLE * scenario.whole_steps(scenario.deadline_s):
+        return (
+            f"Burst regime with dropping at {deadline}: {steps:,} steps at load {load:.3g} from empty are too few "
+            "to settle, so a long run loses more. Delays are those of the packets sent."
+        )
+    return (
+        f"Steady regime: load {load:.3g}, and a packet is dropped once it cannot end within {deadline}. "
+        "Delays are those of the packets sent."
+    )
+
+
+def notes_on(scenario: UrllcScenario) -> list[str]:
+    """The regime, the window, and any limit that may bind."""
+    layout = layout_of(scenario)
+    likely_queue = most_waiting(scenario, layout.rate, deviations=0)
+    whole_queue = not scenario.window and likely_queue <= layout.slots
+    notes = [
+        _regime(scenario, layout.replay.load if layout.replay else scenario.load),
+        "Policies see the whole queue." if whole_queue else f"Policies see the {layout.slots} oldest waiting packets.",
+    ]
+    if likely_queue > LONGEST_QUEUE:
+        notes.append(f"The queue holds {LONGEST_QUEUE:,} packets. Any more are lost, and counted in `overflow` too.")
+    if scenario.trace and layout.replay:
+        notes.append(f"{scenario.trace.file.name} is played at {layout.replay.speed:,.4g} times its own speed.")
+        notes.extend(filter(None, [scenario.trace.note()]))
+    return notes

@@ -1,0 +1,57 @@
+"""URLLC scheduling over licensed spectrum, unlicensed spectrum and power."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bandwise.contract.problem import Problem
+from bandwise.core.arrays import Array
+from bandwise.problems.urllc.baselines import BASELINES
+from bandwise.problems.urllc.notes import notes_on
+from bandwise.problems.urllc.outcomes import METRICS
+from bandwise.problems.urllc.picture import draw_pools
+from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.simulator import UrllcSimulator
+from bandwise.problems.urllc.world import layout_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Urllc(Problem[UrllcScenario]):
+    """Start each packet in one band, or hold it back, so that few are lost or slowed."""
+
+    name = "urllc"
+    scenario_type = UrllcScenario
+    presets = Path(__file__).with_name("presets")
+    metrics = METRICS
+    methods = BASELINES
+    goal = "loss"
+
+    def simulator(self, scenario: UrllcScenario, lanes: int) -> UrllcSimulator:
+        return UrllcSimulator(scenario, lanes)
+
+    def baselines(self, scenario: UrllcScenario) -> tuple[str, ...]:
+        return tuple(BASELINES)
+
+    def columns(self, scenario: UrllcScenario) -> tuple[str, ...]:
+        return {
+            "loss": ("loss", "delay_s", "delay_p99_s", "slowdown"),
+            "slowdown": ("slowdown", "delay_s", "delay_p99_s", "late", "loss"),
+            "delay": ("delay_s", "slowdown", "delay_p99_s", "late", "loss"),
+        }[scenario.aim]
+
+    def scale_traffic(self, scenario: UrllcScenario, factor: float) -> UrllcScenario:
+        replay, table = layout_of(scenario).replay, scenario.as_table()
+        if replay:
+            table["trace"]["pace"] = "load"
+        return UrllcScenario.model_validate(table | {"load": factor * (replay.load if replay else scenario.load)})
+
+    def notes(self, scenario: UrllcScenario) -> list[str]:
+        return notes_on(scenario)
+
+    def draw(self, figure: "Figure", scenario: UrllcScenario, timeline: Mapping[str, Array]) -> None:
+        draw_pools(figure, scenario, timeline)
+
+
+PROBLEM = Urllc()

@@ -1,0 +1,97 @@
+"""The simulator that stops at every decision, for Gymnasium and users' own policies."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+
+from bandwise.contract.actions import Choice
+from bandwise.contract.outcome import Outcome
+from bandwise.contract.simulator import Step
+from bandwise.core.arrays import Array, Ints, Records
+from bandwise.core.episodes import Episode
+from bandwise.core.jit import kernel
+from bandwise.problems.urllc.dynamics import begin, lane_of, play_move
+from bandwise.problems.urllc.observation import feature_names, move_of, observe
+from bandwise.problems.urllc.outcomes import outcome_of
+from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.state import START, World
+from bandwise.problems.urllc.world import layout_of
+
+_NO_STARTS = np.zeros(0, START)
+
+
+@kernel
+def _advance(world: World, lanes: Ints, starts: Records, actions: Ints, orders: Ints, shown: Step) -> None:
+    """Start an episode in each of `lanes` if there are `starts`, and otherwise act in each."""
+    for number, index in enumerate(lanes):
+        lane = lane_of(world, index)
+        state, reward, clock = lane.state, lane.state.reward, lane.state.clock
+        if len(starts):
+            begin(lane, starts[number])
+            reward, clock = 0.0, 0
+        elif not state.ended:
+            play_move(lane, move_of(actions[index], orders[index]))
+        observe(lane, orders[index], shown.observation[index], shown.mask[index])
+        shown.reward[index], shown.elapsed_slots[index] = state.reward - reward, state.clock - clock
+        shown.terminated[index] = state.ended
+
+
+class UrllcSimulator:
+    """Action 2 x slot + band starts that slot's packet in the unlicensed (0) or licensed (1) band; the last waits.
+
+    An episode is never truncated: after the last arrival it runs until every packet is sent or dropped.
+    """
+
+    def __init__(self, scenario: UrllcScenario, lanes: int, slots: int | None = None) -> None:
+        self.scenario = scenario
+        self._layout = layout_of(scenario)
+        slots = slots or self._layout.slots
+        self.actions = Choice(2 * slots + 1)
+        self.features = feature_names(slots)
+        self.world = self._layout.new_world(lanes)
+        self.world.states["ended"] = True
+        self.orders = np.full((lanes, slots), -1, np.int16)
+        """[lane, slot]: how many waiting packets are older than the one in each slot, or -1 for an empty slot."""
+        self._all = np.arange(lanes)
+        self._episodes: list[Episode | None] = [None] * lanes
+        self._shown = Step(
+            observation=np.zeros((lanes, len(self.features)), np.float32),
+            mask=np.full((lanes, self.actions.count), not scenario.decisions.masked),
+            reward=np.zeros(lanes),
+            elapsed_slots=np.zeros(lanes, np.int64),
+            terminated=np.zeros(lanes, np.bool_),
+            truncated=np.zeros(lanes, np.bool_),
+        )
+
+    def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
+        """Start an episode in each of `lanes`, or in all of them."""
+        chosen = self._all if lanes is None else self._all[np.asarray(lanes, np.int64)]
+        for lane, episode in zip(chosen.tolist(), episodes, strict=True):
+            self._episodes[lane] = episode
+        _advance(self.world, chosen, self._layout.starts(episodes), self._all, self.orders, self._shown)
+        return self._shown
+
+    def step(self, actions: Array) -> Step:
+        """Act in every lane. An action that does not fit is a wait."""
+        actions = np.ascontiguousarray(actions, np.int64).reshape(len(self._all))
+        _advance(self.world, self._all, _NO_STARTS, actions, self.orders, self._shown)
+        return self._shown
+
+    def _changing(self) -> tuple[Array, ...]:
+        return (self.world.states, self.world.queues, self.world.releases, self.orders, *self._shown)
+
+    def snapshot(self) -> object:
+        """A copy of all state."""
+        return copy.deepcopy(self._changing()), list(self._episodes)
+
+    def restore(self, snapshot: object) -> None:
+        """Go back to a snapshot."""
+        assert isinstance(snapshot, tuple)
+        arrays, self._episodes[:] = snapshot
+        for array, saved in zip(self._changing(), arrays, strict=True):
+            array[...] = saved
+
+    def outcome(self, lane: int) -> Outcome:
+        """Results for the packets that a lane has so far sent or dropped."""
+        return outcome_of(self.scenario, self.world.states[lane], self._episodes[lane], with_timeline=True)
