@@ -1,0 +1,102 @@
+"""A column's cells as numbers. Missing values stay missing, and anything else that is no number is an error."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from bandwise.traffic.importer.words import MISSING, option
+
+_GROUPED = {mark: rf"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?$" for mark, other in (",.", ".,")}
+_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_SUFFIX = r"\d\s*(%|[A-Za-z\u00b5\u03bc][A-Za-z/]*)$"
+
+
+class CellError(Exception):
+    """A cell that cannot be understood. The message continues "CELL in COLUMN ..."."""
+
+    def __init__(self, row: int, message: str) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+class Numbers(NamedTuple):
+    """A column of numbers."""
+
+    values: pl.Series
+    """Float64, null where missing."""
+    unit: str | None = None
+    """What the cells had after their numbers, as in "12 Mbps"."""
+
+
+def refuse(bad: pl.Series, message: str) -> None:
+    """Raise for the first row that is marked as bad."""
+    if bad.any():
+        raise CellError(int(bad.arg_true()[0]), message)
+
+
+def parse_numbers(cells: pl.Series, separator: str | None = None, decimal: str | None = None) -> Numbers:
+    """The numbers in a column. `decimal` is the decimal mark, if the user gave it."""
+    if cells.dtype.is_numeric() or cells.dtype == pl.Null:
+        return Numbers(_finite(cells.cast(pl.Float64)))
+    if cells.dtype != pl.String:
+        raise CellError(0, "is not a number. Choose another column.")
+    values = cells.cast(pl.Float64, strict=False)
+    # Where semicolons separate, a full stop may group thousands, and the plain reading needs a second look.
+    if decimal != "," and (separator != ";" or decimal or _mark(cells.head(1000), separator, ask=False) == "."):
+        if values.null_count() == cells.null_count():
+            return Numbers(_finite(values))
+        if all(cell.strip().lower() in MISSING for cell in cells.filter(values.is_null()).drop_nulls().unique()):
+            return Numbers(_finite(values))
+    return _parse_written(cells, separator, decimal)
+
+
+def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None) -> Numbers:
+    """Numbers as people write them: padded, grouped, with a decimal comma or with a unit."""
+    text = cells.str.strip_chars(' \t\r\u00a0"')
+    text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
+    unit = text.drop_nulls().head(1).str.extract(_SUFFIX).first()
+    if isinstance(unit, str):
+        refuse(~text.str.ends_with(unit), f'lacks the unit "{unit}" of the first row. Write them all in one unit.')
+        text = text.str.strip_suffix(unit).str.strip_chars()
+    text = text.str.replace_all(r"(\d)[ '\u2019](\d{3})", "${1}${2}").str.replace_all(r"(\d)[ '](\d{3})", "${1}${2}")
+    mark = decimal or _mark(text, separator, ask=True)
+    group = "." if mark == "," else ","
+    if (grouped := text.str.contains(group, literal=True)).any():
+        refuse(
+            grouped & ~text.str.contains(_GROUPED[group]),
+            f'does not fit the decimal mark "{mark}". Use one mark in the column, or give {option("decimal")}.',
+        )
+        text = text.str.replace_all(group, "", literal=True)
+    values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    refuse(values.is_null() & text.is_not_null(), f"is not a number. Mend it, or list it in {option('missing')}.")
+    return Numbers(_finite(values), unit if isinstance(unit, str) else None)
+
+
+def _mark(text: pl.Series, separator: str | None, *, ask: bool) -> str | None:
+    """The decimal mark that a column's cells prove. If they could mean thousands, `None` or an error."""
+    marked = text.str.contains("[.,]")
+    either = text.str.contains(_EITHER)
+    proof = text.filter(marked & ~either).head(1).first()
+    if isinstance(proof, str):
+        last = max(".,", key=proof.rfind)
+        return last if proof.count(last) == 1 else ".,".replace(last, "")
+    if not either.any():
+        return "."
+    mark = "," if "," in text.filter(either)[0] else "."
+    # A column that grouped its thousands would hold no "1234", and rarely a mark in every single row.
+    if (mark == "." and separator != ";") or text.str.contains(r"^-?\d{4,}$").any():
+        return mark
+    if separator == ";" and marked.all():
+        return mark
+    if ask:
+        refuse(either, f'could have decimals or thousands. Give the decimal mark, "." or ",", as {option("decimal")}.')
+    return None
+
+
+def _finite(values: pl.Series) -> pl.Series:
+    if values.is_finite().all():
+        return values
+    refuse(values.is_infinite(), f"is infinite. Mend it, or list it in {option('missing')}.")
+    return values.fill_nan(None)

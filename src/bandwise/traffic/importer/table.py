@@ -1,0 +1,135 @@
+"""A file as named columns, whatever its format."""
+
+import functools
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from bandwise.core.arrays import Floats
+from bandwise.core.errors import InputError, suggest
+from bandwise.traffic.importer.numbers import CellError, parse_numbers
+from bandwise.traffic.importer.words import option, plain, quoted
+
+MOST_ROWS = 100_000_000
+MOST_COLUMNS = 20_000
+HEAD_ROWS = 300
+LINE = "line"
+SURPLUS = "surplus"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows below a file's header. Nothing but the first few is read until columns are asked for."""
+
+    path: Path
+    form: str
+    """The format, in words."""
+    names: list[str]
+    """By column. Empty where a column has none."""
+    body: pl.LazyFrame
+    """Columns "0", "1" and so on, and `LINE`. Text files add `SURPLUS`, which is true where a row has extra fields."""
+    units: dict[int, str] = field(default_factory=dict)
+    """What a row of units under the header says, by column."""
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def head(self) -> list[list[str]]:
+        """The first cells of each column, as text."""
+        frame = self._collect(self.body.head(HEAD_ROWS))
+        columns = (frame[str(index)] for index in range(len(self.names)))
+        return [["" if cell is None else str(cell).strip() for cell in column.to_list()] for column in columns]
+
+    def label(self, index: int) -> str:
+        """A column as messages name it."""
+        return quoted(self.names[index]) if self.names[index] else f"column {index + 1}"
+
+    def key(self, index: int) -> str | int:
+        """What a user would write to choose a column."""
+        name = self.names[index]
+        return name if name and self.names.count(name) == 1 and name.isprintable() else index + 1
+
+    def index(self, column: str | int, key: str | None = None) -> int:
+        """The position, from 0, of a column given by name or by its number from 1. `key` is the option that gave it."""
+        wanted, asked = str(column).strip(), f" for {option(key)}" if key else ""
+        in_range = wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(self.names)
+        if isinstance(column, int) and in_range:
+            return column - 1
+        for fold, target in (
+            (str, wanted),
+            (str.lower, wanted.lower()),
+            (plain, plain(wanted)),
+            (_bare, plain(wanted)),
+        ):
+            found = [index for index, name in enumerate(self.names) if target and fold(name) == target]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                numbers = " and ".join(str(index + 1) for index in found)
+                raise self.error(f"columns {numbers} are all named {quoted(wanted)}. Give a number{asked}.")
+        if in_range:
+            return int(wanted) - 1
+        named = [quoted(name)[1:-1] for name in self.names if name]
+        mend = suggest(wanted, named[:200]) if named else f"It has no header: give a number, 1 to {len(self.names)}."
+        raise self.error(f"there is no column {quoted(wanted)}{asked}. {mend}")
+
+    def read(self, columns: list[int], *, skip_empty: bool = False) -> pl.DataFrame:
+        """These columns and `LINE`. Finding the rows that are wholly empty takes a look at every column."""
+        body = self.body
+        if skip_empty:
+            cells = [pl.col(str(index)) for index in range(len(self.names))]
+            schema = body.collect_schema()
+            if all(schema[str(index)] == pl.String for index in range(len(self.names))):
+                # A lone column writes its missing values as "", and an empty line is no value at all.
+                filled = [(cell.str.strip_chars() != "") | ((cell == "") & (len(cells) == 1)) for cell in cells]
+                body = body.filter(pl.any_horizontal(filled))
+        checked = [SURPLUS] if self.separator else []
+        frame = self._collect(body.select(LINE, *checked, *map(str, dict.fromkeys(columns))))
+        if frame.height > MOST_ROWS:
+            raise self.error(f"it has over {MOST_ROWS:,} rows, which is the limit. Cut it to the period you need.")
+        if checked and frame[SURPLUS].any():
+            raise self.error(
+                f"it has more fields than the {len(self.names)} columns. Put quotes round values that hold the "
+                f"separator, or give {option('separator')}.",
+                frame.filter(SURPLUS)[LINE][0],
+            )
+        return frame.drop(checked)
+
+    def texts(self, column: str | int) -> list[str]:
+        """One column's cells as text, without the empty rows."""
+        index = self.index(column)
+        cells = self.read([index], skip_empty=True)[str(index)]
+        return cells.cast(pl.String).fill_null("").str.strip_chars().to_list()
+
+    def numbers(self, column: str | int) -> Floats:
+        """One column's numbers, without the empty rows. Missing values are NaN."""
+        index = self.index(column)
+        frame = self.read([index], skip_empty=True)
+        try:
+            return parse_numbers(frame[str(index)], self.separator).values.to_numpy()
+        except CellError as error:
+            raise self.cell_error(frame, index, error) from None
+
+    def error(self, message: str, line: int | None = None) -> InputError:
+        """An error that names the file, and the line if there is one."""
+        place = "" if line is None else f", {'line' if self.separator else 'row'} {line}"
+        return InputError(f"{self.path}{place}: {message}")
+
+    def cell_error(self, frame: pl.DataFrame, index: int, error: CellError) -> InputError:
+        """An error that names a cell of `frame` and quotes it."""
+        cell = quoted(frame[str(index)][error.row] or "")
+        return self.error(f"{cell} in {self.label(index)} {error}", frame[LINE][error.row])
+
+    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        try:
+            return query.collect(engine="streaming")
+        except pl.exceptions.PolarsError as error:
+            reason = quoted(str(error).strip().partition("\n")[0])
+            mend = "Look for a quotation mark that is never closed." if self.separator else "Export it again."
+            raise self.error(f"it cannot be read as {self.form}: {reason}. {mend}") from None
+
+
+def _bare(name: str) -> str:
+    """A plain name without the unit in brackets that follows it."""
+    return plain(name.replace("[", "(").partition("(")[0])

@@ -1,0 +1,70 @@
+"""Words in files and in messages: what a cell or a column's name says, and how options are named."""
+
+import re
+
+from bandwise.core.units import Kind, unit_factor
+
+MISSING = frozenset(
+    "- -- --- \u2013 \u2014 ? . / na n/a n.a. nan -nan nat null nil none missing \\n <na> #n/a #na #nv #div/0! #value! "
+    "#ref! #num! #name? #null!".split()
+) | {""}
+COMMENT_MARKS = ("#", "%", "//", "```")
+
+_MONTH_OR_DAY = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
+# A number, perhaps with a unit after it, or a date. Names such as "5G traffic" and "5QI" are neither.
+_FIGURE = re.compile(
+    rf"[-+\u2212]?[.,]?\d[\d.,' \u00a0\u202f]*(e[-+]?\d+)?\s*(%|dbm?|[kmg]?i?b(it|ps|ytes?)?(/s)?|[mun]?s)?"
+    rf"|\d+[-/.:]\d.*|\d{{8}}[t_]\d+z?|(\d+[-/. ]+)?({_MONTH_OR_DAY})[a-z]*[-/., ]+\d.*\d.*",
+    re.IGNORECASE,
+)
+
+
+def option(key: str) -> str:
+    """An option as a scenario table and as the command spell it."""
+    return f"{key} (--{key.replace('_', '-')})"
+
+
+def quoted(text: object) -> str:
+    """A user's text for a message: in quotes, short, and free of control characters."""
+    shown = "".join(letter if letter.isprintable() else "?" for letter in str(text)[:61])
+    return f'"{shown[:60]}..."' if len(shown) > 60 else f'"{shown}"'
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell holds a number, date or time."""
+    return len(cell) < 100 and _FIGURE.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell holds text that is neither a figure nor a mark for a missing value."""
+    return cell.lower() not in MISSING and not is_figure(cell)
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a column's name in lower case: "CellID" and "cell_id" both give cell and id."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def plain(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return "".join(words_of(name))
+
+
+def unit_in(name: str, kind: Kind) -> str | None:
+    """The unit that a column's name ends with or holds in brackets, as in "time_ms" or "Volume (MB)"."""
+    candidates = re.findall(r"[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]", name) + re.split(r"[\s_.]+", name.strip())[-1:]
+    candidates += re.findall(r"[a-z]([A-Z][a-z]+)$", name)
+    return next((unit for unit in candidates if unit_factor(unit, kind) is not None), None)
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 row" and "8,928 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spoken(duration_s: float) -> str:
+    """A duration in the unit that suits it."""
+    for unit, size_s, least_s in (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 120), ("s", 1, 1)):
+        if duration_s >= least_s:
+            return f"{duration_s / size_s:.4g} {unit}"
+    return f"{duration_s * 1e3:.4g} ms"
