@@ -1,0 +1,121 @@
+"""Fading, interference, rates and movement, in compiled code. Gains are relative to the noise."""
+
+import math
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Ints, Record
+from bandwise.core.bits import float_bits
+from bandwise.core.draws import fork, random_bits
+from bandwise.core.jit import inline, vectorised
+from bandwise.problems.sharing.state import State
+
+_SYMBOLS_PER_SLOT = np.float32(180)  # a sub-channel of 180 kHz for 1 ms
+_ONE, _HALF, _ROOT_TWO = np.float32(1), np.float32(0.5), np.float32(math.sqrt(2))
+_LN_TWO = np.float32(math.log(2))
+_SERIES = tuple(np.float32(2 / math.log(2) / power) for power in (1, 3, 5, 7))
+
+
+@inline
+def log2(value: np.float32) -> np.float32:
+    """The logarithm of a positive float32, from the series for artanh. Unlike the library's, it runs as SIMD."""
+    word = float_bits(value)
+    mantissa = _ONE + np.float32(np.int32(word & 0x7FFFFF)) * np.float32(2.0**-23)
+    high = mantissa > _ROOT_TWO
+    exponent = np.float32(np.int32((word >> 23) - 127 + high))
+    mantissa = mantissa * _HALF if high else mantissa
+    odd = (mantissa - _ONE) / (mantissa + _ONE)
+    even = odd * odd
+    return exponent + odd * (_SERIES[0] + even * (_SERIES[1] + even * (_SERIES[2] + even * _SERIES[3])))
+
+
+@inline
+def efficiency(run: Record, sinr: np.float32) -> np.float32:
+    """Bit/s/Hz at a linear SINR. The paper's Eq. (6) has no cap, and its Eq. (5) no noise."""
+    bits: np.float32 = min(run.attenuation * log2(_ONE + sinr), run.most_efficiency)
+    return bits if sinr >= run.least_sinr else np.float32(0)
+
+
+@vectorised
+def _draw_rayleigh(faded: Floats, key: int, mean: np.float32) -> None:
+    scale = -mean * _LN_TWO
+    for group in range(len(faded)):
+        draw = np.float32(np.int32(random_bits(key, group) >> np.uint64(41)))
+        faded[group] = scale * log2((draw + _HALF) * np.float32(2.0**-23))
+
+
+@vectorised
+def _add_interference(total: Floats, faded: Floats, senders: Ints, least: np.float32) -> None:
+    """Operators that collide each radiate in full, so a group's power is the count of its senders."""
+    for group in range(len(total)):
+        total[group] += faded[group] * max(np.float32(np.int32(senders[group] >> 16)), least)
+
+
+@vectorised
+def _bits(run: Record, signal: Floats, interference: Floats, widths: Floats, senders: Ints, alone: np.int32) -> int:
+    """Whole bits in one slot, so that any run of slots can be served at once with no rounding."""
+    total = np.int32(0)
+    for group in range(len(signal)):
+        bits = efficiency(run, signal[group] / interference[group]) * (widths[group] * _SYMBOLS_PER_SLOT) + _HALF
+        total = np.int32(total + np.int32(bits) * (senders[group] == alone))
+    return int(total)
+
+
+@inline
+def _faded_row(state: State, queue_index: int, user: int, site: int) -> int:
+    """The row of `faded` from a site to the user that a queue serves, drawn only when first needed."""
+    run, row = state.run[0], queue_index * len(state.cells) + site
+    stamp = run.fading_block * len(state.users) + user
+    if state.faded_for[row] != stamp:
+        state.faded_for[row] = stamp
+        _draw_rayleigh(state.faded[row], fork(fork(run.fading_key, stamp), site), state.gains[user, site])
+    return row
+
+
+@inline
+def slot_bits(state: State, queue_index: int) -> int:
+    """What a queue delivers in a slot, given exactly the transmissions on the air."""
+    run, queue = state.run[0], state.queues[queue_index]
+    user = state.files[queue.served].user
+    for group in range(len(state.interference)):
+        state.interference[group] = 1
+    for position in range(run.on_air_count):
+        site = state.active[1, position]
+        if site != queue.cell and state.cells[site].on_air & queue.sends:
+            faded = state.faded[_faded_row(state, queue_index, user, site)]
+            _add_interference(state.interference, faded, state.senders[site], np.float32(run.always_interfering))
+    signal = state.faded[_faded_row(state, queue_index, user, queue.cell)]
+    alone = np.int32(1 << 16 | 1 << queue.operator)
+    return _bits(run, signal, state.interference, state.widths, state.senders[queue.cell], alone)
+
+
+@inline
+def serving_cell(state: State, user_index: int) -> int:
+    """The user's strongest site, after bringing a moving user's gains up to this fading block."""
+    run, user = state.run[0], state.users[user_index]
+    if run.metres_per_slot and user.placed_block != run.fading_block:
+        user.placed_block = run.fading_block
+        along_m = user.first_along_m + run.metres_per_slot * run.fading_block * run.fading_slots
+        along_m = user.length_m - abs(along_m % (2 * user.length_m) - user.length_m)
+        east_m = user.from_east_m + along_m * user.heading_east
+        north_m = user.from_north_m + along_m * user.heading_north
+        gains, user.cell = state.gains[user_index], 0
+        for site in range(len(state.cells)):
+            cell = state.cells[site]
+            median = _median_gain(state.gain_by_metre, state.shifts_m, east_m - cell.east_m, north_m - cell.north_m)
+            gains[site] = median * state.shadowing[user_index, site]
+            if gains[site] > gains[user.cell]:
+                user.cell = site
+    cell_index: int = user.cell
+    return cell_index
+
+
+@inline
+def _median_gain(gain_by_metre: Floats, shifts_m: Floats, east_m: float, north_m: float) -> float:
+    nearest_m2 = np.inf
+    for copy in range(len(shifts_m)):
+        nearest_m2 = min(nearest_m2, (east_m - shifts_m[copy, 0]) ** 2 + (north_m - shifts_m[copy, 1]) ** 2)
+    distance_m = min(math.sqrt(nearest_m2), len(gain_by_metre) - 2)
+    metre = int(distance_m)
+    gain: float = gain_by_metre[metre] + (distance_m - metre) * (gain_by_metre[metre + 1] - gain_by_metre[metre])
+    return gain

@@ -1,0 +1,60 @@
+"""Operators on shared masts, each free to transmit on the others' bands."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bandwise.contract.problem import Problem
+from bandwise.contract.simulator import Simulator
+from bandwise.core.arrays import Array
+from bandwise.problems.sharing import picture
+from bandwise.problems.sharing.baselines import BASELINES
+from bandwise.problems.sharing.scenario import SharingScenario
+from bandwise.problems.sharing.scoring import METRICS
+from bandwise.problems.sharing.simulator import SharingSimulator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Sharing(Problem[SharingScenario]):
+    """The problem of doi:10.1007/s11277-021-08432-0, with a guarantee that no operator is worse off."""
+
+    name = "sharing"
+    scenario_type = SharingScenario
+    presets = Path(__file__).parent / "presets"
+    inherited = ("operators",)
+    metrics = METRICS
+    methods = BASELINES
+    goal = "drop"
+
+    def simulator(self, scenario: SharingScenario, lanes: int) -> Simulator:
+        return SharingSimulator(scenario, lanes)
+
+    def baselines(self, scenario: SharingScenario) -> tuple[str, ...]:
+        masked = "best-effort" if scenario.guarantee_flaw() else "protected"
+        return "fixed", "proportional", "grab", "lend", masked, "pooled", "pairwise", "coordinated"
+
+    def columns(self, scenario: SharingScenario) -> tuple[str, ...]:
+        return "delay_s", "drop", "upt_bps", "harmed"
+
+    def scale_traffic(self, scenario: SharingScenario, factor: float) -> SharingScenario:
+        return scenario.model_copy(update={"traffic_scale": scenario.traffic_scale * factor})
+
+    def draw(self, figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Array]) -> None:
+        picture.draw(figure, scenario, timeline)
+
+    def meets_sla(self, scenario: SharingScenario, means: Mapping[str, float]) -> bool:
+        return scenario.protection is not True or not means["harmed"] > 0
+
+    def notes(self, scenario: SharingScenario) -> list[str]:
+        notes = ["A dropped file counts its whole deadline as delay. A harmed file ends later than with no sharing."]
+        if scenario.protection is True:
+            notes.append("Learners are protected, and the SLA is that no file is harmed. Rules run as named.")
+        elif scenario.protection:
+            notes.append("Learners borrow under a best-effort mask, which guarantees nothing: see the harmed files.")
+        profiles = (operator.profile.note() for operator in scenario.operators.values() if operator.profile)
+        return notes + list(dict.fromkeys(note for note in profiles if note))
+
+
+PROBLEM = Sharing()

@@ -1,0 +1,227 @@
+"""What a sharing scenario file may say. The defaults are those of the `sharing` preset."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from bandwise.contract.scenario import Evaluation, Scenario, Training
+from bandwise.core.arrays import Floats
+from bandwise.core.settings import Name, Quantity, Settings
+from bandwise.problems.sharing.sites import MOST_CELLS, SiteFile, checked_sites
+from bandwise.problems.sharing.state import MOST_OPERATORS, SLOTS_PER_STEP
+from bandwise.radio.geometry import hexagonal_site_count, hexagonal_sites, wrap_shifts
+from bandwise.traffic.profiles import Profile
+
+MOST_STEPS = 10**6
+MOST_FADING_GAINS = 5 * 10**7
+MOST_LINKS = 10**7
+_PAPER_CELLS = 7
+_HZ_PER_SUBCHANNEL = 200e3  # 180 kHz, and a tenth of the band for guards
+_RINGS = {hexagonal_site_count(rings): rings for rings in range(13)}
+
+
+def slots(seconds: float) -> int:
+    """A time in slots of 1 ms."""
+    return round(seconds * SLOTS_PER_STEP)
+
+
+def _whole_slots(seconds: float) -> float:
+    if abs(seconds * SLOTS_PER_STEP - slots(seconds)) > 1e-6:
+        raise ValueError("is not a whole number of slots. Give a multiple of 1 ms.")
+    return seconds
+
+
+class Operator(Settings):
+    """One operator: its band, its users and its traffic."""
+
+    bandwidth_hz: Annotated[float, Quantity("frequency", "200 kHz", "400 MHz")] = 10e6
+    """The band it owns. Each 200 kHz holds one sub-channel of 180 kHz."""
+    users: int = Field(10, ge=1, le=10_000)
+    """Users in each cell."""
+    arrival_rate: float = Field(1.0, ge=0, le=1000)
+    """Files a second in each cell, each for a random user."""
+    file_size_bits: Annotated[float, Quantity("size", "1 B", "10 GB")] = 8e6
+    """The size of a file, or its mean."""
+    sizes: Literal["fixed", "exponential"] = "fixed"
+    profile: Profile | None = None
+    """A load curve that multiplies the arrival rate, second by second."""
+    lend_cap: float | None = Field(None, ge=0, le=1)
+    """The most it lends in any second, as a share of its band in all cells."""
+    borrow_cap: float | None = Field(None, ge=0, le=1000)
+    """The most it borrows in any second, as a multiple of its band in all cells."""
+
+    @property
+    def subchannels(self) -> int:
+        """The width of its band."""
+        return int(self.bandwidth_hz / _HZ_PER_SUBCHANNEL + 1e-9)
+
+
+class Layout(Settings):
+    """Where the masts and the users are. All operators share every mast."""
+
+    spacing_m: Annotated[float, Quantity("distance", "20 m", "10 km")] = 200.0
+    """Between neighbouring sites of the hexagonal grid."""
+    wrap_around: bool = False
+    """Surround the grid with copies of itself, so that no cell is at an edge."""
+    sites: tuple[tuple[float, float], ...] | SiteFile | None = None
+    """Your own sites in place of the grid: [east, north] pairs in metres, or a file."""
+    site_height_m: Annotated[float, Quantity("distance", "3 m", "150 m")] = 25.0
+    speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = 3 / 3.6
+    """Sets how often fading is redrawn, and how fast users move if they do."""
+    moving: bool = False
+    """Users walk straight lines, and are handed over with their files to the strongest site."""
+
+    @model_validator(mode="after")
+    def _usable_sites(self) -> "Layout":
+        if self.sites is not None and self.wrap_around:
+            raise ValueError("Only the hexagonal grid can wrap around. Remove wrap_around or sites.")
+        if isinstance(self.sites, tuple):
+            checked_sites(np.array(self.sites), "The list of sites")
+        return self
+
+
+class Radio(Settings):
+    """The downlink."""
+
+    carrier_hz: Annotated[float, Quantity("frequency", "500 MHz", "100 GHz")] = 4e9
+    power_dbm: Annotated[float, Quantity("power", "-30 dBm", "80 dBm")] = 46.0
+    """For each 10 MHz in use, so borrowing raises a site's total power."""
+    antenna_gain_db: Annotated[float, Quantity("gain", "-20 dB", "40 dB")] = 17.0
+    noise_figure_db: Annotated[float, Quantity("gain", "0 dB", "30 dB")] = 9.0
+    propagation: Literal["line-of-sight", "non-line-of-sight"] = "line-of-sight"
+    """Which urban-macro law of TR 38.901 all links follow."""
+    shadowing_db: Annotated[float, Quantity("gain", "0 dB", "15 dB")] = 4.0
+    rate: Literal["capped", "shannon", "attenuated"] = "capped"
+    """log2(1 + SINR) up to 7.4, the same with no cap, or 0.6 of it up to 4.4 and zero below -10 dB (TR 36.942)."""
+    group_size: int = Field(5, ge=1, le=2000)
+    """Sub-channels that fade together and are handed out together."""
+    interference: Literal["actual", "always"] = "actual"
+    """Whether other cells interfere only where they transmit, or everywhere at all times."""
+
+
+class Signalling(Settings):
+    """How a borrower learns that an owner is busy in other cells. Any limit here voids the guarantee."""
+
+    radius_m: Annotated[float, Quantity("distance", "0 m", "1000 km")] | None = None
+    """Only sites this near are heard. Left out, all are."""
+    delay_s: Annotated[float, Quantity("time", "0 ms", "1 s")] = 0.0
+
+    _slots = field_validator("delay_s")(_whole_slots)
+
+
+class Proportional(Settings):
+    """The `proportional` baseline."""
+
+    period_s: Annotated[float, Quantity("time", "1 ms", "10 s")] = 0.1
+    floor: float = Field(0.0, ge=0, le=1)
+    """The share of its own band that an operator always keeps."""
+
+    _slots = field_validator("period_s")(_whole_slots)
+
+
+class SharingEvaluation(Evaluation):
+    """The size of a comparison. A step is one second."""
+
+    episodes: int = Field(10, ge=1, le=1_000_000)
+    steps: int = Field(200, ge=1, le=MOST_STEPS)
+    warm_up: float = Field(0.0, ge=0, le=0.99)
+    """The share of each episode, to the nearest hundredth, whose arrivals are not scored."""
+
+
+class SharingTraining(Training):
+    """How the two learners are trained."""
+
+    learners: tuple[str, ...] = ("per-band", "neighbour-aware")
+    steps: int = Field(100, ge=1, le=MOST_STEPS)
+    """Seconds of traffic in a training episode. `per-band` trains on one."""
+    learning_rate: float = Field(1e-3, gt=0, le=1000)
+    safe: bool = True
+    """`per-band` keeps its own band on, and learns only from slots in which it has data."""
+    networks: Literal["per-operator", "per-cell"] = "per-operator"
+    """Whether an operator's cells share one `per-band` network."""
+    from_scratch: bool = False
+    """`per-band` starts every test episode from random weights, not from its trained ones."""
+    exchange_load: bool = False
+    """`per-band` also sees every operator's user count and arrival rate."""
+    hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((50, 50), min_length=1, max_length=4)
+    """The hidden layers of `per-band`."""
+    replay: int = Field(1500, ge=1, le=20_000)
+    batch: int = Field(150, ge=1, le=20_000)
+    update_period_s: Annotated[float, Quantity("time", "1 ms", "1 h")] = 0.1
+    rounds: int = Field(6, ge=1, le=1000)
+    """Rounds of practice for `neighbour-aware`."""
+
+    _slots = field_validator("update_period_s")(_whole_slots)
+
+
+class SharingScenario(Scenario):
+    """Operators on shared masts, each with a band of its own that the others may borrow."""
+
+    problem: Literal["sharing"] = "sharing"
+    cells: int = _PAPER_CELLS
+    """1, 7, 19, 37, 61, ...: a centre and whole rings."""
+    protection: bool | Literal["best-effort"] = True
+    """Let learners and your own policies borrow a band only while its owner is idle everywhere.
+
+    "best-effort" applies the same mask where it guarantees nothing.
+    """
+    scheduler: Literal["oldest-first", "round-robin", "least-remaining"] = "oldest-first"
+    decision_period_s: Annotated[float, Quantity("time", "1 ms", "1 s")] = 0.001
+    owner_preempts: bool = True
+    """A borrower yields, instead of colliding, wherever the owner transmits."""
+    deadline_s: Annotated[float, Quantity("time", "1 ms", "60 s")] = 0.5
+    """The age at which a file is dropped."""
+    traffic_scale: float = Field(1.0, ge=0, le=10**6)
+    """Multiplies every arrival rate."""
+    operators: dict[Name, Operator] = Field(
+        default_factory=lambda: dict.fromkeys("abc", Operator()), min_length=1, max_length=MOST_OPERATORS
+    )
+    layout: Layout = Layout()
+    radio: Radio = Radio()
+    signalling: Signalling = Signalling()
+    proportional: Proportional = Proportional()
+    evaluation: SharingEvaluation = SharingEvaluation()
+    training: SharingTraining = SharingTraining()
+
+    _slots = field_validator("decision_period_s", "deadline_s")(_whole_slots)
+
+    @field_validator("cells")
+    @classmethod
+    def _whole_rings(cls, cells: int) -> int:
+        if cells not in _RINGS:
+            raise ValueError(
+                f"is not a centre with whole rings. Give one of {', '.join(map(str, _RINGS))}, "
+                f"or list up to {MOST_CELLS} sites in layout.sites."
+            )
+        return cells
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "SharingScenario":
+        if self.layout.sites is not None and self.cells != _PAPER_CELLS:
+            raise ValueError("Both cells and layout.sites say how many cells there are. Remove one.")
+        if self.protection is True and (flaw := self.guarantee_flaw()):
+            raise ValueError(
+                f'Protection cannot be guaranteed with {flaw}. Set protection = "best-effort" to apply the mask '
+                "anyway and measure the harm it lets through, or protection = false."
+            )
+        return self
+
+    def guarantee_flaw(self) -> str | None:
+        """The setting, if there is one, under which the mask no longer proves that no file is harmed."""
+        if self.scheduler != "oldest-first":
+            return f'scheduler = "{self.scheduler}"'
+        if self.signalling.delay_s:
+            return "a signalling.delay"
+        return None if self.signalling.radius_m is None else "a signalling.radius"
+
+    def sites_m(self) -> Floats:
+        """East and north of each site [cell, 2]."""
+        sites = self.layout.sites
+        if sites is None:
+            return hexagonal_sites(_RINGS[self.cells], self.layout.spacing_m)
+        return sites.read() if isinstance(sites, SiteFile) else np.array(sites)
+
+    def shifts_m(self) -> Floats:
+        """The offset [copy, 2] of the layout itself and of any copies around it."""
+        return wrap_shifts(_RINGS[self.cells], self.layout.spacing_m) if self.layout.wrap_around else np.zeros((1, 2))

@@ -1,0 +1,110 @@
+"""From the state of an episode to its metrics, overall and for each operator."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
+from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.episodes import Episode
+from bandwise.problems.sharing.scenario import SharingScenario
+from bandwise.problems.sharing.state import SLOTS_PER_STEP, TIME_BINS, State
+from bandwise.traffic.holdout import block_of
+
+METRICS = {
+    "delay_s": Metric("Delay", "s", "lower"),
+    "delay_p95_s": Metric("95th percentile delay", "s", "lower", percentile=("delay_s", 95)),
+    "completed_delay_s": Metric("Delay of completed files", "s", "lower"),
+    "drop": Metric("Dropped files", "%", "lower", events=True),
+    "harmed": Metric("Harmed files", "%", "lower", events=True),
+    "upt_bps": Metric("User-perceived throughput", "bit/s", "higher"),
+    "throughput_bps": Metric("Sum throughput per cell", "bit/s", "higher"),
+    "goodput_bps": Metric("Goodput per cell", "bit/s", "higher"),
+    "usage": Metric("Spectrum usage", "%"),
+    "collisions": Metric("Transmissions that collided", "%", "lower"),
+    "lent": Metric("Lent", "%"),
+    "borrowed": Metric("Borrowed", "%"),
+}
+_THROUGHPUT_BINS_A_DECADE = 100
+_LEAST_THROUGHPUT_BPS = 1e3
+
+
+def lateness(state: State) -> Ints:
+    """A rank for when each file ended, in which a drop comes after any completion."""
+    rank: Ints = np.where(state.files["left_bits"] > 0, np.iinfo(np.int32).max, state.files["end_slot"])
+    return rank
+
+
+def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints) -> Outcome:
+    """The results so far. `alone` is the `lateness` of the same files with no sharing."""
+    run, names = state.run[0], list(scenario.operators)
+    bin_slots = int(run["end_slot"]) // TIME_BINS
+    ended = np.flatnonzero(state.files["end_slot"])
+    files, arrivals = state.files[ended], state.arrivals[ended]
+    time_bin, delay_slots = arrivals["slot"] // bin_slots, files["end_slot"] - arrivals["slot"]
+    delay_s, dropped = delay_slots / SLOTS_PER_STEP, files["left_bits"] > 0
+    delivered_bits = arrivals["bits"].astype(np.int64) - files["left_bits"]
+    upt_bps = delivered_bits / delay_s
+    place = time_bin * len(names) + files["operator"]
+
+    def binned(values: Array | None) -> Floats:
+        return np.bincount(place, values, TIME_BINS * len(names)).reshape(TIME_BINS, -1).astype(np.float64)
+
+    count = binned(None)
+    cell_slots = len(state.cells) * np.clip(run["now"] - bin_slots * np.arange(TIME_BINS), 0, bin_slots)[:, None]
+    cell_seconds = np.broadcast_to(cell_slots / SLOTS_PER_STEP, count.shape)
+    series = {
+        "delay_s": (binned(delay_s), count),
+        "completed_delay_s": (binned(delay_s * ~dropped), binned(~dropped)),
+        "drop": (binned(dropped), count),
+        "harmed": (binned(lateness(state)[ended] > alone[ended]), count),
+        "upt_bps": (binned(upt_bps), count),
+        "throughput_bps": (binned(delivered_bits), cell_seconds),
+        "goodput_bps": (binned(delivered_bits * ~dropped), cell_seconds),
+        **_spectrum_series(state, cell_slots * state.operators["subchannels"]),
+    }
+    first_bin = round(scenario.evaluation.warm_up * TIME_BINS)
+    tallies: dict[str, Tally] = {}
+    timeline: dict[str, Array] = {"time_s": (np.arange(TIME_BINS) + 1) * bin_slots / SLOTS_PER_STEP}
+    for metric, (totals, out_of) in series.items():
+        # Operators' throughputs add up, over the same seconds.
+        overall = out_of[:, 0] if out_of is cell_seconds else out_of.sum(axis=1)
+        both = np.stack([np.column_stack([totals.sum(axis=1), totals]), np.column_stack([overall, out_of])], axis=-1)
+        timeline[metric] = both  # [time bin, overall then each operator, total then count]
+        tallies |= zip(_keys(metric, names), map(Tally._make, both[first_bin:].sum(axis=0).tolist()), strict=True)
+    timeline["sites_m"] = np.column_stack([state.cells["east_m"], state.cells["north_m"]])
+    timeline["used"] = state.queues["used"][:, : len(names)].reshape(-1, len(names), len(names)) / max(run["now"], 1)
+    scored = time_bin >= first_bin
+    upt_bin = np.ceil(_THROUGHPUT_BINS_A_DECADE * np.log10(np.maximum(upt_bps, _LEAST_THROUGHPUT_BPS))).astype(int)
+    histograms = {}
+    for metric, bins in ("delay_s", delay_slots), ("upt_bps", upt_bin):
+        for key, (found, counts) in zip(
+            _keys(metric, names), _counted(bins[scored], files["operator"][scored], len(names)), strict=True
+        ):
+            values = found / SLOTS_PER_STEP if metric == "delay_s" else 10.0 ** (found / _THROUGHPUT_BINS_A_DECADE)
+            histograms[key] = Histogram(values, counts)
+    return Outcome(tallies, histograms, timeline, block_of(scenario, episode))
+
+
+def _keys(metric: str, names: list[str]) -> list[str]:
+    return [metric, *(f"{metric}.{name}" for name in names)]
+
+
+def _spectrum_series(state: State, band_time: Ints) -> dict[str, tuple[Array, Array]]:
+    """Sub-channel slots [time bin, operator], most of them as shares of the operator's own `band_time`."""
+    ledger, collided = state.usage[:TIME_BINS, :, :-1], state.usage[:TIME_BINS, :, -1]
+    sent, own = ledger.sum(axis=2), np.diagonal(ledger, axis1=1, axis2=2)
+    return {
+        "usage": (sent, band_time),
+        "collisions": (collided, sent),
+        "lent": (ledger.sum(axis=1) - own, band_time),
+        "borrowed": (sent - own, band_time),
+    }
+
+
+def _counted(bins: Ints, operator: Ints, operator_count: int) -> Iterator[tuple[Ints, Ints]]:
+    """The bins that occur and how often: overall, then for each operator."""
+    size = int(bins.max(initial=0)) + 1
+    table = np.bincount(operator * size + bins, minlength=operator_count * size).reshape(operator_count, size)
+    for counts in (table.sum(axis=0), *table):
+        yield np.flatnonzero(counts), counts[counts > 0]

@@ -1,0 +1,118 @@
+"""The stepwise simulator, for environments and users' own policies."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+
+from bandwise.contract.actions import Switches
+from bandwise.contract.outcome import Outcome
+from bandwise.contract.simulator import Step
+from bandwise.core.arrays import Array
+from bandwise.core.episodes import Episode
+from bandwise.problems.sharing.baselines import lateness_alone
+from bandwise.problems.sharing.scenario import SharingScenario
+from bandwise.problems.sharing.scoring import score
+from bandwise.problems.sharing.state import State
+from bandwise.problems.sharing.stepping import Sight, advance
+from bandwise.problems.sharing.views import NEIGHBOUR_FEATURES, load_features, queue_features
+from bandwise.problems.sharing.world import arrival_rates, new_state
+
+FRONT_FEATURE = "front"
+
+
+class SharingSimulator:
+    """One agent for each operator in each cell, cell by cell, named as in `a_0`.
+
+    Actions: a switch for each band. An agent transmits on a band when its switch is on and it has data. With
+    protection, the mask closes bands whose owners are busy, and an agent's own band is on whatever its switch says.
+
+    Observations: the paper's state, each operator's users and arrival rate, whether this agent holds the cell's
+    front file (the one with the fewest bits left), and if so what it knows of its neighbours.
+
+    Rewards: the paper's, +1 or -1 for each band, over the decision period that the action covered.
+
+    Start: the first period with a file. Periods in which no one has data are skipped, and add to `elapsed_slots`.
+
+    End: truncated, once `evaluation.steps` seconds have passed and the last file has ended.
+    """
+
+    def __init__(self, scenario: SharingScenario, lanes: int) -> None:
+        names, cell_count = list(scenario.operators), len(scenario.sites_m())
+        self.actions = Switches(tuple(f"{name}_{cell}" for cell in range(cell_count) for name in names), len(names))
+        self.features = (*queue_features(names), *load_features(names), FRONT_FEATURE, *NEIGHBOUR_FEATURES)
+        self._scenario, self._lanes = scenario, np.arange(lanes)
+        self._episodes: dict[int, Episode] = {}
+        self._states: State | None = None
+        switches = (lanes, len(self.actions.agents), len(names))
+        self._step = Step(
+            np.zeros((*switches[:2], len(self.features)), np.float32),
+            np.zeros(switches, bool),
+            np.zeros(switches, np.float32),
+            np.zeros(lanes, np.int64),
+            np.zeros(lanes, bool),
+            np.ones(lanes, bool),
+        )
+        self._sight = Sight(
+            np.zeros((lanes, scenario.evaluation.steps, len(names))),
+            np.zeros((lanes, cell_count, len(NEIGHBOUR_FEATURES)), np.float32),
+            np.zeros((2, cell_count), np.int64),
+            np.zeros(cell_count),
+        )
+
+    def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
+        """Start an episode in each of `lanes`, or in all of them."""
+        chosen = self._lanes if lanes is None else self._lanes[list(lanes)]
+        for lane, episode in zip(chosen.tolist(), episodes, strict=True):
+            self._store(lane, self._new_state(episode))
+            self._sight.rates[lane] = arrival_rates(self._scenario, episode, self._scenario.evaluation.steps)
+            self._episodes[lane] = episode
+        advance(self._started(), chosen, True, self._step.mask, self._sight, self._step)
+        return self._step
+
+    def step(self, actions: Array) -> Step:
+        """Apply switches [lane, agent, band], and run each lane to its next decision."""
+        switches = np.array(actions, bool, order="C")
+        if switches.shape != self._step.mask.shape:
+            raise ValueError(f"Actions have the shape {switches.shape}, but must have {self._step.mask.shape}.")
+        advance(self._started(), self._lanes, False, switches, self._sight, self._step)
+        return self._step
+
+    def snapshot(self) -> object:
+        """A copy of all state."""
+        return copy.deepcopy((self._episodes, self._states, self._sight, self._step))
+
+    def restore(self, snapshot: object) -> None:
+        """Go back to a snapshot."""
+        assert isinstance(snapshot, tuple)
+        self._episodes, self._states, self._sight, step = copy.deepcopy(snapshot)
+        for mine, saved in zip(self._step, step, strict=True):
+            mine[...] = saved
+
+    def outcome(self, lane: int) -> Outcome:
+        """A lane's results, over the files that have ended."""
+        episode = self._episodes[lane]
+        alone = lateness_alone(self._scenario, self._new_state(episode))
+        state = State(*(array[lane] for array in self._started()))
+        return score(self._scenario, episode, state._replace(files=state.files[: len(alone)]), alone)
+
+    def _new_state(self, episode: Episode) -> State:
+        return new_state(self._scenario, episode, self._scenario.evaluation.steps, bool(self._scenario.protection))
+
+    def _started(self) -> State:
+        if self._states is None:
+            raise RuntimeError("Call reset first.")
+        return self._states
+
+    def _store(self, lane: int, state: State) -> None:
+        """Copy a state into a lane. Only its files differ in number from another's, and room is made for them."""
+        if self._states is None:
+            self._states = State(*(np.zeros((len(self._lanes), *array.shape), array.dtype) for array in state))
+        held = self._states.files.shape[1]
+        if len(state.files) > held:
+            room = ((0, 0), (0, len(state.files) * 9 // 8 - held))
+            self._states = self._states._replace(
+                arrivals=np.pad(self._states.arrivals, room, "empty"), files=np.pad(self._states.files, room, "empty")
+            )
+        for lanes, array in zip(self._states, state, strict=True):
+            lanes[lane, : len(array)] = array

@@ -1,0 +1,72 @@
+"""A user's own list of sites."""
+
+import numpy as np
+from pydantic import model_validator
+
+from bandwise.core.arrays import Floats
+from bandwise.core.errors import InputError
+from bandwise.core.settings import FileSettings
+from bandwise.core.workers import shared
+from bandwise.radio.geometry import ground_distances
+from bandwise.traffic.files import Column
+
+MOST_CELLS = 500
+LEAST_USER_DISTANCE_M = 10.0
+_MOST_COORDINATE_M = 2e7
+_EARTH_RADIUS_M = 6_371_000.0
+
+
+def checked_sites(sites_m: Floats, source: str) -> Floats:
+    """The same sites [site, 2], if users can be placed around each of them."""
+    if not 1 <= len(sites_m) <= MOST_CELLS:
+        raise InputError(f"{source} has {len(sites_m)} sites. Give 1 to {MOST_CELLS}.")
+    if np.abs(sites_m).max() > _MOST_COORDINATE_M:
+        raise InputError(f"{source} has a site over 20,000 km from the origin. Give metres east and north.")
+    apart_m = ground_distances(sites_m, sites_m)
+    for first, second in np.argwhere(np.triu(apart_m < 2 * LEAST_USER_DISTANCE_M, 1)):
+        raise InputError(
+            f"{source} has sites {first + 1} and {second + 1} only {apart_m[first, second]:.3g} m apart. "
+            f"List each mast once, in metres, at least {2 * LEAST_USER_DISTANCE_M:g} m from the next."
+        )
+    return sites_m
+
+
+class SiteFile(FileSettings):
+    """A table with one row a mast. A column is a name, or a number counted from 1."""
+
+    east: Column | None = None
+    """The column of metres east of any origin."""
+    north: Column | None = None
+    latitude: Column | None = None
+    """The column of degrees north, in place of `east` and `north`."""
+    longitude: Column | None = None
+    separator: str | None = None
+
+    @model_validator(mode="after")
+    def _one_pair(self) -> "SiteFile":
+        given = [column is not None for column in (self.east, self.north, self.latitude, self.longitude)]
+        if given not in ([True, True, False, False], [False, False, True, True]):
+            raise ValueError("Name the columns east and north, in metres, or else latitude and longitude, in degrees.")
+        return self
+
+    def read(self) -> Floats:
+        """East and north of each site [site, 2], in metres."""
+        return _read_sites(self)
+
+
+@shared(16)
+def _read_sites(source: SiteFile) -> Floats:
+    from bandwise.traffic.importer.formats import read_table
+
+    table = read_table(source.file, separator=source.separator)
+    columns = (source.east, source.north, source.longitude, source.latitude)
+    sites = np.column_stack([table.numbers(column) for column in columns if column is not None])
+    for site, _ in np.argwhere(np.isnan(sites)):
+        raise table.error(f"site {site + 1} lacks a coordinate. Fill it in or remove the row.")
+    if source.latitude is not None and len(sites):
+        if (np.abs(sites) > (360, 90)).any():
+            raise table.error("these are not degrees of latitude and longitude. For metres, name east and north.")
+        # A flat map about the first site, which is true to a fraction of a percent across a city.
+        degrees = (sites - sites[0] + 180) % 360 - 180
+        sites = _EARTH_RADIUS_M * np.radians(degrees) * (np.cos(np.radians(sites[:, 1].mean())), 1)
+    return checked_sites(sites, str(source.file))
