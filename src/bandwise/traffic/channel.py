@@ -1,5 +1,6 @@
 """Playing a measured channel log in a circle."""
 
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -34,6 +35,16 @@ def quantity_named(name: str) -> ChannelQuantity | None:
     """What a column or unit of this name measures, if the name says."""
     name = name.lower()
     return "cqi" if "cqi" in name else "snr" if "snr" in name or "sinr" in name or name == "db" else None
+
+
+def check_range(file: Path, curve: Curve, quantity: ChannelQuantity) -> None:
+    """Refuse values that the quantity cannot take."""
+    least, most = _RANGES[quantity]
+    if curve.values.min() < least or curve.values.max() > most:
+        raise InputError(
+            f"{file}: the values run from {curve.values.min():g} to {curve.values.max():g}, but "
+            f"{quantity.upper()} lies between {least} and {most}. Check value and quantity."
+        )
 
 
 class ChannelLog(ChannelFile):
@@ -76,12 +87,7 @@ class ChannelLog(ChannelFile):
 @shared(64)
 def _loops(log: ChannelLog) -> _Loops:
     curve = ChannelFile.read(log)
-    least, most = _RANGES[log.quantity]
-    if curve.values.min() < least or curve.values.max() > most:
-        raise InputError(
-            f"{log.file}: the values run from {curve.values.min():g} to {curve.values.max():g}, but "
-            f"{log.quantity.upper()} lies between {least} and {most}. Check value and quantity."
-        )
+    check_range(log.file, curve, log.quantity)
     training, held_out = cut(curve, log.holdout)
     joined = ChannelLoop(np.concatenate(training, dtype=np.float32), curve.row_s)
     return _Loops(joined, len(training), [ChannelLoop(block.astype(np.float32), curve.row_s) for block in held_out])

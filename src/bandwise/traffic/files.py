@@ -2,14 +2,23 @@
 
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from bandwise.core.settings import FileSettings, Quantity
+from bandwise.core.units import Kind as UnitKind
+from bandwise.core.units import unit_factor
 from bandwise.core.workers import shared
 from bandwise.traffic.series import Curve, Packets
 
 Kind = Literal["load", "packets", "channel"]
 Column: TypeAlias = str | int
+
+_CQI = ("channel", "cqi")
+_VALUE_UNITS: dict[Kind, tuple[tuple[UnitKind, ...], str]] = {
+    "load": (("rate", "size"), '"Mbit/s" for a rate or "MB" for a volume'),
+    "packets": (("size",), '"B" or "bit"'),
+    "channel": (("gain", "power"), '"dB" or "cqi"'),
+}
 
 
 class TraceFile(FileSettings):
@@ -35,11 +44,38 @@ class TraceFile(FileSettings):
     """The unit of the values: a rate, a size or "dB"."""
     separator: str | None = None
     """The character between columns, or "tab" or "space"."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the numbers leave it in doubt."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+    missing: tuple[str | int | float, ...] = ()
+    """More marks for a missing value, such as -999."""
+    combine: Literal["sum", "mean"] | None = None
+    """How to merge rows that share a time, such as those of several cells."""
+    cumulative: bool = False
+    """Whether the load is a running total, such as an interface's byte counter."""
+
+    @field_validator("time_unit")
+    @classmethod
+    def _a_time_unit(cls, unit: str | None) -> str | None:
+        if unit is not None and unit_factor(unit, "time") is None:
+            raise ValueError('is not a unit of time. Give "ns", "us", "ms", "s", "min", "h" or "d".')
+        return unit
+
+    @field_validator("unit")
+    @classmethod
+    def _a_unit_of_this_kind(cls, unit: str | None) -> str | None:
+        kinds, examples = _VALUE_UNITS[cls.kind]
+        if unit is None or any(unit_factor(unit, kind) for kind in kinds) or (cls.kind, unit.lower()) == _CQI:
+            return unit
+        raise ValueError(f"is not a unit of this kind of file. Give one such as {examples}.")
 
     @model_validator(mode="after")
-    def _one_clock(self) -> "TraceFile":
+    def _options_agree(self) -> "TraceFile":
         if sum(clock is not None for clock in (self.time, self.gap, self.step_s)) > 1:
             raise ValueError("Give only one of time, gap and step.")
+        if (self.cumulative and self.kind != "load") or (self.combine and self.kind == "packets"):
+            raise ValueError("Only a load can be cumulative, and packets cannot be combined.")
         return self
 
 

@@ -1,14 +1,143 @@
-"""What a file's times and values mean for traffic."""
+"""What a file's times and values mean for traffic: packets in bits, or a curve in rows of equal length."""
 
 import numpy as np
 
+from bandwise.core.arrays import Floats, Ints
+from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
 from bandwise.traffic.importer.samples import Samples
+from bandwise.traffic.importer.words import counted, option, spoken
 from bandwise.traffic.series import Curve, Packets
+
+MOST_FILLED_ROWS = 3
+LEAST_ROWS = 3
+MOST_PACKET_BITS = 8e9
 
 
 def interpret(source: TraceFile, samples: Samples) -> Curve | Packets:
-    """Packets, or a curve in rows of equal length."""
-    if source.kind == "packets":
-        return Packets(samples.times_s, samples.values * 8)
-    return Curve(samples.times_s, samples.values, float(np.median(np.diff(samples.times_s))))
+    """What a simulator plays."""
+    if samples.times_s[-1] == 0 or len(samples.values) - samples.missing < LEAST_ROWS:
+        raise samples.table.error(
+            f"it needs at least {LEAST_ROWS} rows with a value, at different times. "
+            f"Check {option('time')} and {option('where')}."
+        )
+    return _packets(samples) if source.kind == "packets" else _curve(source, samples)
+
+
+def usual_step_s(times_s: Floats) -> float:
+    """The median time between distinct times. A long trace is sampled at evenly spaced places."""
+    stride = len(times_s) // 100_000 + 1
+    steps_s = times_s[1::stride] - times_s[:-1:stride]
+    steps_s = steps_s[steps_s > 0] if steps_s.any() else np.diff(np.unique(times_s))
+    return float(f"{np.quantile(steps_s, 0.5, method='lower'):.7g}") if len(steps_s) else 0.0
+
+
+def _packets(samples: Samples) -> Packets:
+    times_s, sizes, notes = samples.times_s, samples.values, list(samples.notes)
+    if samples.missing:
+        known = ~np.isnan(sizes)
+        times_s, sizes = times_s[known], sizes[known]
+        times_s = times_s - times_s[0]
+        notes.append(f"Left out {counted(samples.missing, 'packet')} with no size.")
+    bits_each = float(unit_factor(samples.unit or "B", "size") or 0)
+    if not 0 < sizes.max() * bits_each <= MOST_PACKET_BITS or times_s[-1] == 0:
+        raise samples.table.error(
+            f"the largest packet is {sizes.max():g} {samples.unit or 'B'}, and it must be a size above zero and up to "
+            f"1 GB. Check {option('value')} and {option('unit')}."
+        )
+    return Packets(times_s, sizes * bits_each, tuple(notes))
+
+
+def _curve(source: TraceFile, samples: Samples) -> Curve:
+    times_s, values, notes = samples.times_s, samples.values, list(samples.notes)
+    row_s = usual_step_s(times_s)
+    steps_s = np.diff(times_s)
+    even = 0.8 * row_s < steps_s.min() and steps_s.max() < 1.2 * row_s
+    if not even:
+        times_s, values = _merge_repeats(source, samples, notes)
+    if source.kind == "load":
+        values = _as_load(source, samples, times_s, values, row_s, even, notes)
+    known = ~np.isnan(values)
+    if even and known.all():
+        return Curve(times_s, values, row_s, tuple(notes))
+    rows, values = _mean_by(np.rint(times_s[known] / row_s).astype(np.int64), values[known])
+    if len(rows) < LEAST_ROWS:
+        raise samples.table.error(f"it needs at least {LEAST_ROWS} rows with a value. Check {option('value')}.")
+    rows, values = _fill_holes(rows, values, round(times_s[-1] / row_s) + 1, row_s, notes)
+    return Curve(rows * row_s, values, row_s, tuple(notes))
+
+
+def _merge_repeats(source: TraceFile, samples: Samples, notes: list[str]) -> tuple[Floats, Floats]:
+    """One value for each distinct time, missing only if all of that time's are."""
+    times_s, values = samples.times_s, samples.values
+    starts = np.flatnonzero(np.diff(times_s, prepend=-1.0))
+    repeats = len(times_s) - len(starts)
+    if not repeats:
+        return times_s, values
+    totals, counts = (
+        np.add.reduceat(np.nan_to_num(values), starts),
+        np.add.reduceat(~np.isnan(values), starts, dtype=int),
+    )
+    notes.append(f"Merged {counted(repeats, 'row')} with a repeated time, by their {source.combine or 'mean'}.")
+    return times_s[starts], np.where(counts, totals / (1 if source.combine == "sum" else counts.clip(1)), np.nan)
+
+
+def _as_load(
+    source: TraceFile, samples: Samples, times_s: Floats, values: Floats, row_s: float, even: bool, notes: list[str]
+) -> Floats:
+    """Values in proportion to the rate. A volume becomes the volume that a row of the usual length would have had."""
+    if source.cumulative:
+        rises = np.diff(values, prepend=np.nan)
+        if resets := int(np.count_nonzero(rises < 0)):
+            notes.append(f"The counter falls back at {counted(resets, 'row')}, whose load is unknown.")
+        return np.where(rises < 0, np.nan, rises) * row_s / np.diff(times_s, prepend=-row_s)
+    if len(values) > 20 and values[-1] > values[0] and (values[1:] >= values[:-1]).all():
+        notes.append(f"The values never fall. If they are a running total, set {option('cumulative')}.")
+    if even:
+        return values
+    steps_s = np.diff(times_s)
+    odd = np.abs(steps_s / row_s - 1) > 0.2
+    # Rows that are skipped now and then leave the others their usual length. A step that wanders or changes does not.
+    changes = np.convolve(odd & (np.diff(steps_s, prepend=0) == 0), np.ones(6), "same").max() > 5
+    wanders = np.mean(np.abs(steps_s / row_s - np.rint(steps_s / row_s).clip(1)) > 0.2) > 0.1
+    if not (changes or wanders or source.gap is not None) or unit_factor(samples.unit or "", "rate"):
+        return values
+    if samples.unit is None:
+        raise samples.table.error(
+            f"its rows are unevenly spaced, so it matters whether {samples.table.label(samples.columns.value)} is a "
+            f'rate or a volume. Give {option("unit")}, such as "Mbit/s" or "MB".'
+        )
+    if not unit_factor(samples.unit, "size"):
+        return values
+    before_s, after_s = np.append(steps_s[0], steps_s), np.append(steps_s, steps_s[-1])
+    notes.append("Each volume is spread over its own interval.")
+    # An interval column says exactly. Otherwise the step before a row may be an outage, which the row does not cover.
+    lengths_s = before_s if source.gap is not None else np.where(before_s > 4 * after_s.clip(row_s), after_s, before_s)
+    return np.asarray(values * row_s / lengths_s)
+
+
+def _mean_by(rows: Ints, values: Floats) -> tuple[Ints, Floats]:
+    starts = np.flatnonzero(np.diff(rows, prepend=-1))
+    if len(starts) == len(rows):
+        return rows, values
+    return rows[starts], np.add.reduceat(values, starts) / np.diff(starts, append=len(rows))
+
+
+def _fill_holes(rows: Ints, values: Floats, count: int, row_s: float, notes: list[str]) -> tuple[Ints, Floats]:
+    """Bridge holes of a few rows with a straight line. Longer ones stay out, as do any at the two ends."""
+    holes = np.diff(rows) - 1
+    short = np.flatnonzero((holes > 0) & (holes <= MOST_FILLED_ROWS))
+    gaps = np.array([rows[0], *holes[holes > MOST_FILLED_ROWS], count - 1 - rows[-1]])
+    if len(short):
+        added = np.sort(np.concatenate([rows[short[holes[short] > k]] + k + 1 for k in range(MOST_FILLED_ROWS)]))
+        places = np.searchsorted(rows, added)
+        rows, values = np.insert(rows, places, added), np.insert(values, places, np.interp(added, rows, values))
+        notes.append(
+            f"Filled {counted(len(added), 'row')} from their neighbours, in holes of up to {MOST_FILLED_ROWS}."
+        )
+    if gaps.any():
+        notes.append(
+            f"Left out {counted(int(np.count_nonzero(gaps)), 'gap')} with no values: {spoken(gaps.sum() * row_s)} in "
+            f"all, the longest {spoken(gaps.max() * row_s)}."
+        )
+    return rows, values

@@ -1,27 +1,207 @@
-"""A file's times and values."""
+"""A file's times and values, as they stand: chosen and put in order, but not yet resampled."""
 
-from typing import NamedTuple
+import re
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 
 import numpy as np
 import polars as pl
 
 from bandwise.core.arrays import Floats
+from bandwise.core.errors import suggest
 from bandwise.traffic.files import TraceFile
+from bandwise.traffic.importer.clock import DAY_S, Clock, read_clock
+from bandwise.traffic.importer.columns import Columns, choose_columns
+from bandwise.traffic.importer.formats import read_table
+from bandwise.traffic.importer.mixtures import check_one_series, check_repeats_agree, direction_note
+from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, refuse
+from bandwise.traffic.importer.table import LINE, Table
+from bandwise.traffic.importer.words import MISSING, counted, is_figure, is_word, option, quoted, spoken, unit_in
+
+MOST_SPAN_S = 30 * 365 * DAY_S
+MOST_VALUE = 1e30
+_FOOTER_ROWS = 10
+_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean|max(imum)?|min(imum)?|count)\b", re.IGNORECASE)
+_UNAVAILABLE = "2147483647"  # what Android, and so most drive-test apps, log when there is no measurement
 
 
-class Samples(NamedTuple):
-    """The chosen rows."""
+@dataclass(frozen=True)
+class Samples:
+    """The rows that `where` keeps, in order of time."""
 
-    times_s: Floats
-    values: Floats
+    table: Table
+    columns: Columns
+    times_s: Floats  # [row], rising from 0
+    values: Floats  # [row], in `unit`; NaN where missing
+    missing: int
+    unit: str | None
+    start_s: float | None
+    """The Unix time of the first row, if the file has dates."""
+    time_reading: str
+    notes: tuple[str, ...]
 
 
 def read_samples(source: TraceFile) -> Samples:
-    """The rows that `where` keeps, in order of time."""
-    frame = pl.read_csv(source.file, try_parse_dates=True, infer_schema_length=None)
-    for name, wanted in source.where.items():
-        frame = frame.filter(pl.col(name).cast(pl.String) == str(wanted))
-    time = frame[str(source.time)]
-    times_s = (time.dt.epoch("us") / 1e6 if time.dtype.is_temporal() else time.cast(pl.Float64)).to_numpy()
-    order = np.argsort(times_s, kind="stable")
-    return Samples(times_s[order] - times_s.min(), frame[str(source.value)].cast(pl.Float64).to_numpy()[order])
+    """Read a file as a table says. Anything that could be misread raises `InputError`."""
+    table = read_table(source.file, source.separator, source.sheet)
+    columns = choose_columns(table, source)
+    wanted = {table.index(column, "where"): value for column, value in source.where.items()}
+    needed = [0, *wanted, *(index for index in columns if index is not None)]
+    rows, notes = _without_footer(table, columns, table.read(needed, skip_empty=columns.time is None))
+    if source.gap is None:
+        rows = rows.filter(_matches(table, rows, wanted)) if wanted else rows
+        clock = _read_times(table, source, columns, rows)
+    else:
+        # An interval counts from the row before in the file, whether or not `where` keeps that row.
+        clock = _read_intervals(table, source, columns, rows)
+        if wanted:
+            kept = _matches(table, rows, wanted)
+            rows, clock = rows.filter(kept), clock._replace(seconds=clock.seconds[kept.to_numpy()])
+    numbers = _read_values(table, source, columns.value, rows)
+
+    times_s, values, lines = clock.seconds, numbers.values.to_numpy(), rows[LINE].to_numpy()
+    if not (times_s[1:] >= times_s[:-1]).all() or np.isnan(times_s[:1]).any():
+        timed = ~np.isnan(times_s)
+        if untimed := int(np.count_nonzero(~timed & ~np.isnan(values))):
+            if untimed > max(1, 0.02 * len(values)):
+                line = lines[~timed & ~np.isnan(values)][0]
+                raise table.error(f"{counted(untimed, 'row')} have no time. Check {option('time')}.", line)
+            notes.append(f"Left out {counted(untimed, 'row')} with a value but no time.")
+        order = np.argsort(times_s, kind="stable")[: np.count_nonzero(timed)]
+        times_s, values, lines = times_s[order], values[order], lines[order]
+    missing = int(np.count_nonzero(np.isnan(values)))
+    if missing == len(values):
+        raise table.error(f"{table.label(columns.value)} has no values. Check {option('value')} and the export.")
+    if times_s[-1] - times_s[0] > MOST_SPAN_S:
+        raise table.error(
+            f"the times span {spoken(times_s[-1] - times_s[0])}, from this row to line {lines[-1]}, and the limit is "
+            f"30 years. Check those two, {option('time_unit')} and {option('time_format')}.",
+            lines[0],
+        )
+    if source.kind == "packets":
+        notes += direction_note(table, source)
+    elif source.combine is None:
+        check_one_series(table, source, columns, lines, times_s)
+        if source.kind == "load":
+            check_repeats_agree(table, times_s, values)
+    return Samples(
+        table=table,
+        columns=columns,
+        times_s=times_s - times_s[0] if times_s[0] else times_s,
+        values=values,
+        missing=missing,
+        unit=source.unit or numbers.unit or _stated_unit(table, source, columns.value),
+        start_s=None if clock.origin_s is None else clock.origin_s + float(times_s[0]),
+        time_reading=clock.reading,
+        notes=(*table.notes, *notes),
+    )
+
+
+def _without_footer(table: Table, columns: Columns, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """The rows without the totals and remarks that end an export, and without repeats of its header."""
+    value, name = str(columns.value), table.names[columns.value]
+    if name and rows[value].dtype == pl.String and not is_figure(name) and (headers := rows[value] == name).any():
+        rows = rows.filter(~headers.fill_null(False))
+    end, remarks = rows.height, 0
+    for row in rows.tail(_FOOTER_ROWS).reverse().iter_rows(named=True):
+        cells = {key: "" if cell is None else str(cell).strip() for key, cell in row.items() if key != LINE}
+        if columns.time is None:
+            footer = any(_SUMMARY.match(cell) for cell in cells.values())
+        else:
+            time = cells[str(columns.time)]
+            labelled = time.lower() in MISSING or not re.search(r"\d", time) or _SUMMARY.match(time) is not None
+            footer = labelled or (is_word(time) and not is_figure(cells[value]))
+        if not footer:
+            break
+        end, remarks = end - 1, remarks + any(cells.values())
+    if end == 0:
+        raise table.error(f"it has no rows with a time and a value. Check {option('time')} and the export.")
+    return rows.head(end), [f"Left out {counted(remarks, 'row')} of totals or remarks at the end."] * bool(remarks)
+
+
+def _matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | float]) -> pl.Series:
+    """Which rows have the wanted values. Letter case and padding do not matter, and 7.0 is 7 unless both occur."""
+    kept = pl.repeat(True, rows.height, eager=True)
+    for index, value in wanted.items():
+        cells, text = rows[str(index)], str(value).strip()
+        if cells.dtype.is_nested():
+            raise table.error(f"{table.label(index)} holds lists. Choose another column for {option('where')}.")
+        present = {cell: str(cell).strip(' \t"') for cell in cells.unique().drop_nulls()}
+        found = [cell for cell, spelt in present.items() if spelt.lower() == text.lower()]
+        found = found or [cell for cell, spelt in present.items() if _same_number(spelt, text)]
+        if not found:
+            known = [quoted(spelt)[1:-1] for spelt in sorted(present.values())[:30]]
+            mend = suggest(text, known) if known else "It is empty."
+            raise table.error(f"no row has {quoted(text)} in {table.label(index)}, as {option('where')} asks. {mend}")
+        kept &= cells == found[0] if len(found) == 1 else cells.is_in(found)
+    if not kept.any():
+        raise table.error(f"no row meets all the conditions of {option('where')}. Drop one.")
+    return kept.fill_null(False)
+
+
+def _same_number(one: str, other: str) -> bool:
+    try:
+        return Decimal(one.replace(",", ".")) == Decimal(other)
+    except InvalidOperation:
+        return False
+
+
+def _read_times(table: Table, source: TraceFile, columns: Columns, rows: pl.DataFrame) -> Clock:
+    if columns.time is None:
+        step_s = source.step_s or 0.0
+        return Clock(np.arange(rows.height) * step_s, None, f"one row every {spoken(step_s)}")
+    cells = rows[str(columns.time)]
+    try:
+        if columns.time_of_day is None:
+            name = f"{table.names[columns.time]} [{table.units.get(columns.time, '')}]".removesuffix(" []")
+            return read_clock(cells, name, source, table.separator)
+        dates = cells.cast(pl.String).str.strip_chars().str.replace(r" 00:00:00(\.0+)?$", "")
+        times = rows[str(columns.time_of_day)].cast(pl.String).str.strip_chars().str.replace(r"^(\d\d?)$", "${1}:00")
+        rows = rows.with_columns((dates + " " + times).alias(cells.name))
+        return read_clock(rows[cells.name], "", source, table.separator)
+    except CellError as error:
+        raise table.cell_error(rows, columns.time, error) from None
+
+
+def _read_intervals(table: Table, source: TraceFile, columns: Columns, rows: pl.DataFrame) -> Clock:
+    assert columns.time is not None
+    gaps_s = _read_times(table, source, columns, rows)
+    seconds, no_value = gaps_s.seconds.copy(), rows[str(columns.value)].cast(pl.String).str.strip_chars().fill_null("")
+    empty = np.isnan(seconds) & (no_value == "").to_numpy()
+    seconds[empty] = 0
+    seconds[np.argmin(empty)] = 0
+    try:
+        refuse(pl.Series(~(seconds >= 0)), "is not an interval of zero or more, so the later times are unknown.")
+        refuse(pl.Series([gaps_s.origin_s is not None]), f"is a date. Give the column as {option('time')}.")
+    except CellError as error:
+        raise table.cell_error(rows, columns.time, error) from None
+    return Clock(np.where(empty, np.nan, np.cumsum(seconds)), None, f"intervals {gaps_s.reading}")
+
+
+def _read_values(table: Table, source: TraceFile, index: int, rows: pl.DataFrame) -> Numbers:
+    cells = rows[str(index)]
+    marks = [str(mark).strip() for mark in source.missing] + [_UNAVAILABLE] * (source.kind == "channel")
+    try:
+        if source.missing and cells.dtype == pl.String:
+            cells = cells.set(cells.str.strip_chars().is_in(marks).fill_null(False), None)
+        values, unit = parse_numbers(cells, table.separator, source.decimal)
+        if marks:
+            sentinels = pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list()
+            values = values.set(values.is_in(sentinels).fill_null(False), None)
+        least, most = values.min(), values.max()
+        if isinstance(least, float) and isinstance(most, float):
+            mend = f"If it stands for no measurement, list it in {option('missing')}."
+            if least < 0 and source.kind != "channel":
+                refuse(values < 0, f"is negative, which traffic cannot be. {mend}")
+            if max(most, -least) > MOST_VALUE:
+                refuse(values.abs() > MOST_VALUE, f"is too large to be a measurement. {mend}")
+    except CellError as error:
+        raise table.cell_error(rows, index, error) from None
+    return Numbers(values, unit)
+
+
+def _stated_unit(table: Table, source: TraceFile, index: int) -> str | None:
+    name = f"{table.names[index]} [{table.units[index]}]" if table.units.get(index) else table.names[index]
+    if source.kind == "channel":
+        return unit_in(name, "gain") or unit_in(name, "power")
+    return unit_in(name, "size") or (unit_in(name, "rate") if source.kind == "load" else None)

@@ -4,10 +4,10 @@ import re
 
 from bandwise.core.units import Kind, unit_factor
 
-MISSING = frozenset(
-    "- -- --- \u2013 \u2014 ? . / na n/a n.a. nan -nan nat null nil none missing \\n <na> #n/a #na #nv #div/0! #value! "
-    "#ref! #num! #name? #null!".split()
-) | {""}
+_BLANKS = ("", "-", "--", "---", "\u2013", "\u2014", "?", ".", "/")
+_ABSENCES = ("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "nil", "none", "missing", "\\n", "<na>")
+_SPREADSHEET_ERRORS = ("#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING = frozenset(_BLANKS + _ABSENCES + _SPREADSHEET_ERRORS)
 COMMENT_MARKS = ("#", "%", "//", "```")
 
 _MONTH_OR_DAY = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"

@@ -1,0 +1,58 @@
+"""`bandwise trace`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bandwise.cli import options
+
+
+def trace(
+    file: Annotated[str, Argument(metavar="FILE", help="CSV or a relative, gzip, Parquet, xlsx, pcap or pcapng.")],
+    kind: Annotated[str, Option(metavar="load|packets|channel", help="What the file holds.")] = "load",
+    time: Annotated[str | None, Option(metavar="COLUMN", help="The times: a name, or a number from 1.")] = None,
+    value: Annotated[str | None, Option(metavar="COLUMN", help="The load, packet size, CQI or SNR.")] = None,
+    where: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep these rows. Repeatable.")] = None,
+    gap: Annotated[str | None, Option(metavar="COLUMN", help="Intervals since the row before, for --time.")] = None,
+    step: Annotated[str | None, Option(metavar="TIME", help='The time between rows, such as "1 h".')] = None,
+    time_format: Annotated[str | None, Option(metavar="FORMAT", help='Such as "%d/%m/%Y %H:%M".')] = None,
+    time_unit: Annotated[str | None, Option(metavar="UNIT", help="Of numeric times or intervals, such as ms.")] = None,
+    unit: Annotated[str | None, Option("--unit", metavar="UNIT", help="Of the values, such as Mbit/s or MB.")] = None,
+    separator: Annotated[str | None, Option(metavar="CHARACTER", help='Or "tab" or "space".')] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help='"." or ",", where 1,234 could be either.')] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    missing: Annotated[list[str] | None, Option(metavar="MARK", help="Also means no value. Repeatable.")] = None,
+    combine: Annotated[str | None, Option(metavar="sum|mean", help="Merge rows that share a time.")] = None,
+    cumulative: Annotated[bool, Option("--cumulative", help="The load is a running total.")] = False,
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="Draw trace.png here, or name a picture file.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what the importer makes of a file."""
+    from bandwise.study.trace import trace
+
+    result = trace(
+        file,
+        kind,
+        time=time,
+        value=value,
+        where=where or (),
+        gap=gap,
+        step=step,
+        time_format=time_format,
+        time_unit=time_unit,
+        unit=unit,
+        separator=separator,
+        decimal=decimal,
+        sheet=sheet,
+        missing=missing,
+        combine=combine,
+        cumulative=cumulative,
+        out=out,
+    )
+    text = json.dumps(result.to_json(), allow_nan=False) if as_json else str(result)
+    # A console that is not UTF-8 has no block characters, and may lack the letters of a column's name.
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, errors="replace").decode(encoding))

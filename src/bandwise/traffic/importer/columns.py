@@ -1,0 +1,139 @@
+"""Which columns hold the times, the values and the names of cells, when the user has not said."""
+
+import re
+from typing import NamedTuple
+
+from bandwise.traffic.files import TraceFile
+from bandwise.traffic.importer.clock import COMPACT_DATE
+from bandwise.traffic.importer.table import Table
+from bandwise.traffic.importer.words import MISSING, is_figure, option, plain, words_of
+
+_TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "t", "epoch", "elapsed", "seconds", "hour", "minute"}
+_INTERVAL_WORDS = {"delta", "gap", "interarrival", "inter", "iat", "duration", "diff", "granularity"}
+_SIZE_NAMES = re.compile(r"(frame|packet|pkt|ip)?(len|length|size|bytes|bits)(b|bytes|bits)?")
+_CHANNEL_WORDS = {"cqi", "snr", "sinr"}
+_LABEL_WORDS = {
+    *("cell", "cellid", "eci", "nci", "pci", "cgi", "site", "sector", "square", "grid", "band", "carrier"),
+    *("enb", "gnb", "enodeb", "gnodeb", "node", "ne", "object", "operator", "country", "id", "name"),
+    *("imsi", "rnti", "ue", "user", "slice", "direction", "dir", "link"),
+}
+_DATE = r"\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|\d\d? [A-Za-z]{3,9}\.? \d\d+|[A-Za-z]{3,9}\.? +\d\d?,? \d\d+"
+_TIME_OF_DAY = r"\d{1,3}:\d\d(:\d\d)?([.,]\d+)?( ?[AaPp][Mm])?( ?- ?\d\d?:\d\d)?"
+
+
+class Columns(NamedTuple):
+    """The columns to read, by position."""
+
+    value: int
+    time: int | None
+    """Times or intervals. `None` if the rows are a fixed step apart."""
+    time_of_day: int | None
+    """The rest of the time, if `time` holds only the date."""
+
+
+def choose_columns(table: Table, source: TraceFile) -> Columns:
+    """The columns that the user named, and for the rest the only ones that fit."""
+    time = time_of_day = None
+    if source.gap is not None:
+        time = table.index(source.gap, "gap")
+    elif source.step_s is None:
+        time = _time_column(table) if source.time is None else table.index(source.time, "time")
+        if not (source.time_format and not re.search("%[dFD].*%[HIT]", source.time_format)):
+            time, time_of_day = _with_other_half(table, time)
+    taken = {time, time_of_day, *(table.index(column, "where") for column in source.where)}
+    value = _value_column(table, source, taken) if source.value is None else table.index(source.value, "value")
+    if value in (time, time_of_day):
+        raise table.error(f"{table.label(value)} holds the times. Choose another column as {option('value')}.")
+    return Columns(value, time, time_of_day)
+
+
+def is_label(table: Table, index: int) -> bool:
+    """Whether a column's name says that it tells cells, users or directions apart."""
+    words = words_of(table.names[index])
+    named = bool(words) and (words[-1] in _LABEL_WORDS or plain(table.names[index]) in _LABEL_WORDS)
+    return named or (bool(_LABEL_WORDS & set(words)) and bool({"code", "no", "number", "index"} & set(words)))
+
+
+def is_text(table: Table, index: int) -> bool:
+    """Whether a column holds words or addresses, and not quantities or times."""
+    return _all(table, index, r"\d+(\.\d+){3}") or any(not is_figure(cell) for cell in _cells(table, index))
+
+
+def _cells(table: Table, index: int) -> list[str]:
+    """Some of a column's values. The last of a short file may be a footer."""
+    cells = [cell for cell in table.head[index] if cell.lower() not in MISSING]
+    return cells[: max(len(cells) * 3 // 4, 1)]
+
+
+def _all(table: Table, index: int, pattern: str) -> bool:
+    """Whether all but a stray few of a column's first values fit a pattern."""
+    cells = _cells(table, index)[:40]
+    return bool(cells) and sum(re.fullmatch(pattern, cell) is not None for cell in cells) >= 0.8 * len(cells)
+
+
+def _time_rank(table: Table, index: int) -> int:
+    """How surely a column holds the times: 0 for not at all."""
+    words = set(words_of(table.names[index]))
+    named = bool(words & _TIME_WORDS)
+    if words & _INTERVAL_WORDS or not _cells(table, index):
+        return 0
+    if _all(table, index, rf"(\w+,? )?({_DATE})[ _T,]+\d\d?[:.]\d\d.*"):
+        return 5
+    if _all(table, index, rf"{_DATE}|{_TIME_OF_DAY}") or (named and _all(table, index, COMPACT_DATE)):
+        return 4 if len(set(_cells(table, index))) > 1 or named else 1
+    if is_text(table, index):
+        return 0
+    unix = _all(table, index, r"1\d{9}(\d{3}){0,3}([.,]\d+)?")
+    if named:
+        return 2 + (unix or words <= _TIME_WORDS | {"s", "ms", "us", "ns"})
+    return int(unix and not is_label(table, index))
+
+
+def _time_column(table: Table) -> int:
+    ranks = [_time_rank(table, index) for index in range(len(table.names))]
+    if max(ranks) == 0:
+        raise table.error(
+            f"no column is plainly the time. Give {option('time')}, or {option('gap')} for a column of intervals, "
+            f"or {option('step')} if the rows are evenly spaced. {_listed(table, list(range(len(ranks))))}"
+        )
+    return ranks.index(max(ranks))
+
+
+def _with_other_half(table: Table, time: int) -> tuple[int, int | None]:
+    """The date and the time of day, when an export keeps them in two columns."""
+    nearest = sorted(range(len(table.names)), key=lambda index: abs(index - time - 0.1))
+
+    def is_date(index: int) -> bool:
+        return _all(table, index, rf"({_DATE}|(19|20)\d{{6}})( 00:00:00)?")
+
+    def is_time_of_day(index: int) -> bool:
+        words = set(words_of(table.names[index]))
+        hours = bool(words) and words <= {"hour", "hr", "of", "day", "id"} and _all(table, index, r"[012]?\d")
+        return hours or (_all(table, index, _TIME_OF_DAY) and not words & _INTERVAL_WORDS)
+
+    if is_date(time):
+        return time, next(filter(is_time_of_day, nearest), None)
+    date = next(filter(is_date, nearest), None) if is_time_of_day(time) else None
+    return (time, None) if date is None else (date, time)
+
+
+def _value_column(table: Table, source: TraceFile, taken: set[int | None]) -> int:
+    free = [index for index in range(len(table.names)) if index not in taken]
+    numeric = [index for index in free if _cells(table, index) and not is_text(table, index)]
+    if source.kind == "packets":
+        likely = [index for index in numeric if _SIZE_NAMES.fullmatch(plain(table.names[index]))]
+    elif source.kind == "channel":
+        likely = [index for index in free if _CHANNEL_WORDS & set(words_of(table.names[index]))]
+    else:
+        likely = []
+    others = [index for index in numeric if not is_label(table, index) and _time_rank(table, index) < 3]
+    choices = likely or others or numeric
+    if len(choices) == 1 and (likely or others):
+        return choices[0]
+    problem = "several columns could hold" if len(choices) > 1 else "no column plainly holds"
+    raise table.error(f"{problem} the values. Choose one as {option('value')}. {_listed(table, choices or free)}")
+
+
+def _listed(table: Table, columns: list[int]) -> str:
+    shown = ", ".join(table.label(index) for index in columns[:40]) + (", ..." if len(columns) > 40 else "")
+    return f"There {'is' if len(columns) == 1 else 'are'} {shown}." if columns else ""
