@@ -1,6 +1,6 @@
-"""The two decorators that compile simulation code: `kernel` for entry points, `inline` for their parts.
+"""The decorators that compile simulation code: `kernel` for entry points, `inline` for their parts.
 
-Both release the GIL and turn reference counting off, which otherwise costs more than the work in a small
+All release the GIL and turn reference counting off, which otherwise costs more than the work in a small
 inner call. So compiled code cannot allocate: callers pass in every array, scratch space included, and
 copy with loops, not slice assignment.
 """
@@ -31,6 +31,11 @@ _OWN_IMPORT = re.compile(r"^from (bandwise[\w.]*) import (\([^)]*\)|.*)", re.MUL
 def inline(function: F) -> F:
     """Compile a part of a kernel into each of its callers."""
     return cast(F, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def part(function: F) -> F:
+    """Like `inline`, for a part that Python never calls. One that takes many arrays compiles much sooner so."""
+    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def vectorised(function: F) -> F:

@@ -7,7 +7,7 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints, Record
 from bandwise.core.bits import float_bits
 from bandwise.core.draws import fork, random_bits
-from bandwise.core.jit import inline, vectorised
+from bandwise.core.jit import inline, part, vectorised
 from bandwise.problems.sharing.state import State
 
 _SYMBOLS_PER_SLOT = np.float32(180)  # a sub-channel of 180 kHz for 1 ms
@@ -29,7 +29,7 @@ def log2(value: np.float32) -> np.float32:
     return exponent + odd * (_SERIES[0] + even * (_SERIES[1] + even * (_SERIES[2] + even * _SERIES[3])))
 
 
-@inline
+@part
 def efficiency(run: Record, sinr: np.float32) -> np.float32:
     """Bit/s/Hz at a linear SINR. The paper's Eq. (6) has no cap, and its Eq. (5) no noise."""
     bits: np.float32 = min(run.attenuation * log2(_ONE + sinr), run.most_efficiency)
@@ -61,7 +61,7 @@ def _bits(run: Record, signal: Floats, interference: Floats, widths: Floats, sen
     return int(total)
 
 
-@inline
+@part
 def _faded_row(state: State, queue_index: int, user: int, site: int) -> int:
     """The row of `faded` from a site to the user that a queue serves, drawn only when first needed."""
     run, row = state.run[0], queue_index * len(state.cells) + site
@@ -72,7 +72,7 @@ def _faded_row(state: State, queue_index: int, user: int, site: int) -> int:
     return row
 
 
-@inline
+@part
 def slot_bits(state: State, queue_index: int) -> int:
     """What a queue delivers in a slot, given exactly the transmissions on the air."""
     run, queue = state.run[0], state.queues[queue_index]
@@ -89,7 +89,7 @@ def slot_bits(state: State, queue_index: int) -> int:
     return _bits(run, signal, state.interference, state.widths, state.senders[queue.cell], alone)
 
 
-@inline
+@part
 def serving_cell(state: State, user_index: int) -> int:
     """The user's strongest site, after bringing a moving user's gains up to this fading block."""
     run, user = state.run[0], state.users[user_index]
@@ -110,7 +110,7 @@ def serving_cell(state: State, user_index: int) -> int:
     return cell_index
 
 
-@inline
+@part
 def _median_gain(gain_by_metre: Floats, shifts_m: Floats, east_m: float, north_m: float) -> float:
     nearest_m2 = np.inf
     for copy in range(len(shifts_m)):

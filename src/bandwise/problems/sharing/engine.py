@@ -8,7 +8,7 @@ such events are served in one go, with the very result of serving them one by on
 
 from bandwise.core.arrays import Record
 from bandwise.core.bits import lowest_one
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.mac.queues import first_in_time
 from bandwise.problems.sharing.channel import serving_cell, slot_bits
 from bandwise.problems.sharing.protection import (
@@ -22,20 +22,20 @@ from bandwise.problems.sharing.queues import join, leave, pass_turn, queue_of
 from bandwise.problems.sharing.state import ROUND_ROBIN, TIME_BINS, State
 
 
-@inline
+@part
 def finished(run: Record) -> bool:
     """Arrivals stop at the end, and the files then waiting are seen through."""
     done: bool = run.now >= run.end_slot and run.waiting_files == 0
     return done
 
 
-@inline
+@part
 def next_multiple(now: int, period_slots: int) -> int:
     """The first multiple of a period after `now`."""
     return now + 1 if period_slots == 1 else now - now % period_slots + period_slots
 
 
-@inline
+@part
 def want(state: State, cell: int, operator: int, bands: int) -> None:
     """Have an operator transmit on these bands whenever it has data and may."""
     queue = queue_of(state, cell, operator)
@@ -44,7 +44,7 @@ def want(state: State, cell: int, operator: int, bands: int) -> None:
         state.cells[cell].changed = True
 
 
-@inline
+@part
 def open_slot(state: State) -> None:
     """Drop, hand over and admit files, and bring the masks up to date."""
     run, files = state.run[0], state.files
@@ -67,7 +67,7 @@ def open_slot(state: State) -> None:
         apply_caps(state)
 
 
-@inline
+@part
 def _hand_over(state: State) -> None:
     for index in range(state.run[0].oldest_file, state.run[0].next_file):
         file = state.files[index]
@@ -76,7 +76,7 @@ def _hand_over(state: State) -> None:
             join(state, index, state.users[file.user].cell)
 
 
-@inline
+@part
 def transmit(state: State) -> bool:
     """Work out who transmits where, and at what rate. Returns whether that differs from the last slot."""
     run, moved = state.run[0], False
@@ -99,7 +99,7 @@ def transmit(state: State) -> bool:
     return moved
 
 
-@inline
+@part
 def _assign_groups(state: State, cell_index: int) -> bool:
     """Settle one cell's groups, and say whether anything on the air changed."""
     run, cell, count = state.run[0], state.cells[cell_index], len(state.operators)
@@ -128,7 +128,7 @@ def _assign_groups(state: State, cell_index: int) -> bool:
     return moved or cell.on_air != was_on_air
 
 
-@inline
+@part
 def _occupy(state: State, cell_index: int, band: int, subchannels: int, senders: int) -> int:
     """Book a group to each of its senders, and count them."""
     collision, count = senders & (senders - 1) != 0, 0
@@ -143,7 +143,7 @@ def _occupy(state: State, cell_index: int, band: int, subchannels: int, senders:
     return count
 
 
-@inline
+@part
 def steady_slots(state: State, until: int) -> int:
     """How many slots, from 1 to those before `until`, can pass before the next event."""
     run = state.run[0]
@@ -168,7 +168,7 @@ def steady_slots(state: State, until: int) -> int:
     return span
 
 
-@inline
+@part
 def serve(state: State, span: int) -> None:
     """Deliver bits for `span` steady slots, keep the ledger, and retire the files that end."""
     run, count = state.run[0], len(state.operators)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.problems.sharing.channel import efficiency
 from bandwise.problems.sharing.engine import want
 from bandwise.problems.sharing.protection import allowed_bands
@@ -38,7 +38,7 @@ def new_contest(state: State) -> Contest:
     )
 
 
-@inline
+@part
 def find_fronts(state: State, busy: Ints, by_age: bool) -> int:
     """Mark in each cell the served file that is oldest or has the fewest bits left. Lists and counts busy cells."""
     count = 0
@@ -55,7 +55,7 @@ def find_fronts(state: State, busy: Ints, by_age: bool) -> int:
     return count
 
 
-@inline
+@part
 def give_to_front(state: State, cell_index: int) -> None:
     """Give the front operator every band it may use, or leave them silent. Owners keep the rest."""
     cell = state.cells[cell_index]
@@ -65,34 +65,34 @@ def give_to_front(state: State, cell_index: int) -> None:
         want(state, cell_index, operator, bands)
 
 
-@inline
+@part
 def left_bits(state: State, cell: int) -> int:
     """What remains of a busy cell's front file."""
     left: int = state.files[state.cells[cell].front_file].left_bits
     return left
 
 
-@inline
+@part
 def urgency(state: State, cell: int) -> float:
     """The weight of a busy cell's rate."""
     weight: float = 1 / (left_bits(state, cell) + 0.1 * state.run[0].mean_file_bits)
     return weight
 
 
-@inline
+@part
 def gain(state: State, cell: int, site: int) -> float:
     """The mean SNR from a site to the user of a busy cell's front file."""
     snr: float = state.gains[state.files[state.cells[cell].front_file].user, site]
     return snr
 
 
-@inline
+@part
 def mean_rate(state: State, cell: int, interference: float) -> float:
     """The bit/s/Hz of a busy cell's front file, with no fading."""
     return float(efficiency(state.run[0], np.float32(gain(state, cell, cell) / (1 + max(interference, 0)))))
 
 
-@inline
+@part
 def mute_pairwise(state: State, contest: Contest, count: int, fresh: bool) -> None:
     """Silence a cell if, for it and one neighbour with fewer bits left, the sum is higher with that one alone."""
     for position in range(count):
@@ -109,7 +109,7 @@ def mute_pairwise(state: State, contest: Contest, count: int, fresh: bool) -> No
         state.cells[cell].silent = silent
 
 
-@inline
+@part
 def mute_jointly(state: State, contest: Contest, count: int, fresh: bool) -> None:
     """Let the best subset of busy cells transmit. Among many, switch one cell at a time while that helps."""
     for position in range(count):
@@ -132,7 +132,7 @@ def mute_jointly(state: State, contest: Contest, count: int, fresh: bool) -> Non
     _table_switches(state, contest, count)
 
 
-@inline
+@part
 def _best_option(contest: Contest, options: int, count: int) -> int:
     best, most = 0, -1.0
     for option in range(options):
@@ -144,7 +144,7 @@ def _best_option(contest: Contest, options: int, count: int) -> int:
     return best
 
 
-@inline
+@part
 def _table_subsets(state: State, contest: Contest, count: int) -> None:
     """Option `n` silences the contenders whose bits are set in `n`."""
     for position in range(count):
@@ -157,7 +157,7 @@ def _table_subsets(state: State, contest: Contest, count: int) -> None:
             contest.rates[silent, position] = 0 if silent >> position & 1 else mean_rate(state, cell, interference)
 
 
-@inline
+@part
 def _table_switches(state: State, contest: Contest, count: int) -> None:
     """Option 0 changes nothing, and option `n` switches contender `n` - 1 on or off."""
     for position in range(count):

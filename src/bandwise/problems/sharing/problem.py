@@ -9,6 +9,7 @@ from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array
 from bandwise.problems.sharing import picture
 from bandwise.problems.sharing.baselines import BASELINES
+from bandwise.problems.sharing.learners import LEARNERS
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import METRICS
 from bandwise.problems.sharing.simulator import SharingSimulator
@@ -25,7 +26,7 @@ class Sharing(Problem[SharingScenario]):
     presets = Path(__file__).parent / "presets"
     inherited = ("operators",)
     metrics = METRICS
-    methods = BASELINES
+    methods = BASELINES | LEARNERS
     goal = "drop"
 
     def simulator(self, scenario: SharingScenario, lanes: int) -> Simulator:
@@ -33,7 +34,9 @@ class Sharing(Problem[SharingScenario]):
 
     def baselines(self, scenario: SharingScenario) -> tuple[str, ...]:
         masked = "best-effort" if scenario.guarantee_flaw() else "protected"
-        return "fixed", "proportional", "grab", "lend", masked, "pooled", "pairwise", "coordinated"
+        rules = "fixed", "proportional", "grab", "lend", masked, "pooled", "pairwise", "coordinated"
+        # A protected learner must also face the strongest rule that plays under the same mask.
+        return (*rules, f"{masked}:coordinated") if scenario.protection else rules
 
     def columns(self, scenario: SharingScenario) -> tuple[str, ...]:
         return "delay_s", "drop", "upt_bps", "harmed"

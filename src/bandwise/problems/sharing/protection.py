@@ -7,11 +7,11 @@ is lower. Oldest-first service reaches each file no later, and fading is the sam
 one slot on. A signalling radius, a signalling delay or another scheduler each break one of those steps.
 """
 
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.problems.sharing.state import SLOTS_PER_STEP, State
 
 
-@inline
+@part
 def allowed_bands(state: State, cell_index: int, operator: int) -> int:
     """The bands that an operator may transmit on in a cell. Its own is always among them."""
     run, cell = state.run[0], state.cells[cell_index]
@@ -20,7 +20,7 @@ def allowed_bands(state: State, cell_index: int, operator: int) -> int:
     return borrowable | 1 << operator
 
 
-@inline
+@part
 def exchange_signals(state: State) -> None:
     """Send word of each cell whose set of busy operators changed, and deliver the signals that are due."""
     run, ring = state.run[0], state.signals
@@ -36,7 +36,7 @@ def exchange_signals(state: State) -> None:
     _deliver(state)
 
 
-@inline
+@part
 def next_signal_slot(state: State) -> int:
     """When the next signal on its way arrives, or a slot that never comes."""
     run = state.run[0]
@@ -44,7 +44,7 @@ def next_signal_slot(state: State) -> int:
     return due if run.signals_heard < run.signals_sent else 2**62
 
 
-@inline
+@part
 def _deliver(state: State) -> None:
     run = state.run[0]
     while next_signal_slot(state) <= run.now:
@@ -61,7 +61,7 @@ def _deliver(state: State) -> None:
                     run.news = True
 
 
-@inline
+@part
 def apply_caps(state: State) -> None:
     """Stop an operator's lending or borrowing for the rest of the second, if one more slot could pass its cap."""
     run = state.run[0]
@@ -80,7 +80,7 @@ def apply_caps(state: State) -> None:
             state.cells[index].changed = True
 
 
-@inline
+@part
 def slots_within_caps(state: State) -> int:
     """How many slots can pass before `apply_caps` might change anything."""
     run = state.run[0]

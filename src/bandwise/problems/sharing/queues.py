@@ -1,17 +1,17 @@
 """Each operator's files in each cell, as a linked list in order of arrival, and whose turn it is."""
 
 from bandwise.core.arrays import Record, Records
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.problems.sharing.state import LEAST_REMAINING, NONE, OLDEST_FIRST, State
 
 
-@inline
+@part
 def queue_of(state: State, cell: int, operator: int) -> Record:
     """An operator's queue in a cell."""
     return state.queues[cell * len(state.operators) + operator]
 
 
-@inline
+@part
 def join(state: State, index: int, cell: int) -> None:
     """Queue a file. One that is handed over keeps its place by age."""
     files, file = state.files, state.files[index]
@@ -30,7 +30,7 @@ def join(state: State, index: int, cell: int) -> None:
     _announce(state.run[0], state.cells[cell], queue, 1)
 
 
-@inline
+@part
 def leave(state: State, index: int) -> None:
     """Take a file out of its queue."""
     files, file = state.files, state.files[index]
@@ -44,14 +44,14 @@ def leave(state: State, index: int) -> None:
     _announce(state.run[0], state.cells[file.cell], queue, -1)
 
 
-@inline
+@part
 def pass_turn(files: Records, queue: Record) -> None:
     """Serve the next file by age, or after the last the first."""
     after = files[queue.served].after
     queue.served = queue.first if after == NONE else after
 
 
-@inline
+@part
 def _link(files: Records, queue: Record, before: int, after: int) -> None:
     if before == NONE:
         queue.first = after
@@ -63,7 +63,7 @@ def _link(files: Records, queue: Record, before: int, after: int) -> None:
         files[after].before = before
 
 
-@inline
+@part
 def _least_remaining(files: Records, first: int) -> int:
     least = index = first
     while index != NONE:
@@ -73,7 +73,7 @@ def _least_remaining(files: Records, first: int) -> int:
     return least
 
 
-@inline
+@part
 def _announce(run: Record, cell: Record, queue: Record, added: int) -> None:
     cell.busy = cell.busy & ~(1 << queue.operator) | (queue.length > 0) << queue.operator
     run.waiting_files += added

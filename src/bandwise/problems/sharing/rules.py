@@ -1,7 +1,7 @@
 """The baselines, which play whole episodes in compiled code."""
 
 from bandwise.core.arrays import Floats
-from bandwise.core.jit import inline, kernel
+from bandwise.core.jit import kernel, part
 from bandwise.problems.sharing.engine import (
     finished,
     next_multiple,
@@ -54,7 +54,7 @@ def play_rule(state: State, rule: int, period_slots: int, floor: float, contest:
         serve(state, steady_slots(state, next_multiple(run.now, period_slots) if undecided else _NEVER))
 
 
-@inline
+@part
 def _decide_in_each_cell(state: State, rule: int, floor: float, due: Floats) -> None:
     for index in range(0 if rule == FIXED else len(state.cells)):
         if rule == PROPORTIONAL:
@@ -66,7 +66,7 @@ def _decide_in_each_cell(state: State, rule: int, floor: float, due: Floats) -> 
             want(state, index, operator, 1 << operator | (idle if rule == GRAB or operator == borrower else 0))
 
 
-@inline
+@part
 def _longest_queue(state: State, cell: int) -> int:
     """The operator with the most files, or among equals the oldest, of those that may still borrow."""
     best, length, first = NONE, 0, NONE
@@ -78,7 +78,7 @@ def _longest_queue(state: State, cell: int) -> int:
     return best
 
 
-@inline
+@part
 def _split_by_backlog(state: State, cell: int, floor: float, due: Floats) -> None:
     """Owners fill their share from their own groups, and each other group goes to whoever is still due the most."""
     count, total_bits = len(state.operators), 0.0
@@ -104,7 +104,7 @@ def _split_by_backlog(state: State, cell: int, floor: float, due: Floats) -> Non
     state.cells[cell].changed |= state.cells[cell].busy != 0
 
 
-@inline
+@part
 def _most_due(due: Floats) -> int:
     most = 0
     for operator in range(1, len(due)):

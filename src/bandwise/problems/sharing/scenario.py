@@ -149,7 +149,7 @@ class SharingTraining(Training):
     replay: int = Field(1500, ge=1, le=20_000)
     batch: int = Field(150, ge=1, le=20_000)
     update_period_s: Annotated[float, Quantity("time", "1 ms", "1 h")] = 0.1
-    rounds: int = Field(6, ge=1, le=1000)
+    rounds: int = Field(8, ge=1, le=1000)
     """Rounds of practice for `neighbour-aware`."""
 
     _slots = field_validator("update_period_s")(_whole_slots)

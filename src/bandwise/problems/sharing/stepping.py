@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Bools, Floats, Ints
-from bandwise.core.jit import inline, kernel
+from bandwise.core.jit import kernel, part
 from bandwise.problems.sharing.engine import (
     finished,
     next_multiple,
@@ -79,7 +79,7 @@ def advance(all_lanes: State, lanes: Ints, starting: bool, actions: Bools, sight
         step.elapsed_slots[lane], step.truncated[lane] = run.now - began, finished(run)
 
 
-@inline
+@part
 def _act(state: State, actions: Bools, starting: bool) -> None:
     for agent in range(0 if starting else len(state.queues)):
         bands = 0
@@ -88,7 +88,7 @@ def _act(state: State, actions: Bools, starting: bool) -> None:
         want(state, state.queues[agent].cell, state.queues[agent].operator, bands)
 
 
-@inline
+@part
 def _run_to_decision(state: State, starting: bool, reward: Floats) -> None:
     """Play one decision period, and then any whole periods in which no one has data."""
     run, rewarded = state.run[0], False
@@ -111,7 +111,7 @@ def _run_to_decision(state: State, starting: bool, reward: Floats) -> None:
             start_period(state)
 
 
-@inline
+@part
 def _reward(state: State, reward: Floats, acted: bool) -> None:
     for agent in range(len(state.queues)):
         bands = rewarded_bands(state.queues[agent], len(state.operators))
@@ -119,7 +119,7 @@ def _reward(state: State, reward: Floats, acted: bool) -> None:
             reward[agent, band] = acted * (2 * (bands >> band & 1) - 1)
 
 
-@inline
+@part
 def _observe(state: State, rates: Floats, reports: Floats, observation: Floats, mask: Bools) -> None:
     first_report = observation.shape[1] - reports.shape[1]
     for agent in range(len(state.queues)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Ints, Record
 from bandwise.core.bits import count_ones
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.problems.sharing.engine import next_multiple
 from bandwise.problems.sharing.muting import find_fronts, gain, left_bits, mean_rate, urgency
 from bandwise.problems.sharing.protection import allowed_bands
@@ -41,7 +41,7 @@ NEIGHBOUR_FEATURES = (
     _LEFT,
     _AGE,
     _FILES,
-    _BANDS,
+    BORROWABLE,
     _RATE_ALL,
     _RATE_AHEAD,
     _COST_AHEAD,
@@ -63,7 +63,7 @@ def load_features(names: list[str]) -> tuple[str, ...]:
     return tuple(f"{feature}.{name}" for name in names for feature in ("users", "arrival_rate"))
 
 
-@inline
+@part
 def view_cell(state: State, cell: int, rates: Floats, view: Floats) -> None:
     """Write the queue features and then the load features. `rates` are [step, operator]."""
     run, count = state.run[0], len(state.operators)
@@ -76,7 +76,7 @@ def view_cell(state: State, cell: int, rates: Floats, view: Floats) -> None:
         view[load], view[load + 1] = state.operators[operator].users / 10, rates[step, operator]
 
 
-@inline
+@part
 def account(state: State, span: int) -> None:
     """Add `span` slots of the present transmissions to the record of the decision period."""
     count = len(state.operators)
@@ -94,7 +94,7 @@ def account(state: State, span: int) -> None:
                     queue.slots_free[band] += span * (band == operator or not taken >> band & 1)
 
 
-@inline
+@part
 def rewarded_bands(queue: Record, count: int) -> int:
     """The bands whose reward is +1 and not -1, whether chosen or not.
 
@@ -107,7 +107,7 @@ def rewarded_bands(queue: Record, count: int) -> int:
     return bands
 
 
-@inline
+@part
 def start_period(state: State) -> None:
     """Clear the record of the decision period."""
     state.run[0].slots_since_decision = 0
@@ -118,14 +118,14 @@ def start_period(state: State) -> None:
         queue.slots_with_data = 0
 
 
-@inline
+@part
 def report_is_due(run: Record) -> bool:
     """Cells tell their neighbours their backlog and gains when a queue or mask changes, and every 20 ms besides."""
     due: bool = run.news or run.now >= run.report_slot
     return due
 
 
-@inline
+@part
 def exchange_reports(state: State, views: Floats, scratch: Ints, heard: Floats) -> int:
     """Write the neighbour features [cell, feature] of each busy cell, which it lists in `scratch[0]` and counts.
 
@@ -147,7 +147,7 @@ def exchange_reports(state: State, views: Floats, scratch: Ints, heard: Floats) 
     return count
 
 
-@inline
+@part
 def _view_self(state: State, index: int, heard: Floats, view: Floats) -> None:
     run, cell, files = state.run[0], state.cells[index], 0
     for feature in range(len(view)):
@@ -157,11 +157,11 @@ def _view_self(state: State, index: int, heard: Floats, view: Floats) -> None:
     view[_LEFT] = min(left_bits(state, index) / run.mean_file_bits, 4)
     view[_AGE] = (run.now - state.arrivals[cell.front_file].slot) / run.deadline_slots
     view[_FILES] = min(files - 1, _MOST_FILES_SEEN) / 2
-    view[_BANDS] = (count_ones(np.uint64(allowed_bands(state, index, cell.front))) - 1) / len(state.operators)
+    view[BORROWABLE] = (count_ones(np.uint64(allowed_bands(state, index, cell.front))) - 1) / len(state.operators)
     view[_RATE_ALL] = mean_rate(state, index, heard[index]) / _TYPICAL_EFFICIENCY
 
 
-@inline
+@part
 def _view_neighbours(state: State, cell: int, heard: Floats, view: Floats) -> int:
     """Fill in what the busy neighbours add, and return the rival."""
     rival, heard_ahead = NONE, 0.0
@@ -185,7 +185,7 @@ def _view_neighbours(state: State, cell: int, heard: Floats, view: Floats) -> in
     return rival
 
 
-@inline
+@part
 def _squashed(cost: float) -> float:
     """Near `cost` over a typical rate while it is small, and never above 3."""
     return 3 * cost / (cost + 3 * _TYPICAL_EFFICIENCY)

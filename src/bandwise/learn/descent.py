@@ -1,0 +1,129 @@
+"""Squared-error gradients and Adam in compiled code, for small networks that learn inside a simulation.
+
+Such a network is updated thousands of times between slots, where a call out to JAX would cost more than the update.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.contract.compiled_network import dense
+from bandwise.contract.network import Network
+from bandwise.core.arrays import Floats, Ints
+from bandwise.core.draws import below
+from bandwise.core.jit import kernel, part, vectorised
+
+# Adam's usual constants (Kingma and Ba, 2015).
+_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
+# A dead unit's moments would otherwise decay into subnormal numbers, which are slow on many processors.
+_NEGLIGIBLE = np.float32(1e-30)
+
+
+class Trainees(NamedTuple):
+    """Networks of one shape, with their optimiser state and working space."""
+
+    weights: Floats  # [network, weight]
+    sizes: Ints
+    moments: Floats  # [network, mean or square, weight]
+    updates: Ints  # [network]
+    gradient: Floats  # [weight], zero between updates
+    units: Floats  # [layer, unit]: inputs, then each layer's outputs
+    errors: Floats  # [2, unit]
+
+    @staticmethod
+    def starting_from(networks: Sequence[Network]) -> "Trainees":
+        """Copies of `networks`, about to take their first step."""
+        weights, sizes = np.stack([network.weights for network in networks]), networks[0].sizes
+        return Trainees(
+            weights,
+            sizes,
+            np.zeros((len(weights), 2, weights.shape[1]), np.float32),
+            np.zeros(len(weights), np.int64),
+            np.zeros(weights.shape[1], np.float32),
+            np.zeros((len(sizes), sizes.max()), np.float32),
+            np.zeros((2, sizes.max()), np.float32),
+        )
+
+    def networks(self) -> list[Network]:
+        """Frozen copies."""
+        return [Network(weights.copy(), self.sizes) for weights in self.weights]
+
+
+@part
+def predict(trainees: Trainees, network: int, inputs: Floats) -> None:
+    """Leave the outputs in `trainees.units[-1]`. Any `inputs` past the network's are ignored."""
+    sizes, units, start = trainees.sizes, trainees.units, 0
+    for unit in range(sizes[0]):
+        units[0, unit] = inputs[unit]
+    for layer in range(len(sizes) - 1):
+        hidden = layer < len(sizes) - 2
+        weights = trainees.weights[network]
+        start = dense(weights, start, sizes[layer], sizes[layer + 1], units[layer], units[layer + 1], hidden)
+
+
+@part
+def add_gradient(trainees: Trainees, network: int, sample: Floats, share: float) -> None:
+    """Add `share` of the gradient of one sample's mean squared error. A sample is its inputs, then its targets."""
+    sizes, units, errors = trainees.sizes, trainees.units, trainees.errors
+    predict(trainees, network, sample)
+    last, end = len(sizes) - 1, len(trainees.gradient)
+    for unit in range(sizes[last]):
+        errors[last & 1, unit] = 2 * share / sizes[last] * (units[last, unit] - sample[sizes[0] + unit])
+    for layer in range(last - 1, -1, -1):
+        start = end - (sizes[layer] + 1) * sizes[layer + 1]
+        _back_through_layer(
+            trainees.weights[network, start:end],
+            trainees.gradient[start:end],
+            units[layer, : sizes[layer]],
+            errors[~layer & 1, : sizes[layer + 1]],
+            errors[layer & 1],
+        )
+        end = start
+
+
+@vectorised
+def _back_through_layer(weights: Floats, gradient: Floats, inputs: Floats, errors: Floats, passed: Floats) -> None:
+    """An input of zero has no gradient, and as a ReLU at rest it passes no error back. Half of them are."""
+    width = np.uint64(len(errors))
+    for row in range(len(inputs)):
+        total, value, first = np.float32(0), inputs[row], np.uint64(row) * width
+        if value:
+            for column in range(width):
+                gradient[first + column] += value * errors[column]
+                total += weights[first + column] * errors[column]
+        passed[row] = total
+    for column in range(width):
+        gradient[np.uint64(len(inputs)) * width + column] += errors[column]
+
+
+@part
+def descend(trainees: Trainees, network: int, learning_rate: float) -> None:
+    """Take one Adam step along the gradient added so far, and clear it."""
+    trainees.updates[network] += 1
+    count, moments = float(trainees.updates[network]), trainees.moments[network]
+    step, unbias = learning_rate / (1 - _MEAN_DECAY**count), 1 / math.sqrt(1 - _SQUARE_DECAY**count)
+    _adam(trainees.weights[network], trainees.gradient, moments[0], moments[1], np.float32(step), np.float32(unbias))
+
+
+@vectorised
+def _adam(
+    weights: Floats, gradient: Floats, means: Floats, squares: Floats, step: np.float32, unbias: np.float32
+) -> None:
+    for index in range(len(weights)):
+        slope, gradient[index] = gradient[index], 0
+        mean = np.float32(_MEAN_DECAY) * means[index] + np.float32(1 - _MEAN_DECAY) * slope
+        square = np.float32(_SQUARE_DECAY) * squares[index] + np.float32(1 - _SQUARE_DECAY) * slope * slope
+        weights[index] -= step * mean / (np.sqrt(square) * unbias + np.float32(_EPSILON))
+        means[index] = mean if abs(mean) > _NEGLIGIBLE else np.float32(0)
+        squares[index] = max(square, _NEGLIGIBLE)
+
+
+@kernel
+def regress(trainees: Trainees, samples: Floats, batch: int, learning_rates: Floats, key: int) -> None:
+    """Update the first network once for each learning rate, on batches drawn from `samples` [sample, column]."""
+    for update in range(len(learning_rates)):
+        for draw in range(update * batch, (update + 1) * batch):
+            add_gradient(trainees, 0, samples[below(key, draw, len(samples))], 1 / batch)
+        descend(trainees, 0, learning_rates[update])
