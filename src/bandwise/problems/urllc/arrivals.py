@@ -54,6 +54,7 @@ def draw_packet(lane: Lane, packet: Record) -> None:
     if system.swap_share > 0 and uniform(key, index + _SWAP) < system.swap_share:
         width, power = power, width
     packet.arrival, packet.width, packet.power = int(state.next_arrival), width, power
+    packet.seat = -1
     state.arrivals += 1
     if len(lane.trace):
         start = state.start

@@ -10,15 +10,14 @@ from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
-from bandwise.core.workers import shared
 from bandwise.problems.urllc import rules
 from bandwise.problems.urllc.outcomes import outcomes_of
 from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.training import tuning_traffic, with_visible_loss
 from bandwise.problems.urllc.world import layout_of
 
 _CANDIDATES, _ELITE = 32, 6
 _PACKETS_A_ROUND = 30_000
-_LONGEST_TUNING_STEPS = 10_000
 # Shortest first, and oldest first. Neither holds anything back.
 _FIRST_GUESSES = np.array([[0, 0.5, 0, 5, 3, 0], [0, 0.5, 12, 5, 3, 0]], np.float64)
 _FIRST_SPREAD = np.array([0.7, 0.7, 2, 2, 3, 1])
@@ -27,7 +26,7 @@ _FIRST_SPREAD = np.array([0.7, 0.7, 2, 2, 3, 1])
 def _play(rule: int, scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
     layout = layout_of(scenario)
     world = layout.new_world(len(batch))
-    terms = tuned_terms(model) if rule == rules.TUNED else _FIRST_SPREAD
+    terms = tuned_terms(model) if rule == rules.TUNED else rules.NO_TERMS
     rules.play_rule(world, layout.starts(batch), rule, terms, np.zeros(len(batch)))
     return outcomes_of(scenario, world, batch)
 
@@ -39,17 +38,10 @@ def tuned_terms(model: Model) -> Floats:
     return np.array([model.settings[name] for name in rules.TUNED_TERMS], np.float64)
 
 
-def tuning_traffic(scenario: UrllcScenario, packets: int) -> tuple[UrllcScenario, int]:
-    """A scenario for choosing among fits, and how many of its episodes hold about this many packets."""
-    rate = layout_of(scenario).rate
-    steps = min(scenario.evaluation.steps, _LONGEST_TUNING_STEPS, max(500, round(packets / rate / 4)))
-    return scenario.lasting(steps), int(np.clip(packets / (rate * steps), 1, packets // 20))
-
-
-@shared(8)
-def _search(scenario: UrllcScenario, seed: int) -> Model:
+def _search(scenario: UrllcScenario, fitting: Fitting) -> Model:
     """Cross-entropy search (Rubinstein, 1999). A round's candidates all meet the same fresh traffic."""
-    tuning, count = tuning_traffic(scenario, _PACKETS_A_ROUND)
+    seed = fitting.seed
+    tuning, count = tuning_traffic(with_visible_loss(scenario), _PACKETS_A_ROUND)
     layout, generator = layout_of(tuning), Episode(seed, "tune", 0).generator("search")
     world, rewards = layout.new_world(1), np.zeros(count)
 
@@ -70,11 +62,6 @@ def _search(scenario: UrllcScenario, seed: int) -> Model:
     return Model(settings=dict(zip(rules.TUNED_TERMS, mean.tolist(), strict=True)))
 
 
-def fit_tuned(scenario: UrllcScenario, fitting: Fitting) -> Model:
-    """The tuned rule's weights for this load and objective."""
-    return _search(scenario, fitting.seed)
-
-
 def _rule(rule: int, summary: str) -> Method[UrllcScenario]:
     return Method("rule", summary, functools.partial(_play, rule))
 
@@ -89,6 +76,6 @@ BASELINES = {
         "rule",
         "A six-term score that may hold packets back, searched for each load.",
         functools.partial(_play, rules.TUNED),
-        fit_tuned,
+        _search,
     ),
 }

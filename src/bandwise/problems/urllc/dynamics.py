@@ -26,7 +26,7 @@ from bandwise.problems.urllc.state import (
 )
 
 
-@numba.njit(inline="always")
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
 def lane_of(world: World, index: int) -> Lane:
     """One lane's arrays. Numba cannot return records in a tuple, so it pastes this function into its callers."""
     return Lane(world.system[0], world.trace, world.states[index], world.queues[index], world.releases[index])
@@ -41,7 +41,7 @@ def waiting(lane: Lane) -> int:
 @inline
 def visible(lane: Lane) -> int:
     """Packets in the window."""
-    return min(waiting(lane), lane.system.window)  # type: ignore[no-any-return]
+    return min(waiting(lane), lane.system.window)
 
 
 @inline
@@ -83,6 +83,13 @@ def oldest_that_fits(lane: Lane) -> int:
         if fits(packet_at(lane, place), max(unlicensed, licensed), power):
             return place
     return -1
+
+
+@inline
+def training_reward(lane: Lane) -> float:
+    """The reward so far. For loss it is less the packets that have come and gone, which no policy changes."""
+    state = lane.state
+    return -float(state.dropped[0] + state.dropped[1]) if lane.system.objective == LOSS else state.reward
 
 
 @inline

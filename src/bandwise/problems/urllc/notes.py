@@ -32,7 +32,7 @@ def notes_on(scenario: UrllcScenario) -> list[str]:
     likely_queue = most_waiting(scenario, layout.rate, deviations=0)
     whole_queue = not scenario.window and likely_queue <= layout.slots
     notes = [
-        _regime(scenario, layout.replay.load if layout.replay else scenario.load),
+        _regime(scenario, layout.load),
         "Policies see the whole queue." if whole_queue else f"Policies see the {layout.slots} oldest waiting packets.",
     ]
     if likely_queue > LONGEST_QUEUE:

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 from bandwise.contract.problem import Problem
 from bandwise.core.arrays import Array
 from bandwise.problems.urllc.baselines import BASELINES
+from bandwise.problems.urllc.multipath import MULTIPATH
 from bandwise.problems.urllc.notes import notes_on
 from bandwise.problems.urllc.outcomes import METRICS
 from bandwise.problems.urllc.picture import draw_pools
 from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.scorer import SCORER
 from bandwise.problems.urllc.simulator import UrllcSimulator
-from bandwise.problems.urllc.world import layout_of
+from bandwise.problems.urllc.world import scaled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +27,7 @@ class Urllc(Problem[UrllcScenario]):
     scenario_type = UrllcScenario
     presets = Path(__file__).with_name("presets")
     metrics = METRICS
-    methods = BASELINES
+    methods = BASELINES | {"multipath": MULTIPATH, "scorer": SCORER}
     goal = "loss"
 
     def simulator(self, scenario: UrllcScenario, lanes: int) -> UrllcSimulator:
@@ -42,10 +44,7 @@ class Urllc(Problem[UrllcScenario]):
         }[scenario.aim]
 
     def scale_traffic(self, scenario: UrllcScenario, factor: float) -> UrllcScenario:
-        replay, table = layout_of(scenario).replay, scenario.as_table()
-        if replay:
-            table["trace"]["pace"] = "load"
-        return UrllcScenario.model_validate(table | {"load": factor * (replay.load if replay else scenario.load)})
+        return scaled(scenario, factor)
 
     def notes(self, scenario: UrllcScenario) -> list[str]:
         return notes_on(scenario)

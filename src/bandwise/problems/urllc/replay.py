@@ -58,8 +58,7 @@ def replay_of(scenario: UrllcScenario, trace: UrllcTrace) -> Replay:
     loops = [trace.loop(episode) for episode in (Episode(0, "train", 0), *held_out)]
     packets = np.zeros(sum(len(loop.bits) for loop in loops), TRACED)
     packets["block_steps"] = np.concatenate([loop.bits for loop in loops], dtype=np.float64) / trace.block_size_bits
-    narrowest = min(width[0] for _, width, _ in scenario.packets.demands())
-    longest = int(max(1, np.ceil(packets["block_steps"].max() / narrowest)))
+    longest = int(max(1, np.ceil(packets["block_steps"].max() / scenario.packets.least_width)))
     if longest > LONGEST_PACKET:
         raise InputError(
             f"{trace.file}: its largest packet would last {longest:,} steps, and the limit is {LONGEST_PACKET:,}. "

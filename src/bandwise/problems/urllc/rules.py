@@ -1,6 +1,11 @@
-"""The classic rules and the tuned one, playing whole episodes in compiled code. Ties go to the oldest packet."""
+"""The classic rules and the tuned one, playing whole episodes in compiled code.
+
+Ties go to the oldest packet, unless packets have seats.
+"""
 
 import math
+
+import numpy as np
 
 from bandwise.core.arrays import Floats, Records
 from bandwise.core.draws import below, fork
@@ -22,6 +27,8 @@ from bandwise.problems.urllc.dynamics import (
 from bandwise.problems.urllc.state import LICENSED, POWER, UNLICENSED, WAIT, Lane, World
 
 RANDOM, SFF, GREEDY, LEAST_SLACK, TETRIS, TUNED = range(6)
+_SEATS = 1024
+NO_TERMS = np.zeros(0)
 TUNED_TERMS = ("size", "room_left", "age", "eagerness", "spare", "crowd")
 
 
@@ -39,13 +46,26 @@ def _random(lane: Lane) -> int:
 
 
 @inline
+def _assign_seats(lane: Lane) -> None:
+    """Give each packet that has entered the window the lowest seat that is free."""
+    for place in range(visible(lane)):
+        seat = 0
+        while packet_at(lane, place).seat < 0:
+            holders = 0
+            for older in range(place):
+                holders += packet_at(lane, older).seat == seat
+            packet_at(lane, place).seat = -1 if holders else seat
+            seat += 1
+
+
+@inline
 def _least(lane: Lane, by_slack: bool) -> int:
     """The shortest packet that fits, or the one with the least slack."""
     unlicensed, licensed, power = rooms(lane)
     best, least = 0, 2**62
     for place in range(visible(lane)):
         packet = packet_at(lane, place)
-        value = packet.arrival - packet.length if by_slack else packet.length
+        value = (packet.arrival - packet.length if by_slack else packet.length) * _SEATS + packet.seat
         if fits(packet, max(unlicensed, licensed), power) & (value < least):
             best, least = place, value
     return unlicensed_first(lane, best)
@@ -55,7 +75,7 @@ def _least(lane: Lane, by_slack: bool) -> int:
 def _tetris(lane: Lane) -> int:
     """The largest dot product of demand and room, as shares of capacity (Grandl et al., SIGCOMM 2014)."""
     room, capacity = rooms(lane), lane.system.capacity
-    best, most = WAIT, -1.0
+    best, most, seat = WAIT, -1.0, 0
     for place in range(visible(lane)):
         packet = packet_at(lane, place)
         for band in range(2):
@@ -63,8 +83,8 @@ def _tetris(lane: Lane) -> int:
                 # Multiplied through by the power's capacity squared, and divided last, so that ties are exact.
                 blocks = float(packet.width * room[band]) * capacity[POWER] ** 2 / capacity[band] ** 2
                 alignment = blocks + packet.power * room[POWER]
-                if alignment > most:
-                    best, most = 2 * place + band, alignment
+                if alignment > most or (alignment == most and packet.seat < seat):
+                    best, most, seat = 2 * place + band, alignment, packet.seat
     return best
 
 
@@ -93,6 +113,8 @@ def tuned_move(lane: Lane, terms: Floats) -> int:
 
 @inline
 def _move(lane: Lane, rule: int, terms: Floats) -> int:
+    if lane.system.ties_by_seat:
+        _assign_seats(lane)
     if rule == RANDOM:
         return _random(lane)
     if rule == GREEDY:

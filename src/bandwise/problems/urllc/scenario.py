@@ -87,6 +87,11 @@ class Packets(Settings):
     """Any number of packets a step, or at most one and none in the first step."""
 
     @property
+    def most_a_step(self) -> int:
+        """The highest mean rate of arrivals."""
+        return 1 if self.arrivals == "bernoulli" else MOST_ARRIVALS_PER_STEP
+
+    @property
     def mean_length(self) -> float:
         """In steps."""
         return (self.short_share * sum(self.short) + (1 - self.short_share) * sum(self.long)) / 2
@@ -105,6 +110,11 @@ class Packets(Settings):
     def mean_power(self) -> float:
         """In power units."""
         return sum(share * sum(power) / 2 for share, _, power in self.demands())
+
+    @property
+    def least_width(self) -> int:
+        """In resource blocks."""
+        return min(width[0] for _, width, _ in self.demands())
 
     @property
     def most_width(self) -> int:
@@ -147,6 +157,8 @@ class Decisions(Settings):
     """Hide the choices that do not fit from those same policies. If false, such a choice ends the step."""
     may_wait: bool = True
     """Let any policy hold back a packet that fits."""
+    ties: Literal["oldest", "slot"] = "oldest"
+    """Whom `sff`, `least-slack` and `tetris` favour in a tie. In DeepRM, a packet keeps the first free slot."""
 
 
 class Exits(Settings):
@@ -181,8 +193,8 @@ class UrllcTraining(Training):
     """Times that each trace is played. The others are each one's baseline."""
     trace_steps: int = Field(500, ge=1, le=100_000)
     """The most steps of arrivals in a training trace. Shorter test episodes make it that short too."""
-    discount: float = Field(0.995, gt=0, le=1)
-    """For each step of the clock."""
+    discount: float = Field(1.0, gt=0, le=1)
+    """For each step of the clock. Below 1, a policy gains by putting costs off."""
     learning_rate: Annotated[float, Field(gt=0, le=10), *_or_word("auto", 0)] = 0
     """At the first update; it falls linearly to zero. "auto" is each learner's own."""
     search_rounds: int = Field(20, ge=1, le=10_000)
@@ -274,7 +286,7 @@ class UrllcScenario(Scenario):
 
     @model_validator(mode="after")
     def _arrivals_are_possible(self) -> Self:
-        most = 1 if self.packets.arrivals == "bernoulli" else MOST_ARRIVALS_PER_STEP
+        most = self.packets.most_a_step
         if self.trace is None and self.drawn_rate > most:
             raise ValueError(
                 f"This load takes {self.drawn_rate:.3g} packets a step, but {self.packets.arrivals} arrivals allow "

@@ -43,10 +43,10 @@ class UrllcSimulator:
     An episode is never truncated: after the last arrival it runs until every packet is sent or dropped.
     """
 
-    def __init__(self, scenario: UrllcScenario, lanes: int, slots: int | None = None) -> None:
+    def __init__(self, scenario: UrllcScenario, lanes: int) -> None:
         self.scenario = scenario
         self._layout = layout_of(scenario)
-        slots = slots or self._layout.slots
+        slots = self._layout.slots
         self.actions = Choice(2 * slots + 1)
         self.features = feature_names(slots)
         self.world = self._layout.new_world(lanes)

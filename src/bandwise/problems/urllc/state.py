@@ -34,18 +34,28 @@ SYSTEM = record_type(
     choices=(np.int64, 4),
     longest_short=np.int64,
     per_mean=(np.float32, 3),  # 1 / the mean length, width and power
+    log_per_length=np.float32,
+    per_crowd=np.float32,  # 1 / the packets in a busy queue
+    narrowest=np.int64,
     per_most=(np.float32, 3),
     background_blocks=np.int64,
     background_share=np.float64,
     background_steps=(np.float64, 2),  # mean time absent, and present
     by_length=np.bool_,
+    ties_by_seat=np.bool_,
     masked=np.bool_,
     may_wait=np.bool_,
 )
 START = record_type(key=np.int64, trace_first=np.int64, trace_end=np.int64, trace_at=np.int64, first_gap=np.float64)
 TRACED = record_type(gap=np.float64, block_steps=np.float64)
 PACKET = record_type(
-    arrival=np.int64, length=np.int32, width=np.int32, power=np.int32, log_length=np.float32, log_size=np.float32
+    arrival=np.int64,
+    length=np.int32,
+    width=np.int32,
+    power=np.int32,
+    seat=np.int32,  # in DeepRM's window, or -1
+    log_length=np.float32,
+    log_size=np.float32,
 )
 STATE = record_type(
     start=START,

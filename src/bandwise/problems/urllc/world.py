@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import ValidationError
 
 from bandwise.core.arrays import Records
 from bandwise.core.episodes import Episode
+from bandwise.core.errors import InputError
 from bandwise.core.workers import shared
 from bandwise.problems.urllc import state
 from bandwise.problems.urllc.replay import Replay, replay_of
@@ -25,6 +27,7 @@ class Layout:
     system: Records
     queue_places: int
     ring_steps: int
+    load: float
     rate: float
     """Mean packets a step."""
     replay: Replay | None
@@ -74,6 +77,8 @@ def _set_packets(system: Records, scenario: UrllcScenario, mean_length: float, l
     system["short_share"], system["swap_share"] = packets.short_share, packets.swap_share
     system["longest_short"] = packets.short[1]
     system["per_mean"] = 1 / np.array([mean_length, packets.mean_width, packets.mean_power])
+    system["log_per_length"], system["narrowest"] = -math.log(mean_length), packets.least_width
+    system["per_crowd"] = 0.5 * scenario.load_of(packets.mean_width, packets.mean_power)
     system["per_most"] = 1 / np.array([longest, packets.most_width, packets.most_power])
 
 
@@ -105,9 +110,27 @@ def layout_of(scenario: UrllcScenario) -> Layout:
     # The whole part of an exponential time at this scale is geometric, as the wait for a Bernoulli arrival is.
     system["gap"] = (-1 / math.log1p(-rate) if rate < 1 else 0) if one_a_step else 1 / rate
     system["by_length"], system["masked"] = decisions.order == "length", decisions.masked
-    system["may_wait"] = decisions.may_wait
+    system["may_wait"], system["ties_by_seat"] = decisions.may_wait, decisions.ties == "slot"
     longest = replay.longest if replay else max(packets.short[1], packets.long[1])
     _set_packets(system, scenario, replay.mean_length if replay else packets.mean_length, longest)
     _set_background(system, scenario)
     queue_places = min(most_waiting(scenario, rate, 12), LONGEST_QUEUE)
-    return Layout(system, queue_places, _power_of_two(max(longest + 1, _SHORTEST_RING)), rate, replay)
+    return Layout(
+        system,
+        queue_places,
+        _power_of_two(max(longest + 1, _SHORTEST_RING)),
+        replay.load if replay else scenario.load,
+        rate,
+        replay,
+    )
+
+
+def scaled(scenario: UrllcScenario, factor: float) -> UrllcScenario:
+    """The scenario with its load multiplied, even if a trace sets the pace."""
+    table = scenario.as_table()
+    if scenario.trace:
+        table["trace"]["pace"] = "load"
+    try:
+        return UrllcScenario.model_validate(table | {"load": factor * layout_of(scenario).load})
+    except ValidationError as error:
+        raise InputError(f"The load cannot be multiplied by {factor:g}: {error.errors()[0]['msg']}") from None
