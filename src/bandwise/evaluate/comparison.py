@@ -155,9 +155,8 @@ def restore_comparison(path: Path, described: Mapping[str, Any]) -> Comparison:
         models = [model_from_arrays(read_arrays(path / f"{model_file(place, seed)}.npz")) for seed in seeds]
         samples = [Sample.from_arrays(read_arrays(path / f"{sample_file(place, seed)}.npz")) for seed in seeds]
         entries.append(Entry(each["name"], each["method"], each["role"], each["summary"], metrics, models, samples))
-    return Comparison(
-        described["scenario"], entries, *(described[key] for key in ("columns", "failing", "notes")), path
-    )
+    columns, failing, notes = (described[key] for key in ("columns", "failing", "notes"))
+    return Comparison(described["scenario"], entries, columns, failing, notes, path)
 
 
 def open_run(folder: str | Path) -> Comparison:

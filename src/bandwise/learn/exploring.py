@@ -1,0 +1,55 @@
+"""The epsilon-greedy loop that every value-based learner shares."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bandwise.contract.simulator import Simulator
+from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.episodes import Episode, episodes
+
+DISCOUNT = 0.9
+_LAST_EPSILON = 0.02
+_EXPLORING_SHARE = 0.4
+
+
+class Transitions(NamedTuple):
+    """Steps of experience, one a row."""
+
+    observation: Floats
+    action: Ints
+    reward: Floats
+    next_observation: Floats
+
+
+class Agent(Protocol):
+    """Something that estimates action values."""
+
+    def values(self, observations: Floats) -> Floats:
+        """[lane, action]."""
+
+    def learn(self, fresh: Transitions, done: float) -> None:
+        """Take in one step of every lane. `done` is the share of training that has passed."""
+
+
+def explore(
+    agent: Agent, simulator: Simulator, actions: Array, lanes: int, steps: int, seed: int, watch: Callable[[], None]
+) -> None:
+    """Train `agent` for `steps` steps in all, choosing among the rows of `actions`. `watch` follows each round.
+
+    Episodes must end together and only by running out of time, so that every step has a next state.
+    """
+    generator = Episode(seed, "train", 0).generator("exploration")
+    step, started = None, 0
+    for done in np.arange(0, steps, lanes) / steps:
+        if step is None or step.truncated.all():
+            step = simulator.reset(episodes(seed, "train", lanes, started))
+            started += lanes
+        before = step.observation.copy()
+        epsilon = max(1 - done / _EXPLORING_SHARE, _LAST_EPSILON)
+        at_random = generator.integers(len(actions), size=lanes)
+        chosen = np.where(generator.random(lanes) < epsilon, at_random, agent.values(before).argmax(axis=1))
+        step = simulator.step(actions[chosen])
+        watch()
+        agent.learn(Transitions(before, chosen, step.reward.copy(), step.observation.copy()), done)

@@ -1,0 +1,83 @@
+"""Supervised learning of a distribution from values that are known only to lie in an interval."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from bandwise.contract.network import Network, forward
+from bandwise.core.arrays import Floats
+from bandwise.learn.losses import interval_log_loss
+
+_BATCH = 256
+_ROUNDS = 20
+_WEIGHT_DECAY = 0.05
+_ADAM = optax.scale_by_adam()
+
+
+class Examples(NamedTuple):
+    """One a row. Open ends are given as large finite numbers."""
+
+    inputs: Floats  # [example, feature]
+    low: Floats
+    high: Floats
+
+
+def _loss(weights: jax.Array, sizes: tuple[int, ...], examples: Examples) -> jax.Array:
+    logits, centres, log_widths = jnp.split(forward(weights, sizes, examples.inputs), 3, axis=-1)
+    ends = jnp.asarray(examples.low), jnp.asarray(examples.high)
+    return jax.vmap(interval_log_loss)(logits, centres, log_widths, *ends).mean()
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _train_round(
+    sizes: tuple[int, ...],
+    weights: jax.Array,
+    moments: optax.OptState,
+    batches: Examples,
+    unseen: Examples,
+    rate: float,
+) -> tuple[jax.Array, optax.OptState, jax.Array, jax.Array]:
+    def one(carry: tuple[jax.Array, optax.OptState], batch: Examples) -> tuple[object, jax.Array]:
+        weights, moments = carry
+        loss, gradient = jax.value_and_grad(_loss)(weights, sizes, batch)
+        direction, moments = _ADAM.update(gradient, moments)
+        return (weights - rate * (direction + _WEIGHT_DECAY * weights), moments), loss
+
+    (weights, moments), losses = jax.lax.scan(one, (weights, moments), batches)  # type: ignore[arg-type]
+    return weights, moments, losses.mean(), _loss(weights, sizes, unseen)
+
+
+def fit_intervals(
+    network: Network, seen: Examples, unseen: Examples, updates: int, rate: float, generator: np.random.Generator
+) -> tuple[Network, dict[str, Floats]]:
+    """Fit a network whose outputs are a logistic mixture's logits, centres and log widths.
+
+    Returns the weights that did best on `unseen`, and the learning curve.
+    """
+    sizes, per_round = tuple(network.sizes.tolist()), -(-updates // _ROUNDS)
+    weights = jnp.asarray(network.weights)
+    moments = _ADAM.init(weights)
+    # One shape for every training seed, so that they share one compilation.
+    unseen = _rows(unseen, np.resize(generator.permutation(len(unseen.low)), 16 * _BATCH))
+    history, losses = [], []
+    for done in np.arange(_ROUNDS) / _ROUNDS:
+        batches = _rows(seen, generator.integers(len(seen.low), size=(per_round, _BATCH)))
+        slowing = float(np.cos(np.pi / 2 * done) ** 2)
+        weights, moments, *both = _train_round(sizes, weights, moments, batches, unseen, rate * slowing)
+        history.append(np.asarray(weights))
+        losses.append(both)
+    training, validation = np.array(losses).T
+    curve = {
+        "update": per_round * np.arange(1.0, _ROUNDS + 1),
+        "training_loss": training,
+        "validation_loss": validation,
+    }
+    return network._replace(weights=history[np.argmin(validation)]), curve
+
+
+def _rows(examples: Examples, rows: np.ndarray) -> Examples:
+    return Examples(*(column[rows].astype(np.float32) for column in examples))

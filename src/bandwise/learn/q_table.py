@@ -1,0 +1,26 @@
+"""Tabular Q-learning."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Ints
+from bandwise.learn.exploring import DISCOUNT, Transitions
+
+
+class QTable:
+    """A value for each state and action, moved toward each new target by a fixed share."""
+
+    def __init__(self, state_of: Callable[[Floats], Ints], states: int, actions: int, rate: float) -> None:
+        self.table = np.zeros((states, actions))
+        self._state_of = state_of
+        self._rate = rate
+
+    def values(self, observations: Floats) -> Floats:
+        return self.table[self._state_of(observations)]
+
+    def learn(self, fresh: Transitions, done: float) -> None:
+        states, next_states = self._state_of(fresh.observation), self._state_of(fresh.next_observation)
+        for state, action, reward, next_state in zip(states, fresh.action, fresh.reward, next_states, strict=True):
+            target = reward + DISCOUNT * self.table[next_state].max()
+            self.table[state, action] += self._rate * (target - self.table[state, action])

@@ -1,0 +1,41 @@
+"""Hybrid ARQ: transport blocks that failed, each waiting to be sent again and combined with its earlier tries."""
+
+import numpy as np
+
+from bandwise.core.arrays import Record, Records, record_type
+from bandwise.core.jit import inline
+
+PROCESS = record_type(
+    first=np.int32,  # the packets that it carries a part of
+    last=np.int32,
+    due_slot=np.int32,
+    blocks=np.int16,
+    mcs=np.int8,
+    tries=np.int8,
+    sinr=np.float32,  # linear, summed over its tries (Chase combining)
+)
+# A user's processes are `processes[user, :count]`, the one due soonest first. A user with one due sends nothing
+# new, so there are never more of them than slots in a round trip.
+
+
+@inline
+def remove_first(processes: Records, user: int, count: int) -> int:
+    """Take out the process that is due soonest. Returns the new count."""
+    for place in range(1, count):
+        processes[user, place - 1] = processes[user, place]
+    return count - 1
+
+
+@inline
+def first_held(processes: Records, user: int, count: int, unsent: int) -> int:
+    """The first packet that cannot be delivered yet. Delivery is in order, so a failed block holds back the rest."""
+    for place in range(count):
+        unsent = min(unsent, processes[user, place].first)
+    return unsent
+
+
+@inline
+def adapt_margin(link: Record, failed: bool, target: float) -> None:
+    """Outer-loop link adaptation: the steps balance when first tries fail at the target rate."""
+    step_db = 0.5 if failed else -0.5 * target / (1 - target)
+    link.margin_db = min(max(link.margin_db + step_db, -4.0), 12.0)

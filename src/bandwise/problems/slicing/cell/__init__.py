@@ -1,0 +1,1 @@
+"""The compiled cell: its state, and what happens in a slot and between steps."""

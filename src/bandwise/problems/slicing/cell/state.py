@@ -1,0 +1,103 @@
+"""A cell as plain data. Slots are counted from the start of the current step, so older packets' are negative."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Ints, Records, record_type
+
+ISOLATED, BORROWING, QUOTAS, POOLED = range(4)
+DELAY_BINS = 128
+
+RADIO = record_type(
+    slots=np.int64,  # in a step
+    first_slot=np.int64,  # of this step, since the episode began
+    blocks=np.int64,
+    sharing=np.int64,
+    borrower=np.int64,
+    lender=np.int64,
+    lender_floor=np.int64,  # blocks that each of the lender's waiting users keeps
+    downlink=np.int64,  # bit i says whether slot i of the pattern carries data
+    pattern_slots=np.int64,
+    shannon_bits=np.float32,  # per block and slot, at 1 bit/s/Hz; 0 for an NR link
+    elements=np.float32,  # per block and slot, over all layers
+    report_slots=np.int64,  # between CQI reports
+    round_trip_slots=np.int64,
+)
+
+SLICE = record_type(
+    first_user=np.int64,
+    stop_user=np.int64,
+    first_word=np.int64,  # of its users' bits in `backlogged` and `calendar`
+    stop_word=np.int64,
+    scheduler=np.int64,
+    deadline_slots=np.int64,
+    delay_shift=np.int64,  # a delay bin is 2 ** this slots wide
+    min_bits_per_slot=np.float64,
+    target=np.float64,
+    tries=np.int64,
+    error_target=np.float64,
+    track_speed=np.float64,  # fading samples per slot
+    # Its quota for this step, in blocks.
+    dedicated=np.int64,
+    blocks=np.int64,
+    most=np.int64,
+    # In the current slot.
+    start=np.int64,  # its part of `waiting`
+    stop=np.int64,
+    turn_entry=np.int64,
+    usable=np.int64,
+    # Round robin's next user, now and at the start of the step.
+    turn=np.int64,
+    opening_turn=np.int64,
+    # What the step brought.
+    arrived=np.int64,
+    arrived_bits=np.float64,
+    carried=np.int64,  # packets left from the step before
+    needed_blocks=np.float64,  # per slot, for the arrived bits at each user's CQI
+    mean_cqi=np.float64,
+    uncovered=np.int64,  # users
+    met=np.int64,  # whether its QoE reached its target in the last play
+)
+
+# What one play of a step did for a slice. All are doubles, so that they can be summed as one array.
+COUNTS = ("served", "timely", "dropped", "served_bits", "granted_bits", "used_blocks", "delay_slots", "sent", "errors")
+TALLY = record_type(**dict.fromkeys(COUNTS, np.float64))
+
+USER = record_type(
+    head=np.uint32,  # the oldest packet that is neither served nor dropped
+    unsent=np.uint32,  # the oldest packet with bits that were never sent
+    sent_bits=np.float64,  # of that packet
+    key=np.int64,
+    snr=np.float32,  # mean, on one block, for a Shannon link
+    sinr_db=np.float32,  # mean, for an NR link
+    track_start=np.float64,
+    log_average=np.float64,
+    report_due=np.int64,
+    margin_db=np.float32,
+    cqi=np.uint8,
+    processes=np.uint8,
+    slice=np.uint16,
+)
+
+
+class Cell(NamedTuple):
+    """One episode. `opening` is the state at the start of the step, from which it can be played many times."""
+
+    radio: Records  # [1]
+    slices: Records  # [slice]
+    tallies: Records  # [slice]
+    delays: Ints  # [slice, bin], in this step
+    users: Records  # [user]
+    opening_users: Records
+    processes: Records  # [user, HARQ process]
+    opening_processes: Records
+    packets: Records  # see mac.queues
+    calendar: Ints  # [slot, word]: a bit for each user with an arrival in that slot
+    backlogged: Ints  # [word]: a bit for each user with a packet waiting
+    waiting: Ints  # [entry]: those users, slice by slice
+    wants: Ints  # [entry], and then [slice]
+    grants: Ints
+    keys: Floats  # [entry]
+    track_db: Floats
+    block_bits: Floats  # [MCS, blocks]

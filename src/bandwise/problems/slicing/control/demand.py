@@ -1,0 +1,158 @@
+"""`demand-model` at run time: each slice's chance of meeting its target, the best split, and the guard."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bandwise.contract.actions import Shares
+from bandwise.contract.network import Network
+from bandwise.core.arrays import Array, Bools, Floats, Ints
+from bandwise.problems.slicing.control.rules import Tuned
+from bandwise.problems.slicing.control.signals import EFFICIENCY, FLOORS, NEED, Memory
+from bandwise.problems.slicing.reports import GRANTED, MISSED
+
+Predictor = Callable[[Floats], Floats]
+"""From signals [lane, slice, signal] to a mixture [lane, slice, (logits, centres, log widths)] of log blocks."""
+
+HOPELESS = 0.05
+_SURPRISE = 1e-4  # the weight of a very wide component, so that no chance is ever exactly 0 or 1
+_GUARD_WINDOW = 50
+
+
+def network_inputs(signals: Floats, mean: Floats, spread: Floats) -> Floats:
+    """Log signals, standardised for each slice, followed by which slice it is."""
+    slices = np.broadcast_to(np.eye(len(mean)), (*signals.shape[:-1], len(mean)))
+    return np.concatenate([(log_signals(signals) - mean) / spread, slices], axis=-1)
+
+
+def log_signals(signals: Floats) -> Floats:
+    """Logarithms, softened near zero. Signals beyond the usual ones are ratios, and need no softening."""
+    logs: Floats = np.log(signals + np.pad(FLOORS, (0, signals.shape[-1] - len(FLOORS))))
+    return logs
+
+
+def anchor(signals: Floats) -> Floats:
+    """The log blocks from which the network measures its centres, so that it extends to loads it never saw."""
+    return np.log(signals[..., NEED] + 2.0)
+
+
+def network_predictor(arrays: Mapping[str, Array]) -> Predictor:
+    """The predictor of a stored model. Its centres are still measured from `anchor`."""
+    network = Network.from_arrays(arrays, "demand")
+    return lambda signals: network.outputs(network_inputs(signals, arrays["mean"], arrays["spread"]))
+
+
+def chances(signals: Floats, mixture: Floats, blocks: Ints) -> Floats:
+    """The chance [lane, slice, share] that each of `blocks` is enough."""
+    logits, centres, log_widths = np.split(mixture.astype(np.float64)[..., None], 3, axis=-2)
+    weights = np.exp(logits - logits.max(axis=-2, keepdims=True))
+    above = np.log(blocks + 0.5) - anchor(signals)[..., None]
+    sharp = np.tanh((above[..., None, :] - centres) * np.exp(-np.clip(log_widths, -8, 8)) / 2)
+    mixed = (weights * sharp).sum(axis=-2) / weights.sum(axis=-2)
+    chance: Floats = 0.5 + 0.5 * ((1 - _SURPRISE) * mixed + _SURPRISE * np.tanh(above / 2))
+    return chance
+
+
+def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
+    """The shares with the highest summed `values` [lane, slice, share], by dynamic programming.
+
+    Also returns the highest sum for each total [lane, total].
+    """
+    lanes, sizes = np.arange(len(values)), np.arange(values.shape[-1])
+    values = np.where((sizes >= shares.least[:, None]) & (sizes <= shares.most[:, None]), values, -np.inf)
+    bests = [values[:, 0]]
+    padded = np.full((len(values), 2 * len(sizes) - 1), -np.inf)
+    others = sliding_window_view(padded, len(sizes), axis=1)[..., ::-1]  # [lane, total, this slice's share]
+    for number in range(1, values.shape[1]):
+        padded[:, len(sizes) - 1 :] = bests[-1]
+        bests.append((others + values[:, number, None, :]).max(axis=-1))
+    split = np.zeros(values.shape[:2], np.int64)
+    left = np.full(len(values), min(shares.total, shares.most.sum()))
+    for number in range(values.shape[1] - 1, 0, -1):
+        padded[:, len(sizes) - 1 :] = bests[number - 1]
+        split[:, number] = (others[lanes, left] + values[:, number]).argmax(axis=-1)
+        left -= split[:, number]
+    split[:, 0] = left
+    return split, bests[-1]
+
+
+class DemandController:
+    """Picks the split with the best joint chance, unless the guard hands the step to the tuned rule.
+
+    `arrays` are those of the stored model. After each decision, these hold a value for each lane: `chance` that
+    the step will meet the SLA, `spare` blocks that a 95% chance does not need, and whether it `handed_over`.
+    """
+
+    def __init__(
+        self,
+        arrays: Mapping[str, Array],
+        predict: Predictor,
+        shares: Shares,
+        share_blocks: Ints,
+        priorities: Floats,
+        guard: bool,
+    ) -> None:
+        self._predict = predict
+        self._shares = shares
+        self._share_blocks = share_blocks
+        self._priorities = priorities[:, None]
+        self._memory = Memory()
+        self._rule = Tuned(shares, arrays["line"])
+        self._guard = Guard(arrays["familiar"], int(arrays["lag_steps"])) if guard else None
+
+    def decide(self, reports: Floats) -> Ints:
+        signals = self._memory.update(reports)
+        chance = chances(signals, self._predict(signals), self._share_blocks)
+        split, best = best_split(np.log(chance), self._shares)
+        hopeless = best.max(axis=1) < np.log(HOPELESS)
+        if np.ptp(self._priorities) and hopeless.any():
+            # The SLA is lost, so save the slices that matter most.
+            values = self._priorities * chance[hopeless] + 1e-3 * np.log(chance[hopeless])
+            split[hopeless], _ = best_split(values, self._shares)
+        enough = best >= np.log(0.95)
+        self.spare = np.where(enough.any(axis=1), self._share_blocks[-1] - self._share_blocks[enough.argmax(axis=1)], 0)
+        self.handed_over = np.zeros(len(split), bool)
+        if self._guard:
+            ruled = self._rule.decide(reports)
+            self.handed_over = self._guard.objects(reports, signals, self._share_blocks[ruled], _joint(chance, ruled))
+            split[self.handed_over] = ruled[self.handed_over]
+        self.chance = _joint(chance, split)
+        return split
+
+
+def _joint(chance: Floats, split: Ints) -> Floats:
+    joint: Floats = np.take_along_axis(chance, split[..., None], axis=-1)[..., 0].prod(axis=-1)
+    return joint
+
+
+class Guard:
+    """Says when the tuned rule should decide.
+
+    That is when a slice's need or link efficiency is outside `familiar` [(low, high), slice, 2], or when the
+    model has lately done worse than the rule. The rule is not played, so the test is this: steps that missed
+    while the rule offered every failing slice more clearly outnumber the misses the model expected of the rule.
+    """
+
+    WATCHED = (NEED, EFFICIENCY)
+
+    def __init__(self, familiar: Floats, lag_steps: int) -> None:
+        self._familiar = familiar
+        self._lag_steps = lag_steps
+        self._offers: list[tuple[Ints, Floats]] = []
+        self._regrets: Floats = np.zeros(1)
+        self._expected: Floats = np.zeros(1)
+
+    def objects(self, reports: Floats, signals: Floats, rule_blocks: Ints, rule_chance: Floats) -> Bools:
+        """Whether each lane is handed over in this step."""
+        if len(self._offers) > self._lag_steps:
+            offered, chance = self._offers.pop(0)
+            missed = reports[..., MISSED] > 0.5
+            regret = missed.any(axis=-1) & (~missed | (offered > reports[..., GRANTED])).all(axis=-1)
+            self._regrets = self._regrets * (1 - 1 / _GUARD_WINDOW) + regret
+            self._expected = self._expected * (1 - 1 / _GUARD_WINDOW) + 1 - chance
+        self._offers.append((rule_blocks, rule_chance))
+        watched = signals[..., self.WATCHED]
+        unfamiliar = ((watched < self._familiar[0]) | (watched > self._familiar[1])).any(axis=(-2, -1))
+        objects: Bools = unfamiliar | (self._regrets > self._expected + 2 * np.sqrt(self._expected) + 2)
+        return objects

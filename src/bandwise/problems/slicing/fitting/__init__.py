@@ -1,0 +1,1 @@
+"""Tuning rules and training learners, on training traffic only."""

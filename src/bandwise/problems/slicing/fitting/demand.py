@@ -1,0 +1,72 @@
+"""Training `demand-model`: a supervised fit of how many blocks each slice will need."""
+
+import numpy as np
+
+from bandwise.contract.method import Fitting, Model
+from bandwise.contract.network import Network, split_layers
+from bandwise.core.arrays import Array, Floats
+from bandwise.core.episodes import Episode
+from bandwise.core.workers import shared
+from bandwise.learn.health import require_finite
+from bandwise.problems.slicing.control.demand import Guard, anchor, log_signals, network_inputs
+from bandwise.problems.slicing.fitting.labels import labelled_scenario, labels_for
+from bandwise.problems.slicing.fitting.rules import best_line
+from bandwise.problems.slicing.fitting.stamp import stamp
+from bandwise.problems.slicing.scenario import SlicingScenario
+
+_HIDDEN = (48, 48)
+_COMPONENTS = 3
+_RATE = 0.003
+_EPOCHS = 30
+_VALIDATION_SHARE = 0.12
+_OPEN_END = 30.0
+
+
+def fit_demand(scenario: SlicingScenario, fitting: Fitting, foresight: bool = False) -> Model:
+    """With `foresight`, the network is also told how the mean load is about to change."""
+    arrays, curve = _network(labelled_scenario(scenario), fitting, foresight)
+    return Model(arrays | {"line": best_line(scenario, fitting.seed)}, stamp(scenario), curve)
+
+
+@shared(16)
+def _network(
+    scenario: SlicingScenario, fitting: Fitting, foresight: bool
+) -> tuple[dict[str, Array], dict[str, Floats]]:
+    from bandwise.learn.intervals import Examples, fit_intervals
+
+    labels = labels_for(scenario, fitting.seed)
+    generator = Episode(fitting.training_seed, "train", 0).generator("demand-model")
+    signals = np.concatenate([labels.signals, labels.growth[..., None]], axis=-1) if foresight else labels.signals
+    logs = log_signals(signals)
+    mean, spread = logs.mean(axis=(0, 1)), np.maximum(logs.std(axis=(0, 1)), 0.1)
+    inputs = network_inputs(signals, mean, spread)
+    low = np.where(labels.blocks > 1, np.log(labels.blocks - 0.5) - anchor(signals), -_OPEN_END)
+    high = np.where(labels.beyond, _OPEN_END, np.log(labels.blocks + 0.5) - anchor(signals))
+
+    def examples(episodes: Array) -> Examples:
+        return Examples(inputs[episodes].reshape(-1, inputs.shape[-1]), low[episodes].ravel(), high[episodes].ravel())
+
+    # Whole episodes are set aside, since steps of one episode share their users.
+    unseen, seen = np.split(generator.permutation(len(inputs)), [max(round(_VALIDATION_SHARE * len(inputs)), 1)])
+    updates = max(_EPOCHS * low.size // 256, 200)
+    first = _first_network(inputs.shape[-1], generator)
+    rate = scenario.training.learning_rate or _RATE
+    network, curve = fit_intervals(first, examples(seen), examples(unseen), updates, rate, generator)
+    require_finite(np.append(network.weights, curve["validation_loss"]), "demand-model")
+    watched = labels.signals[..., Guard.WATCHED]
+    control = scenario.control
+    return network.to_arrays("demand") | {
+        "mean": mean,
+        "spread": spread,
+        "familiar": np.stack([0.5 * watched.min(axis=(0, 1)), 1.2 * watched.max(axis=(0, 1))]),
+        "lag_steps": np.array(scenario.steps_in(control.report_age_s + control.actuation_delay_s)),
+    }, curve
+
+
+def _first_network(features: int, generator: np.random.Generator) -> Network:
+    """It starts out predicting about the last need, with components from sharp to vague."""
+    network = Network.glorot((features, *_HIDDEN, 3 * _COMPONENTS), generator)
+    matrix, bias = split_layers(network.weights, network.sizes.tolist())[-1]
+    matrix *= 0.1
+    bias[2 * _COMPONENTS :] = np.linspace(-2.5, -1, _COMPONENTS)
+    return network

@@ -1,0 +1,123 @@
+"""Training steps, each labelled by replay with the least blocks that every slice needed."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.contract.scenario import Training
+from bandwise.core.arrays import Bools, Floats, Ints
+from bandwise.core.episodes import Episode, episodes
+from bandwise.core.progress import progress
+from bandwise.core.workers import in_batches, shared
+from bandwise.problems.slicing.control.signals import NEED, Memory
+from bandwise.problems.slicing.fitting.lines import fit_line
+from bandwise.problems.slicing.hindsight import LeastShares
+from bandwise.problems.slicing.playing import batches_that_fit
+from bandwise.problems.slicing.radios import NrCell
+from bandwise.problems.slicing.scenario import SlicingEvaluation, SlicingScenario
+from bandwise.problems.slicing.simulator import Lane, SlicingSimulator
+from bandwise.radio.nr import MOST_BLOCKS
+
+_EPISODE_STEPS = 72
+_SCALED_SHARE = 0.3
+_SCALE_RANGE = (0.5, 2.0)
+_BEHAVIOUR_NOISE = 0.12
+
+
+class Labels(NamedTuple):
+    """Arrays by [episode, step, slice]: what a controller knew, and what the step that it decided needed."""
+
+    signals: Floats  # [episode, step, slice, signal]
+    growth: Floats  # the mean load of that step over that of the last one reported, which no controller knows
+    blocks: Ints
+    beyond: Bools  # even `blocks` - 1 was too few, and no more could be tried
+    usual: Bools  # [episode]: its traffic was not scaled
+
+    def of_usual_traffic(self) -> tuple[Floats, Ints]:
+        """Signals [step, slice, signal] and blocks [step, slice] for rules; an unmeetable need is endless."""
+        blocks = np.where(self.beyond, 10**6, self.blocks)[self.usual]
+        return np.concatenate(self.signals[self.usual]), np.concatenate(blocks)
+
+
+def labelled_scenario(scenario: SlicingScenario) -> SlicingScenario:
+    """The scenario that labels come from, without the settings that they do not depend on."""
+    blocks = scenario.training.label_blocks or scenario.cell.total_blocks
+    training = {name: field.default for name, field in Training.model_fields.items()} | {"label_blocks": None}
+    update = {
+        "cell": scenario.cell.model_copy(update={"blocks": blocks}),
+        "training": scenario.training.model_copy(update=training),
+        "control": scenario.control.model_copy(update={"guard": True}),
+        "evaluation": SlicingEvaluation(),
+    }
+    return scenario.model_copy(update=update)
+
+
+def labels_for(scenario: SlicingScenario, seed: int) -> Labels:
+    """One set of labels, which every rule and learner of a run shares."""
+    return _labels(labelled_scenario(scenario), seed)
+
+
+@shared(3)
+def _labels(scenario: SlicingScenario, seed: int) -> Labels:
+    """Queues carry over, so labels depend on who was deciding. A rough rule goes first, then one tuned on that."""
+    steps = min(_EPISODE_STEPS, -(-scenario.training.steps // 4))
+    all_episodes = episodes(seed, "train", max(scenario.training.steps // steps, 4))
+    rough = len(all_episodes) // 4
+    line = np.stack([np.full(len(scenario.slices), 2.0), np.ones(len(scenario.slices))])
+    scaled_from = round(len(all_episodes) * (1 - _SCALED_SHARE))
+    with progress("Replaying training steps", len(all_episodes)) as advance:
+
+        def label(line: Floats, batch: Sequence[Episode]) -> list[Labels]:
+            parts = [_play(scenario, line, group, steps, scaled_from) for group in batches_that_fit(scenario, batch)]
+            advance(len(batch))
+            return parts
+
+        parts = in_batches(functools.partial(label, line), all_episodes[:rough], most=12)
+        signals, blocks = _joined(parts).of_usual_traffic()
+        line = fit_line(scenario, signals[..., NEED], blocks, seed)
+        parts += in_batches(functools.partial(label, line), all_episodes[rough:], most=12)
+    return _joined(parts)
+
+
+def _joined(parts: Sequence[Labels]) -> Labels:
+    return Labels(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], steps: int, scaled_from: int) -> Labels:
+    shares, lag = scenario.shares, scenario.steps_in(scenario.control.actuation_delay_s)
+    # An isolated NR slice can be tried on more PRBs than the cell has, which tells by how much a step was lost.
+    roomy = scenario.isolated and isinstance(scenario.cell, NrCell) and not scenario.quotas
+    most = np.full_like(shares.most, min(2 * shares.total, MOST_BLOCKS)) if roomy else shares.most
+    simulator, memory = SlicingSimulator(scenario, len(batch), steps + lag), Memory()
+    finders, wobbles = [LeastShares(scenario, most) for _ in batch], []
+    for number, episode in enumerate(batch):
+        generator = episode.generator("behaviour")
+        factor = np.exp(generator.uniform(*np.log(_SCALE_RANGE))) if episode.number >= scaled_from else 1.0
+        simulator.start(number, Lane(scenario, episode, steps + lag, factor))
+        noise = generator.normal(0, _BEHAVIOUR_NOISE, (steps + lag + 1, len(most)))
+        wobbles.append(np.exp(noise[1:] + noise[0]))
+    signals, growth, splits, least = [], [], [], []
+    for step, wobble in enumerate(np.stack(wobbles, axis=1)):
+        signals.append(memory.update(simulator.reports))
+        growth.append(load_growth(simulator))
+        splits.append(shares.repair((line[0] + line[1] * signals[-1][..., NEED]) * wobble))
+        if step >= lag:
+            lanes = zip(finders, simulator.lanes.values(), splits[step - lag], strict=True)
+            least.append([finder.find(lane.running, others) for finder, lane, others in lanes])
+        simulator.step(splits[-1])
+    found = np.array(least).swapaxes(0, 1)
+    blocks = scenario.share_blocks[np.minimum(found, most)] + (found > most) if scenario.quotas else found
+    known = (np.array(each[:steps], np.float32).swapaxes(0, 1) for each in (signals, growth))
+    return Labels(next(known), next(known), blocks, found > most, np.array([e.number < scaled_from for e in batch]))
+
+
+def load_growth(simulator: SlicingSimulator) -> Floats:
+    """[lane, slice]: the true mean load of the step being decided, over that of the last step reported."""
+    scenario, ratios = simulator.scenario, []
+    lag, age = (scenario.steps_in(each) for each in (scenario.control.actuation_delay_s, scenario.control.report_age_s))
+    for lane in simulator.lanes.values():
+        speeds, step = lane.running.speeds, lane.running.step
+        ratios.append((speeds[min(step + lag, len(speeds) - 1)] + 0.01) / (speeds[max(step - 1 - age, 0)] + 0.01))
+    return np.array(ratios)

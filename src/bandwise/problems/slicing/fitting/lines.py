@@ -1,0 +1,75 @@
+"""A global search for the rule `share ~ a + w x need` that would have missed the fewest labelled steps."""
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Ints
+from bandwise.core.jit import kernel
+from bandwise.problems.slicing.scenario import SlicingScenario
+
+_MOST_STEPS = 20_000
+_MOST_SLOPE = 6.0
+
+
+@kernel
+def _miss_shares(lines: Floats, needs: Floats, wanted: Floats, scratch: Floats, misses: Floats) -> None:
+    """For each of `lines` [line, (a, w), slice], the share of steps in which some slice gets less than `wanted`.
+
+    A share within a block of enough counts in part, as rounding may go either way. That also leaves the
+    search a slope to follow. `needs` is [slice, step]. So is `wanted`, which holds the least blocks minus one,
+    and has a last row for the blocks in the cell.
+    """
+    total, worst = scratch[0], scratch[1]
+    for line in range(len(lines)):
+        for step in range(len(total)):
+            total[step], worst[step] = 1e-9, 1.0
+        for number in range(len(needs)):
+            a, w = lines[line, 0, number], lines[line, 1, number]
+            for step in range(len(total)):
+                total[step] += max(a + w * needs[number, step], np.float32(0))
+        for step in range(len(total)):
+            total[step] = wanted[-1, step] / total[step]
+        for number in range(len(needs)):
+            a, w = lines[line, 0, number], lines[line, 1, number]
+            for step in range(len(total)):
+                spare = max(a + w * needs[number, step], np.float32(0)) * total[step] - wanted[number, step]
+                worst[step] = min(worst[step], spare)
+        passed = 0
+        for step in range(len(total)):
+            passed += np.int32(max(worst[step], np.float32(0)) * np.float32(1024))  # type: ignore[assignment]
+        misses[line] = 1 - passed / (1024 * len(total))
+
+
+def fit_line(scenario: SlicingScenario, needs: Floats, blocks: Ints, seed: int, sloped: bool = True) -> Floats:
+    """The best [(a, w), slice] by differential evolution, from `needs` and least `blocks` [step, slice]."""
+    from scipy.optimize import differential_evolution
+
+    stride, slices, total = -(-len(needs) // _MOST_STEPS), needs.shape[1], scenario.cell.total_blocks
+    columns = np.ascontiguousarray(needs[::stride].T, np.float32)
+    wanted = np.ascontiguousarray(np.vstack([blocks[::stride].T - 1, np.full(columns.shape[1], total)]), np.float32)
+    scratch = np.zeros((2, columns.shape[1]), np.float32)
+
+    def cost(population: Floats) -> Floats:
+        lines = np.ascontiguousarray(population.T.reshape(-1, 2, slices), np.float32)
+        misses = np.zeros(len(lines))
+        _miss_shares(lines, columns, wanted, scratch, misses)
+        return misses
+
+    # The search starts from shares in proportion to a high quantile of each slice's labels.
+    typical = np.quantile(np.minimum(blocks, total), 0.9, axis=0)
+    slope = np.minimum(typical / (np.quantile(needs, 0.9, axis=0) + 1e-9), _MOST_SLOPE)
+    start = np.concatenate([typical / 3, slope * 2 / 3] if sloped else [typical, 0 * slope])
+    bounds = [(-total / 8 * sloped, total + 1)] * slices + [(0, _MOST_SLOPE * sloped)] * slices
+    found = differential_evolution(
+        cost,
+        bounds,
+        x0=start,
+        maxiter=150,
+        popsize=10,
+        tol=1e-3,
+        rng=seed,
+        polish=False,
+        vectorized=True,
+        updating="deferred",
+    )
+    line: Floats = found.x.reshape(2, slices)
+    return line

@@ -1,0 +1,92 @@
+"""Playing whole episodes: with a controller, without slices, or with knowledge of the future."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from bandwise.contract.outcome import Outcome, Tally
+from bandwise.core.arrays import Floats
+from bandwise.core.episodes import Episode
+from bandwise.problems.slicing.control.demand import DemandController
+from bandwise.problems.slicing.control.rules import Controller
+from bandwise.problems.slicing.hindsight import Clairvoyant
+from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.problems.slicing.scoring import TIMELINE_STEPS, Scorer
+from bandwise.problems.slicing.simulator import Lane, SlicingSimulator
+from bandwise.traffic.models import mean_load
+
+_BATCH_BYTES = 64 * 2**20
+
+
+def batches_that_fit(scenario: SlicingScenario, episodes: Sequence[Episode]) -> Iterator[Sequence[Episode]]:
+    """The episodes in groups whose cells fit in memory together."""
+    packets = sum(mean_load(each.traffic, each.users)[0] for each in scenario.slices.values())
+    calendar_bytes = scenario.step_slots * (scenario.user_count / 8 + 8 * len(scenario.slices))
+    cell_bytes = 64 * packets * scenario.traffic_scale * scenario.step_s + calendar_bytes + 300 * scenario.user_count
+    size = int(np.clip(_BATCH_BYTES // (cell_bytes + 8 * len(scenario.share_blocks) ** 2), 1, 32))
+    return (episodes[start : start + size] for start in range(0, len(episodes), size))
+
+
+def play_controller(
+    scenario: SlicingScenario,
+    make_controller: Callable[[SlicingSimulator], Controller],
+    episodes: Sequence[Episode],
+    steps: int | None = None,
+) -> list[Outcome]:
+    """Let a controller run each episode."""
+    outcomes = []
+    for batch in batches_that_fit(scenario, episodes):
+        simulator = SlicingSimulator(scenario, len(batch), steps)
+        step, controller, forecasts = simulator.reset(batch), make_controller(simulator), _Forecasts(len(batch))
+        while not step.truncated.all():
+            step = simulator.step(controller.decide(simulator.reports))
+            if isinstance(controller, DemandController):
+                forecasts.add(
+                    controller, passed=simulator.scores[:, 3] == 0, lag=scenario.control.actuation_delay_s > 0
+                )
+        outcomes += [forecasts.added_to(simulator.outcome(lane), lane) for lane in range(len(batch))]
+    return outcomes
+
+
+class _Forecasts:
+    """What `demand-model` promised and when it handed over, beside what then happened."""
+
+    def __init__(self, lanes: int) -> None:
+        self._steps = 0
+        self._sums = np.zeros((5, lanes))
+        self._timeline: list[Floats] = []
+
+    def add(self, controller: DemandController, passed: np.ndarray, lag: bool) -> None:
+        # With a lag, the chance is about a later step than the one just played.
+        near = (np.abs(controller.chance - 0.95) <= 0.025) & (not lag)
+        self._sums += [controller.handed_over, controller.spare, near, near * controller.chance, near & passed]
+        self._steps += 1
+        if self._steps <= TIMELINE_STEPS:
+            self._timeline.append(np.stack([controller.handed_over, controller.chance]))
+
+    def added_to(self, outcome: Outcome, lane: int) -> Outcome:
+        if not self._steps:
+            return outcome
+        handed_over, spare, near, promised, kept = self._sums[:, lane]
+        tallies = {
+            "handed_over": Tally(handed_over, self._steps),
+            "spare_blocks": Tally(spare, self._steps),
+            "promised": Tally(promised, near),
+            "kept": Tally(kept, near),
+        }
+        timeline = dict(zip(("handed_over", "chance"), np.array(self._timeline)[..., lane].T, strict=True))
+        return dataclasses.replace(
+            outcome, tallies={**outcome.tallies, **tallies}, timeline={**outcome.timeline, **timeline}
+        )
+
+
+def play_unaided(scenario: SlicingScenario, episodes: Sequence[Episode], clairvoyant: bool) -> list[Outcome]:
+    """Run episodes on no reports at all: as one pool, or with each step's split chosen by trying them."""
+    outcomes, scorer, steps = [], Scorer(scenario), scenario.evaluation.steps
+    for episode in episodes:
+        lane, seer = Lane(scenario, episode, steps), Clairvoyant(scenario, scorer)
+        for _ in range(steps):
+            lane.finish(seer.choose(lane.running) if clairvoyant else None, scorer)
+        outcomes.append(lane.outcome())
+    return outcomes

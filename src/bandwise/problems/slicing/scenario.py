@@ -1,0 +1,193 @@
+"""The keys of a slicing scenario."""
+
+import math
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from bandwise.contract.actions import Shares
+from bandwise.contract.scenario import Evaluation, Scenario, Training
+from bandwise.core.arrays import Ints
+from bandwise.core.settings import Name, Quantity, Settings
+from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
+from bandwise.traffic.channel import ChannelLog
+from bandwise.traffic.models import Traffic
+from bandwise.traffic.profiles import Profile
+
+MOST_SLICES = 32
+MOST_USERS = 100_000
+MOST_SLOTS_PER_STEP = 200_000
+MOST_USER_SLOTS_PER_STEP = 10**9
+MOST_PACKETS_PER_STEP = 20_000_000
+_MOST_DELAY_STEPS = 100
+
+Lag = Annotated[float, Quantity("time", "0 s", "1 h")]
+
+
+class Slice(Settings):
+    """One service: its users, their traffic, and what is promised to them."""
+
+    users: int = Field(ge=1, le=MOST_USERS)
+    deadline_s: Annotated[float, Quantity("time", "10 us", "100 s")]
+    target: float = Field(0.99, gt=0, le=1)
+    """The share of packets that must be in time, in every step."""
+    traffic: Traffic
+    profile: Profile | None = None
+    """A load curve that scales the traffic, one row a step."""
+    channel: ChannelLog | None = None
+    """A measured log that sets each user's mean SINR, in place of the cell's geometry."""
+    min_rate_bps: Annotated[float, Quantity("rate", "0 bit/s", "1000 Gbit/s")] = 0.0
+    scheduler: Literal["round-robin", "proportional-fair", "earliest-deadline"] = "earliest-deadline"
+    priority: float = Field(1.0, gt=0, le=1000)
+    """The weight of its QoE in the utility, and of its target when not all can be met."""
+    max_share: float = Field(1.0, gt=0, le=1)
+    speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = 5 / 6
+    block_error_target: float | None = Field(None, ge=1e-6, le=0.5)
+    """10% by default, or 0.1% if the deadline leaves no time to retransmit."""
+
+
+class Quotas(Settings):
+    """O-RAN quotas. The controller sets each slice's minimum in whole percent, and the other two follow."""
+
+    target: Literal["generic", "srsran"] = "generic"
+    """The base station that will apply them. srsRAN ignores the dedicated ratio."""
+    dedicated: float = Field(0.0, ge=0, le=1)
+    """The share of the minimum that stays empty when the slice does not use it."""
+    headroom: int = Field(10, ge=0, le=100)
+    """Points of percent from the minimum up to the maximum. 0 isolates the slices."""
+
+    @model_validator(mode="after")
+    def _honoured_by_the_target(self) -> Self:
+        if self.target == "srsran" and self.dedicated:
+            raise ValueError('srsRAN ignores dedicated ratios. Set dedicated = 0, or target = "generic"')
+        return self
+
+
+class Control(Settings):
+    """What the controller sees, and when."""
+
+    observations: Literal["full", "standard", "arrived", "delivered"] = "full"
+    """"standard" is throughput, PRBs used and delay alone. The last two are the paper's packet counts."""
+    report_age_s: Lag = 0.0
+    """From the end of a step until its report reaches the controller; whole steps."""
+    actuation_delay_s: Lag = 0.0
+    """From a decision until it takes effect; whole steps."""
+    smoothing: float = Field(0.0, ge=0, lt=1)
+    """The weight of the previous report in each new one."""
+    guard: bool = True
+    """Let `demand-model` hand over to `tuned` on unfamiliar reports, or when it does worse."""
+
+
+class SlicingEvaluation(Evaluation):
+    episodes: int = Field(42, ge=1, le=100_000)
+    steps: int = Field(144, ge=1, le=10**8)
+
+
+class SlicingTraining(Training):
+    learners: tuple[str, ...] = ("demand-model",)
+    steps: int = Field(12_000, ge=1, le=2_000_000)
+    """Simulated steps that learners and rules are fitted on."""
+    label_blocks: int | None = Field(None, ge=1, le=10_000)
+    """Label training steps on a cell of this many blocks, so that cells of nearby widths can share the labels."""
+    learning_rate: float | None = Field(None, gt=0, le=1e6)
+    """Adam's first rate: by default 0.01 for the paper's networks and 0.003 for `demand-model`."""
+
+
+class SlicingScenario(Scenario):
+    """One cell, divided among slices."""
+
+    problem: Literal["slicing"] = "slicing"
+    step_s: Annotated[float, Quantity("time", "100 us", "1 h")] = 1.0
+    """The time between decisions."""
+    traffic_scale: float = Field(1.0, gt=0, le=1e6)
+    objective: Literal["sla", "utility"] = "sla"
+    """What rules are tuned for and verdicts rest on: fewer SLA misses, or the paper's utility."""
+    reward: Literal["sla", "clipped", "utility"] = "sla"
+    """What the paper's four learners and the environments are paid."""
+    borrowing: bool = False
+    """The paper's rule: each waiting user of the most urgent slice takes a block from the least urgent one."""
+    borrowing_floor: int = Field(1, ge=0, le=10_000)
+    """Blocks that each of the lender's waiting users keeps."""
+    quotas: Quotas | None = None
+    cell: Radio = NrCell()
+    control: Control = Control()
+    slices: dict[Name, Slice] = Field(min_length=1, max_length=MOST_SLICES)
+    evaluation: SlicingEvaluation = SlicingEvaluation()
+    training: SlicingTraining = SlicingTraining()
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        mistakes = [*self._timing_mistakes(), *self._size_mistakes()]
+        if self.borrowing and self.quotas:
+            mistakes.append("borrowing and [quotas] are two sharing rules. Keep one")
+        if isinstance(self.cell, PaperCell) and any(each.channel for each in self.slices.values()):
+            mistakes.append('a channel log needs an NR link. Set cell.model = "nr"')
+        if mistakes:
+            raise ValueError(". Also, ".join(mistakes))
+        return self
+
+    def _timing_mistakes(self) -> list[str]:
+        slot = f"{self.cell.slot_s * 1e3:g} ms"
+        mistakes = [
+            f"slices.{name}.deadline is under one slot. Give at least {slot}"
+            for name, each in self.slices.items()
+            if self.deadline_slots(each) < 1
+        ]
+        if not math.isclose(self.step_s, self.step_slots * self.cell.slot_s) or self.step_slots > MOST_SLOTS_PER_STEP:
+            mistakes.append(f"step must be 1 to {MOST_SLOTS_PER_STEP} whole slots of {slot}")
+        for key, lag_s in (
+            ("report_age", self.control.report_age_s),
+            ("actuation_delay", self.control.actuation_delay_s),
+        ):
+            if not math.isclose(lag_s, self.steps_in(lag_s) * self.step_s) or self.steps_in(lag_s) > _MOST_DELAY_STEPS:
+                mistakes.append(f"control.{key} must be 0 to {_MOST_DELAY_STEPS} whole steps of {self.step_s:g} s")
+        return mistakes
+
+    def _size_mistakes(self) -> list[str]:
+        mistakes, users, shares = [], self.user_count, self.shares
+        if users > MOST_USERS or users * self.step_slots > MOST_USER_SLOTS_PER_STEP:
+            mistakes.append(
+                f"{users} users in steps of {self.step_slots} slots is over the limit ({MOST_USERS} users, "
+                f"{MOST_USER_SLOTS_PER_STEP:.0e} user-slots). Lower the slices' users, or step"
+            )
+        if len(self.slices) > self.cell.total_blocks or shares.least.sum() > shares.total:
+            mistakes.append(f"{self.cell.total_blocks} blocks cannot give each slice one. Raise cell.bandwidth")
+        return mistakes
+
+    @property
+    def user_count(self) -> int:
+        """Users in all slices."""
+        return sum(each.users for each in self.slices.values())
+
+    @property
+    def step_slots(self) -> int:
+        """Slots in a step."""
+        return round(self.step_s / self.cell.slot_s)
+
+    def steps_in(self, duration_s: float) -> int:
+        """A duration in whole steps."""
+        return round(duration_s / self.step_s)
+
+    def deadline_slots(self, of: Slice) -> int:
+        """The most slots that a packet may take, its first included."""
+        return math.floor(of.deadline_s / self.cell.slot_s + 1e-9)
+
+    @property
+    def share_blocks(self) -> Ints:
+        """The blocks that each size of share gives. Quotas are in percent, rounded down as base stations do."""
+        blocks = self.cell.total_blocks
+        return np.arange(101) * blocks // 100 if self.quotas else np.arange(blocks + 1)
+
+    @property
+    def shares(self) -> Shares:
+        """The action: at least one block for each slice, in blocks or, with quotas, in percent."""
+        total = len(self.share_blocks) - 1
+        least = np.full(len(self.slices), np.searchsorted(self.share_blocks, 1))
+        most = np.array([math.floor(each.max_share * total + 1e-9) for each in self.slices.values()])
+        return Shares(tuple(self.slices), total, least, np.maximum(np.minimum(most, total - least[1:].sum()), least))
+
+    @property
+    def isolated(self) -> bool:
+        """Whether no slice's traffic can affect another, so that each can be replayed alone."""
+        return not self.borrowing and not (self.quotas and self.quotas.headroom)

@@ -1,0 +1,134 @@
+"""The batched slicing simulator, with the delays that lie between a cell and its controller."""
+
+import copy
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from bandwise.contract.outcome import Outcome
+from bandwise.contract.simulator import Step
+from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.episodes import Episode
+from bandwise.problems.slicing import reports
+from bandwise.problems.slicing.cell.running import RunningCell
+from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.problems.slicing.scoring import Ledger, Scorer
+from bandwise.traffic.holdout import block_of
+from bandwise.traffic.models import mean_load
+
+
+class Lane:
+    """One episode. It begins with an unscored step without slices, so that the first decision has a report."""
+
+    def __init__(self, scenario: SlicingScenario, episode: Episode, steps: int, traffic_factor: float = 1.0) -> None:
+        control = scenario.control
+        self.episode = episode
+        self.running = RunningCell(scenario, episode, steps, traffic_factor)
+        self.ledger = Ledger(len(scenario.slices))
+        self.running.play(None)
+        self.running.close_step()
+        self.running.delays[:] = 0
+        self._reports = deque([self.running.report.copy()] * scenario.steps_in(control.report_age_s))
+        self._decisions: deque[Ints | None] = deque([None] * scenario.steps_in(control.actuation_delay_s))
+        self.latest = self.running.report.copy()
+        """The newest report that has reached the controller, as the base station sent it."""
+
+    def in_force(self, decision: Ints | None) -> Ints | None:
+        """Send a decision on its way, and return the one that takes effect now. None is one pool for all."""
+        self._decisions.append(decision)
+        return self._decisions.popleft()
+
+    def finish(self, shares: Ints | None, scorer: Scorer) -> tuple[float, float, float, float]:
+        """Play the coming step for good, and return its score."""
+        self.running.play(shares)
+        self.running.close_step()
+        score = scorer.score(self.running.counts)
+        self.ledger.add(self.running, score)
+        self._reports.append(self.running.report.copy())
+        self.latest = self._reports.popleft()
+        return score
+
+    def outcome(self) -> Outcome:
+        """The results so far."""
+        return self.ledger.outcome(self.running, block_of(self.running.scenario, self.episode))
+
+
+def observation_scales(scenario: SlicingScenario) -> Floats:
+    """What each field [slice, field] of a report is divided by, to be of order 1 at the slice's mean load."""
+    scales = np.ones((len(scenario.slices), len(reports.FIELDS)))
+    for row, each in zip(scales, scenario.slices.values(), strict=True):
+        packets, bits = np.maximum(mean_load(each.traffic, each.users), 1e-9) * scenario.traffic_scale * scenario.step_s
+        row[[reports.ARRIVED, reports.SERVED]] = packets
+        row[[reports.ARRIVED_BITS, reports.THROUGHPUT_BITS, reports.BACKLOG_BITS]] = bits
+    scales[:, [reports.NEEDED, reports.USED, reports.GRANTED]] = scenario.cell.total_blocks
+    scales[:, reports.CQI] = 15
+    return scales
+
+
+class SlicingSimulator:
+    """See `contract.simulator.Simulator`. Shares that add up to less than the total leave blocks unused."""
+
+    def __init__(self, scenario: SlicingScenario, lanes: int, steps: int | None = None) -> None:
+        self.scenario = scenario
+        self.actions = scenario.shares
+        self.scorer = Scorer(scenario)
+        self.lanes: dict[int, Lane] = {}
+        self._fields = list(reports.OBSERVED[scenario.control.observations])
+        self.features = tuple(f"{name}.{reports.FIELDS[field]}" for name in scenario.slices for field in self._fields)
+        self._steps = steps or scenario.evaluation.steps
+        self._scales = observation_scales(scenario)
+        self.reports = np.zeros((lanes, *self._scales.shape))
+        """What a controller reads: [lane, slice, field], aged, smoothed, and with only what it may see."""
+        self.scores = np.zeros((lanes, 4))
+        """Each lane's last `Scorer.score`."""
+        self._step = Step(
+            observation=np.zeros((lanes, len(self.features)), np.float32),
+            mask=np.ones((lanes, len(scenario.slices)), bool),
+            reward=self.scores[:, 2],
+            elapsed_slots=np.zeros(lanes, np.int64),
+            terminated=np.zeros(lanes, bool),
+            truncated=np.ones(lanes, bool),
+        )
+
+    def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
+        for number, episode in zip(range(len(self.reports)) if lanes is None else lanes, episodes, strict=True):
+            self.start(number, Lane(self.scenario, episode, self._steps))
+        return self._observe()
+
+    def start(self, number: int, lane: Lane) -> None:
+        """Put a new episode in a lane."""
+        self.lanes[number] = lane
+        self.reports[number] = self._visible(lane.latest)
+        self.scores[number] = self._step.elapsed_slots[number] = self._step.truncated[number] = 0
+
+    def step(self, actions: Array) -> Step:
+        weight = self.scenario.control.smoothing
+        for number, lane in self.lanes.items():
+            if self._step.truncated[number]:
+                self.scores[number] = self._step.elapsed_slots[number] = 0
+                continue
+            self.scores[number] = lane.finish(lane.in_force(np.array(actions[number], np.int64)), self.scorer)
+            visible = self._visible(lane.latest)
+            self.reports[number] = reports.smoothed(self.reports[number], visible, weight) if weight else visible
+            self._step.elapsed_slots[number] = lane.running.slots
+            self._step.truncated[number] = lane.ledger.steps >= self._steps
+        return self._observe()
+
+    def _visible(self, report: Floats) -> Floats:
+        return reports.from_standard(report) if self.scenario.control.observations == "standard" else report
+
+    def _observe(self) -> Step:
+        self._step.observation[:] = reports.observe(self.reports, self._scales, self._fields)
+        return self._step
+
+    def snapshot(self) -> object:
+        return copy.deepcopy((self.lanes, self.reports, self.scores, self._step))
+
+    def restore(self, snapshot: object) -> None:
+        assert isinstance(snapshot, tuple)
+        self.lanes, self.reports, self.scores, step = copy.deepcopy(snapshot)
+        self._step = step._replace(reward=self.scores[:, 2])
+
+    def outcome(self, lane: int) -> Outcome:
+        return self.lanes[lane].outcome()

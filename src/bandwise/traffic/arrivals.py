@@ -1,0 +1,50 @@
+"""Each user's packets, drawn or replayed in compiled code."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Record, Records, record_type
+from bandwise.core.draws import random_bits
+from bandwise.core.jit import inline
+from bandwise.core.tabulated import draw
+
+SOURCE = record_type(
+    key=np.int64,
+    number=np.int64,  # of the next packet; in a replay, its place in the loop
+    due_slots=np.float64,  # until the next packet, at normal speed
+)
+
+
+class Law(NamedTuple):
+    """Gaps and sizes of one user's packets: quantile tables, or else a loop to replay."""
+
+    gap_slots: Floats  # [knot, 2]
+    size_bits: Floats  # [knot, 2]
+    loop: Floats  # [packet, (gap after it in slots, bits)]; empty unless replaying
+
+
+@inline
+def emit(source: Record, law: Law, speed: float, slots: int, packets: Records, end: int) -> int:
+    """Write the next `slots` slots' packets from index `end` on. Returns the new end, or -1 if they do not fit.
+
+    `speed` stretches the source's own clock, so it scales any law's rate and keeps its shape.
+    """
+    due, number, horizon, slowness = source.due_slots, source.number, slots * speed, 1 / speed
+    while due < horizon:
+        if end >= len(packets):
+            return -1
+        packet = packets[np.uint64(end)]
+        packet.slot = min(int(due * slowness), slots - 1)
+        if len(law.loop):
+            due += law.loop[number, 0]
+            packet.bits = law.loop[number, 1]
+            number = number + 1 if number + 1 < len(law.loop) else 0
+        else:
+            bits = random_bits(source.key, number)
+            due += draw(law.gap_slots, bits)
+            packet.bits = draw(law.size_bits, bits >> np.uint64(32))
+            number += 1
+        end += 1
+    source.due_slots, source.number = due - horizon, number
+    return end

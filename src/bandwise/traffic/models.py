@@ -1,0 +1,149 @@
+"""The traffic models of a scenario file. A `rate` is the mean of all a slice's users together."""
+
+import functools
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy import special
+
+from bandwise.core.arrays import Floats, Records
+from bandwise.core.episodes import Episode
+from bandwise.core.settings import Quantity, Settings
+from bandwise.core.tabulated import EXPONENTIAL, quantile_table
+from bandwise.traffic.arrivals import SOURCE, Law
+from bandwise.traffic.replay import PacketTrace
+
+Rate = Annotated[float, Quantity("rate", "1 bit/s", "1000 Gbit/s")]
+Size = Annotated[float, Quantity("size", "1 B", "1000 MB")]
+Gap = Annotated[float, Quantity("time", "1 us", "1 day")]
+
+_CONSTANT = quantile_table(np.ones_like)
+
+
+class Drawn(Settings):
+    """Traffic whose gaps and sizes are independent draws."""
+
+    def means(self, users: int) -> tuple[float, float]:
+        """One user's mean gap in seconds, and mean packet in bits."""
+        raise NotImplementedError
+
+    def shapes(self) -> tuple[Floats, Floats]:
+        """Quantile tables of the gap and the size, each with a mean of 1."""
+        raise NotImplementedError
+
+
+class _Sized(Drawn):
+    rate_bps: Rate | None = None
+    gap_s: Gap | None = None
+    """The mean time between one user's packets, in place of `rate`."""
+    size_bits: Size
+
+    @model_validator(mode="after")
+    def _has_one_pace(self) -> Self:
+        if (self.rate_bps is None) == (self.gap_s is None):
+            raise ValueError('give either rate, such as "10 Mbit/s" for the slice, or gap, such as "20 ms" for a user')
+        return self
+
+    def means(self, users: int) -> tuple[float, float]:
+        return self.gap_s or self.size_bits * users / (self.rate_bps or 1), self.size_bits
+
+
+class Poisson(_Sized):
+    """Packets of one size at exponential gaps."""
+
+    model: Literal["poisson"]
+    size_bits: Size = 12_000.0
+
+    def shapes(self) -> tuple[Floats, Floats]:
+        return EXPONENTIAL, _CONSTANT
+
+
+class Ftp(Poisson):
+    """FTP model 3 of TR 36.889: each user's files arrive as a Poisson process."""
+
+    model: Literal["ftp"]  # type: ignore[assignment]
+    size_bits: Size = 4e6
+
+
+class Periodic(_Sized):
+    """Packets at a fixed gap, each user with a phase of its own. With a `spread`, they are video or XR frames."""
+
+    model: Literal["periodic"]
+    spread: float = Field(0.0, ge=0, le=0.5)
+    """The standard deviation of sizes as a share of `size`. They are normal, cut off at half and 1.5 times it."""
+
+    def shapes(self) -> tuple[Floats, Floats]:
+        return _CONSTANT, _cut_normal(self.spread) if self.spread else _CONSTANT
+
+
+class Pareto(Drawn):
+    """Gaps and sizes that are each min(Pareto, cap), scaled to the given means."""
+
+    model: Literal["pareto"]
+    gap_s: Gap
+    max_gap_s: Gap
+    size_bits: Size
+    max_size_bits: Size
+    shape: float = Field(1.2, gt=1, le=100)
+
+    @model_validator(mode="after")
+    def _caps_hold_the_means(self) -> Self:
+        if self.max_gap_s < self.gap_s or self.max_size_bits < self.size_bits:
+            raise ValueError("a mean is above its cap. Raise max_gap or max_size")
+        return self
+
+    def means(self, users: int) -> tuple[float, float]:
+        return self.gap_s, self.size_bits
+
+    def shapes(self) -> tuple[Floats, Floats]:
+        caps = self.max_gap_s / self.gap_s, self.max_size_bits / self.size_bits
+        return _capped_pareto(self.shape, caps[0]), _capped_pareto(self.shape, caps[1])
+
+
+Traffic = Annotated[Poisson | Periodic | Pareto | Ftp | PacketTrace, Field(discriminator="model")]
+
+
+@functools.lru_cache(32)
+def _capped_pareto(shape: float, cap: float) -> Floats:
+    low, high = 0.0, 1.0
+    for _ in range(60):
+        scale = (low + high) / 2
+        mean = scale * (shape - (scale / cap) ** (shape - 1)) / (shape - 1)
+        low, high = (scale, high) if mean < 1 else (low, scale)
+    return quantile_table(lambda chance: np.minimum(scale * chance ** (-1 / shape), cap))
+
+
+@functools.lru_cache(32)
+def _cut_normal(spread: float) -> Floats:
+    cut = special.ndtr(-0.5 / spread)
+    return quantile_table(lambda chance: np.clip(1 - spread * special.ndtri(cut + chance * (1 - 2 * cut)), 0.5, 1.5))
+
+
+def mean_load(traffic: Traffic, users: int) -> tuple[float, float]:
+    """Packets and bits a second, from all the users together. For a trace, on its training blocks."""
+    if isinstance(traffic, Drawn):
+        gap_s, size_bits = traffic.means(users)
+        return users / gap_s, users * size_bits / gap_s
+    loop = traffic.loop(Episode(0, "train", 0))
+    return users * len(loop.bits) / max(float(loop.gaps_s.sum()), 1e-9), users * traffic.mean_rate_bps()
+
+
+def start_sources(traffic: Traffic, users: int, slot_s: float, episode: Episode, stream: str) -> tuple[Law, Records]:
+    """The law that the users follow in an episode, and each one's place in it at the start."""
+    generator = episode.generator(stream)
+    sources = np.zeros(users, SOURCE)
+    sources["key"] = generator.integers(2**63, size=users)
+    phases = generator.random(users)
+    if isinstance(traffic, Drawn):
+        (gap_s, size_bits), (gaps, sizes) = traffic.means(users), traffic.shapes()
+        sources["due_slots"] = gap_s / slot_s * (-np.log1p(-phases) if isinstance(traffic, Poisson) else phases)
+        return Law(gaps * np.float32(gap_s / slot_s), sizes * np.float32(size_bits), np.zeros((0, 2))), sources
+    gaps_s, bits = traffic.loop(episode)
+    times = np.cumsum(gaps_s) / slot_s
+    if len(times) and times[-1] > 0:
+        sources["number"] = np.searchsorted(times, phases * times[-1])
+        sources["due_slots"] = times[sources["number"]] - phases * times[-1]
+    else:
+        sources["due_slots"] = np.inf
+    return Law(_CONSTANT, _CONSTANT, np.stack([np.roll(gaps_s, -1) / slot_s, bits], axis=1)), sources
