@@ -10,7 +10,7 @@ from bandwise.core.arrays import Floats
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
 from bandwise.traffic.importer.dates import ELAPSED, parse_dates, parse_elapsed_s
-from bandwise.traffic.importer.numbers import CellError, parse_numbers, refuse
+from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, refuse
 from bandwise.traffic.importer.words import MISSING, option, unit_in, words_of
 
 DAY_S = 86_400
@@ -48,7 +48,11 @@ def read_clock(cells: pl.Series, name: str, source: TraceFile, separator: str | 
     if not time_format and not source.time_unit and sample and all(re.fullmatch(COMPACT_DATE, cell) for cell in sample):
         time_format = "%Y%m%d%H%M%S"[: len(sample[0]) - 2]
     if not time_format and (not sample or re.fullmatch(_NUMBER, sample[0])):
-        numbers = parse_numbers(cells, separator, source.decimal)
+        numbers = (
+            Numbers(cells.cast(pl.Int64))
+            if cells.dtype.is_integer()
+            else parse_numbers(cells, separator, source.decimal)
+        )
         return _from_numbers(numbers.values, f"{name} [{numbers.unit}]" if numbers.unit else name, source)
     text = cells.cast(pl.String)
     try:
@@ -69,8 +73,7 @@ def _from_text(text: pl.Series, time_format: str | None, sample: list[str]) -> C
 
 
 def _from_dates(unix_us: pl.Series, reading: str) -> Clock:
-    known = unix_us.drop_nulls()
-    origin_us = int(known[0]) if len(known) else 0
+    origin_us = int(unix_us.drop_nulls().head(1).sum())
     return Clock((unix_us - origin_us).to_numpy() / 1e6, origin_us / 1e6, reading)
 
 
@@ -104,9 +107,10 @@ def _from_numbers(numbers: pl.Series, name: str, source: TraceFile) -> Clock:
         return Clock(np.round(seconds, 0 if np.nanmedian(step_s) > 5 else 3), 0.0, "spreadsheet dates")
     if unix and size_s == _UNIX_UNITS[unix]:
         # Float64 holds a Unix time to a quarter of a microsecond, so rounding restores what was written.
-        seconds = values - some[0]
-        return Clock(np.round(seconds * (size_s * 1e6)) / 1e6, some[0] * size_s, f"Unix time in {unit}")
-    return Clock(values if size_s == 1 else values * size_s, None, f"in {unit}")
+        seconds = (values - some[0]) / round(1 / size_s)
+        seconds = seconds if values.dtype.kind == "i" else seconds.round(6)
+        return Clock(seconds, some[0] * size_s, f"Unix time in {unit}")
+    return Clock(values if size_s == 1 and values.dtype.kind == "f" else values * size_s, None, f"in {unit}")
 
 
 def _unit(numbers: pl.Series, some: Floats, name: str, unix: str | None) -> str:
@@ -118,7 +122,10 @@ def _unit(numbers: pl.Series, some: Floats, name: str, unix: str | None) -> str:
     if unit := unix or named:
         return unit
     if _within(some.min(), _SERIAL_RANGE) and _within(some.max(), _SERIAL_RANGE):
-        if {"date", "datetime"} & set(words_of(name)):
+        # Ten minutes is 0.00694444 days, which no one would choose as a step in seconds.
+        step = abs(float(some[-1] - some[-2])) if len(some) > 1 else 0.0
+        in_minutes = abs(step * 1440 - round(step * 1440)) < 1e-3 and abs(step * 1e4 - round(step * 1e4)) > 0.01
+        if in_minutes or {"date", "datetime"} & set(words_of(name)):
             return "d"
         refuse(numbers.is_not_null(), f'could be seconds or a spreadsheet\'s date. {ask}, or "d" for such dates.')
     if (some == np.round(some)).all():

@@ -1,6 +1,7 @@
 """Which columns hold the times, the values and the names of cells, when the user has not said."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from bandwise.traffic.files import TraceFile
@@ -44,6 +45,11 @@ def choose_columns(table: Table, source: TraceFile) -> Columns:
     value = _value_column(table, source, taken) if source.value is None else table.index(source.value, "value")
     if value in (time, time_of_day):
         raise table.error(f"{table.label(value)} holds the times. Choose another column as {option('value')}.")
+    two_numbers = table.names == ["", ""] and all(_all(table, index, r"-?\d+") for index in (0, 1))
+    if two_numbers and (table.separator, source.separator, time, value) == (",", None, None, 0):
+        raise table.error(
+            f'its commas could part two columns or mark decimals. Give {option("separator")}: "," or, for decimals, ";".'
+        )
     return Columns(value, time, time_of_day)
 
 
@@ -56,18 +62,19 @@ def is_label(table: Table, index: int) -> bool:
 
 def is_text(table: Table, index: int) -> bool:
     """Whether a column holds words or addresses, and not quantities or times."""
-    return _all(table, index, r"\d+(\.\d+){3}") or any(not is_figure(cell) for cell in _cells(table, index))
+    cells = _cells(table, index)
+    return _all(table, index, r"\d+(\.\d+){3}") or 2 * sum(map(is_figure, cells)) < len(cells)
 
 
 def _cells(table: Table, index: int) -> list[str]:
     """Some of a column's values. The last of a short file may be a footer."""
-    cells = [cell for cell in table.head[index] if cell.lower() not in MISSING]
+    cells = list(islice((cell for cell in table.head[index] if cell.lower() not in MISSING), 60))
     return cells[: max(len(cells) * 3 // 4, 1)]
 
 
 def _all(table: Table, index: int, pattern: str) -> bool:
     """Whether all but a stray few of a column's first values fit a pattern."""
-    cells = _cells(table, index)[:40]
+    cells = _cells(table, index)
     return bool(cells) and sum(re.fullmatch(pattern, cell) is not None for cell in cells) >= 0.8 * len(cells)
 
 
@@ -77,7 +84,7 @@ def _time_rank(table: Table, index: int) -> int:
     named = bool(words & _TIME_WORDS)
     if words & _INTERVAL_WORDS or not _cells(table, index):
         return 0
-    if _all(table, index, rf"(\w+,? )?({_DATE})[ _T,]+\d\d?[:.]\d\d.*"):
+    if _all(table, index, rf"(\w+,? )?({_DATE}|\d{{8}}|[A-Za-z]{{3}} +\d\d?)[ _T,]+\d\d?[:.]\d\d.*"):
         return 5
     if _all(table, index, rf"{_DATE}|{_TIME_OF_DAY}") or (named and _all(table, index, COMPACT_DATE)):
         return 4 if len(set(_cells(table, index))) > 1 or named else 1
@@ -86,7 +93,13 @@ def _time_rank(table: Table, index: int) -> int:
     unix = _all(table, index, r"1\d{9}(\d{3}){0,3}([.,]\d+)?")
     if named:
         return 2 + (unix or words <= _TIME_WORDS | {"s", "ms", "us", "ns"})
-    return int(unix and not is_label(table, index))
+    rising = not words and _all(table, index, r"\d+\.\d+") and _rises(_cells(table, index))
+    return int((unix or (rising and index == 0 and len(table.names) > 1)) and not is_label(table, index))
+
+
+def _rises(cells: list[str]) -> bool:
+    numbers = [float(cell) for cell in cells if re.fullmatch(r"\d+\.\d+", cell)]
+    return len(numbers) > 5 and numbers == sorted(numbers) and numbers[0] < numbers[-1]
 
 
 def _time_column(table: Table) -> int:

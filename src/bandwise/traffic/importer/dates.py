@@ -10,9 +10,9 @@ from bandwise.core.arrays import Ints
 from bandwise.traffic.importer.numbers import CellError, refuse
 from bandwise.traffic.importer.words import option, quoted
 
-ELAPSED = r"^(\d+):(\d\d)(?::(\d\d))?(?:[.,](\d+))?$"
-_ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)?$"
-_MINUTES = r"(?:^|[ _T])(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?($|[^\d.])"
+ELAPSED = r"^([0-9]+):([0-9]{2})(?::([0-9]{2}))?(?:[.,]([0-9]+))?$"
+_ISO = r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(?:(:\d\d)(\.\d+)?(Z|([-+]\d\d:?\d\d))?)?"
+_MINUTES = r"(?:^|[ _T])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?($|[^\d.:])"
 _UNREADABLE = f'is not a date or time. Mend it, or give {option("time_format")}, such as "%d/%m/%Y %H:%M".'
 
 
@@ -20,8 +20,12 @@ def parse_dates(cells: pl.Series, time_format: str | None) -> pl.Series:
     """Microseconds since 1970, null where the cell is. Times with no zone are taken as they stand."""
     if time_format:
         return _formatted(cells, time_format)
-    if cells.drop_nulls().head(1).str.contains(_ISO).all():
-        dates = cells.str.to_datetime(time_unit="us", strict=False, cache=False)
+    if iso := re.fullmatch(_ISO, str(cells.first(ignore_nulls=True))):
+        # Polars is seven times as fast when it is told the format.
+        pattern = (
+            f"%Y-%m-%d{iso[1]}%H:%M{':%S' * bool(iso[2])}{'%.f' * bool(iso[3])}{'%#z' if iso[5] else iso[4] or ''}"
+        )
+        dates = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
         if dates.null_count() == cells.null_count():
             return dates.to_physical()
     return _spelt(cells)
@@ -61,6 +65,9 @@ def _spelt(cells: pl.Series) -> pl.Series:
     """Any spelling. Minutes and seconds are lifted out, so that dateutil is asked once an hour, not once a row."""
     # Counter exports label a row with its period, "10:00-10:15", whose end dateutil would take for a time zone.
     cells = cells.str.replace(r"((?:^| )\d{1,2}:\d\d) ?[-\u2013~] ?\d{1,2}:\d\d$", "${1}")
+    if ":" not in str(cells.first(ignore_nulls=True)):
+        # G-NetTrack, the usual drive-test app, writes "2019.12.16_12.27.05".
+        cells = cells.str.replace(r"(\d[ _T]\d\d?)\.(\d\d)", "${1}:${2}").str.replace(r"(:\d\d)\.", "${1}:")
     clock = cells.str.extract_groups(_MINUTES).struct.unnest()
     seconds = clock["3"].str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
     minutes = clock["2"].cast(pl.Float64).fill_null(0)
@@ -83,7 +90,7 @@ def _read_spellings(spellings: list[str], cells: pl.Series) -> Ints:
             if not re.search(r"\d\D.*\d|\d{8}", spelling):
                 raise ValueError("a lone number or word is no date")
             date = parser.parse(spelling, order, default=datetime(2000, 1, 1), tzinfos=lambda _, offset: offset or 0)
-            return date.replace(tzinfo=date.tzinfo or UTC).astimezone(date.tzinfo or UTC)
+            return date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC)
         except (ValueError, OverflowError):
             raise CellError(row_of(spelling), _UNREADABLE) from None
 

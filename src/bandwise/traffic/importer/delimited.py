@@ -1,22 +1,25 @@
 """CSV and its relatives. charset-normalizer finds the encoding, CleverCSV the separator, and Polars reads the rows."""
 
 import csv
+import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import charset_normalizer
 import polars as pl
 
 from bandwise.core.errors import InputError
+from bandwise.traffic.importer.encoding import decode
 from bandwise.traffic.importer.layout import Row, find_layout, is_comment
+from bandwise.traffic.importer.numbers import decimal_mark
 from bandwise.traffic.importer.table import HEAD_ROWS, LINE, SURPLUS, Table
 from bandwise.traffic.importer.words import COMMENT_MARKS, MISSING, option, quoted
 
 HEAD_BYTES = 1 << 20
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+_COMMA_NUMBER = r"-?\d+,\d+"
 _NO_SEPARATOR = "\x1f"
-# A table is nearly all digits, which tells little about a code page, so the choice is kept to the common ones.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
 # Between spaces, a field is a quoted text, a date with its time of day, or a run of anything else.
 _SPACED_FIELD = r'"[^"]*"|\d+[-/.]\w+[-/.]\d+ \d+:\S+(?: [AP]M)?|\S+'
 
@@ -27,14 +30,14 @@ def read_delimited(path: Path, source: Path | bytes, head: bytes, separator: str
         # End on a line, and on a whole character even in UTF-16.
         end = max(head.rfind(b"\n"), head.rfind(b"\r"))
         head = head[: end + end % 2]
-    text = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if text is None or "\0" in str(text)[:4096]:
+    text, encoding = decode(head) or ("", "")
+    if not text or text.count("\0", 0, 4096) > 3:
         raise InputError(f"{path}: it is not text, Parquet, a spreadsheet or a capture. Save it as CSV in UTF-8.")
-    ends = "\n" if "\n" in str(text) else "\r"
-    lines = [line.rstrip("\r") for line in str(text).lstrip("\ufeff").split(ends, HEAD_ROWS)[:HEAD_ROWS]]
-    if text.encoding not in ("ascii", "utf_8"):
+    ends = "\n" if "\n" in text else "\r"
+    lines = [line.rstrip("\r") for line in text.replace("\0", "").split(ends, HEAD_ROWS)[:HEAD_ROWS]]
+    if encoding not in ("ascii", "utf_8"):
         whole = source if isinstance(source, bytes) else source.read_bytes()
-        source = whole.decode(text.encoding, errors="replace").encode()
+        source = whole.decode(encoding, errors="replace").encode()
 
     separator = _given(path, separator) if separator else _sniffed(lines)
     try:
@@ -42,10 +45,20 @@ def read_delimited(path: Path, source: Path | bytes, head: bytes, separator: str
     except csv.Error:
         raise InputError(f"{path}: its lines cannot be split into fields. Save it as CSV in UTF-8.") from None
     names, units, first_row = find_layout(path, rows)
-    body = _scan(source, separator, ends, len(names), first_row)
+    text_file = _TextFile(source, separator, ends, len(names), first_row)
+    first_rows = [row for row in rows[first_row:] if any(row) and not is_comment(row[0])]
     kind = {character: name for name, character in SEPARATORS.items()}.get(separator, quoted(separator))
     form = "text in one column" if len(names) == 1 else f"{kind}-separated text"
-    return Table(path, f"{form} ({text.encoding.replace('_', '-')})", names, body, units, separator)
+    return Table(
+        path,
+        f"{form} ({encoding.replace('_', '-')})",
+        names,
+        text_file.scan({}),
+        units,
+        separator,
+        first_rows=first_rows,
+        typed_body=functools.partial(text_file.scan_typed, first_rows),
+    )
 
 
 def _given(path: Path, separator: str) -> str:
@@ -58,9 +71,18 @@ def _given(path: Path, separator: str) -> str:
 def _sniffed(lines: list[str]) -> str:
     import clevercsv
 
-    # The last lines are data, whatever titles come first.
-    sample = [line.strip(" ")[:2000] for line in lines if line.strip(" ,;\t") and not is_comment(line)][-30:]
-    dialect = clevercsv.Sniffer().sniff("\n".join(sample), delimiters=list(SEPARATORS.values())) if sample else None
+    filled = [line.strip(" ")[:2000] for line in lines if line.strip(" ,;\t") and not is_comment(line)]
+    if all(re.fullmatch(rf"{_COMMA_NUMBER}|-?\d*", line) for line in filled[1:]) and "," not in "".join(filled[:1]):
+        return _NO_SEPARATOR  # one column, perhaps with decimal commas
+    sample = filled[-30:]  # these are data, whatever titles come first
+    if not re.search(r"\D,|,\D", "\n".join(filled)):
+        sample = [re.sub(rf"(?<!\S){_COMMA_NUMBER}(?!\S)", "0", line) if " " in line else line for line in sample]
+    # Dates and names hold spaces, so a space is a candidate only if the lines have nothing better in common.
+    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in sample) > len(sample)]
+    try:
+        dialect = clevercsv.Sniffer().sniff("\n".join(sample), delimiters=marks or [" "])
+    except clevercsv.Error:
+        dialect = None
     return (dialect and dialect.delimiter) or _NO_SEPARATOR
 
 
@@ -70,32 +92,64 @@ def _fields(line: str, separator: str) -> Row:
     return [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _scan(source: Path | bytes, separator: str, ends: str, width: int, first_row: int) -> pl.LazyFrame:
-    """Every cell as text, with one column more than the header has, to catch rows that overflow."""
-    spaced = separator == " "
-    columns = [str(index) for index in range(width + 1)]
-    rows = pl.scan_csv(
-        source,
-        has_header=False,
-        schema=dict.fromkeys(columns[:1] if spaced else columns, pl.String),
-        separator=_NO_SEPARATOR if spaced else separator,
-        quote_char=None if spaced else '"',
-        eol_char=ends,
-        skip_lines=first_row,
-        encoding="utf8-lossy",
-        truncate_ragged_lines=True,
-        missing_columns="insert",
-        extra_columns="ignore",
-        raise_if_empty=False,
-        glob=False,
-    ).with_row_index(LINE, first_row + 1)
-    if spaced:
-        rows = rows.with_columns(pl.col("0").str.extract_all(_SPACED_FIELD)).select(
-            LINE,
-            *(pl.col("0").list.get(int(at), null_on_oob=True).str.strip_chars('"').alias(at) for at in columns),
-        )
-    first = pl.col("0")
-    errors = [cell.upper() for cell in MISSING if cell.startswith("#")]
-    comment = pl.any_horizontal(first.str.starts_with(mark) for mark in COMMENT_MARKS) & ~first.is_in(errors)
-    overflows = pl.col(columns[-1]).str.strip_chars() != ""
-    return rows.filter(~comment.fill_null(False)).with_columns(overflows.alias(SURPLUS))
+class _TextFile(NamedTuple):
+    source: Path | bytes
+    separator: str
+    ends: str
+    width: int
+    first_row: int
+
+    def scan(self, types: dict[int, pl.DataType], **options: Any) -> pl.LazyFrame:
+        """The rows, with one column more than the header has, to catch those that overflow."""
+        # Runs of spaces line columns up, and Polars would take each space for a separator.
+        aligned = self.separator == " "
+        columns = {str(index): types.get(index, pl.String()) for index in range(self.width + 1)}
+        rows = pl.scan_csv(
+            self.source,
+            has_header=False,
+            schema={"0": pl.String()} if aligned else columns,
+            separator=_NO_SEPARATOR if aligned else self.separator,
+            quote_char=None if aligned else '"',
+            eol_char=self.ends,
+            skip_lines=self.first_row,
+            encoding="utf8" if types else "utf8-lossy",
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
+            glob=False,
+            **options,
+        ).with_row_index(LINE, self.first_row + 1)
+        first, last = pl.col("0"), pl.col(str(self.width))
+        if aligned:
+            fields = (first.list.get(int(at), null_on_oob=True).str.strip_chars('"').alias(at) for at in columns)
+            rows = rows.with_columns(first.str.extract_all(_SPACED_FIELD)).select(LINE, *fields)
+        if 0 not in types:
+            errors = [cell.upper() for cell in MISSING if cell.startswith("#")]
+            marked = pl.any_horizontal(first.str.starts_with(mark) for mark in COMMENT_MARKS)
+            rows = rows.filter(~pl.when(marked).then(~first.is_in(errors)).otherwise(False))
+        return rows.with_columns((last.is_not_null() if types else last.str.strip_chars() != "").alias(SURPLUS))
+
+    def scan_typed(self, first_rows: list[Row], numeric: Sequence[int]) -> pl.LazyFrame:
+        """Like `scan`, with numbers in those of the columns whose first cells leave no doubt how to read them."""
+        types: dict[int, pl.DataType] = {}
+        blanks, marks = set(), set()
+        for index in numeric:
+            cells = [row[index] for row in first_rows if index < len(row)]
+            figures = [cell for cell in cells if cell.lower() not in MISSING]
+            text = pl.Series(figures, dtype=pl.String)
+            mark, other = (decimal_mark(text, self.separator, thousands) for thousands in (False, True))
+            if (
+                mark == other
+                and figures
+                and all(re.fullmatch(rf"-?\d+(\{mark}\d+)?([eE][-+]?\d+)?", cell) for cell in figures)
+            ):
+                # Whole numbers keep every digit of a Unix time, and stop at a later "1.234" that may mean 1234.
+                whole = all(cell.isdecimal() and (len(cell) >= 8 or self.separator == ";") for cell in figures)
+                types[index] = pl.Int64() if whole else pl.Float64()
+                blanks |= {*cells} - {*figures, ""}
+                marks |= {mark for cell in figures if mark in cell}
+        if not types or len(marks) > 1 or self.separator == " ":
+            return self.scan({})
+        # Nothing is expected in the spare column, and a narrow type keeps it cheap.
+        return self.scan({**types, self.width: pl.Boolean()}, null_values=[*blanks] or None, decimal_comma="," in marks)

@@ -87,7 +87,8 @@ def _header(rows: list[Row], width: int, used: int, numeric: list[int]) -> int |
         commented = names != row
         fits = len(names) in (width, used) if commented else len(names) >= min(2, used)
         is_title = used > 1 and not any(names[1:])
-        if fits and not is_title and not _is_rule(row) and (_tally(names, numeric)[1] or not numeric):
+        is_figures = bool(numeric) and (_tally(names, numeric[:1])[0] or not _tally(names, numeric)[1])
+        if fits and not (is_title or is_figures or _is_rule(row)):
             distinct = len({name for name in names[:width] if name and not is_figure(name)})
             scores[number] = (not commented or len(row[0]) == 1, not _is_units(row), distinct, number)
     return max(scores, key=scores.__getitem__, default=None)
@@ -100,7 +101,7 @@ def _uncommented(row: Row) -> Row:
 
 def _is_rule(row: Row) -> bool:
     """Whether a row is empty or only underlines the header."""
-    return all(re.fullmatch(r"([-=+:_ ]{3,})?", cell) for cell in row)
+    return row != ["-"] and all(re.fullmatch(r"[-=+:_ ]*", cell) for cell in row)
 
 
 def _is_units(row: Row) -> bool:
@@ -109,4 +110,5 @@ def _is_units(row: Row) -> bool:
         cell[0] in "[(" or cell in ("%", "UTC") or any(unit_factor(cell, kind) is not None for kind in UNITS)
         for cell in cells
     )
-    return units > 0 and 2 * units >= len(cells) and not any(map(is_figure, cells))
+    names_time = any(re.search("time|date", cell.lower()) and cell[0] not in "[(" for cell in cells)
+    return not names_time and units > 0 and 2 * units >= len(cells) and not any(map(is_figure, cells))

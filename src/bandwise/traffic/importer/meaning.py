@@ -5,6 +5,7 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
+from bandwise.traffic.importer.mixtures import check_repeats_agree
 from bandwise.traffic.importer.samples import Samples
 from bandwise.traffic.importer.words import counted, option, spoken
 from bandwise.traffic.series import Curve, Packets
@@ -21,6 +22,8 @@ def interpret(source: TraceFile, samples: Samples) -> Curve | Packets:
             f"it needs at least {LEAST_ROWS} rows with a value, at different times. "
             f"Check {option('time')} and {option('where')}."
         )
+    if samples.mixture:
+        raise samples.table.error(samples.mixture)
     return _packets(samples) if source.kind == "packets" else _curve(source, samples)
 
 
@@ -40,6 +43,10 @@ def _packets(samples: Samples) -> Packets:
         times_s = times_s - times_s[0]
         notes.append(f"Left out {counted(samples.missing, 'packet')} with no size.")
     bits_each = float(unit_factor(samples.unit or "B", "size") or 0)
+    if not bits_each:
+        raise samples.table.error(
+            f'"{samples.unit}" is not plainly a size. Give {option("unit")}, such as "kB" or "kbit".'
+        )
     if not 0 < sizes.max() * bits_each <= MOST_PACKET_BITS or times_s[-1] == 0:
         raise samples.table.error(
             f"the largest packet is {sizes.max():g} {samples.unit or 'B'}, and it must be a size above zero and up to "
@@ -74,6 +81,8 @@ def _merge_repeats(source: TraceFile, samples: Samples, notes: list[str]) -> tup
     repeats = len(times_s) - len(starts)
     if not repeats:
         return times_s, values
+    if source.kind == "load" and source.combine is None:
+        check_repeats_agree(samples.table, times_s, values)
     totals, counts = (
         np.add.reduceat(np.nan_to_num(values), starts),
         np.add.reduceat(~np.isnan(values), starts, dtype=int),

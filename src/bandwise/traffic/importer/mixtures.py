@@ -12,8 +12,8 @@ from bandwise.traffic.importer.words import counted, option, plain, quoted
 _SENDERS = {"source", "src", "ipsrc", "srcip", "sourceip", "direction", "dir"}
 
 
-def check_one_series(table: Table, source: TraceFile, columns: Columns, lines: Ints, times_s: Floats) -> None:
-    """Refuse a curve whose rows belong to several series. `lines` are the kept rows, in order of time."""
+def describe_mixture(table: Table, source: TraceFile, columns: Columns, lines: Ints, times_s: Floats) -> str | None:
+    """What to tell the user if a curve's rows belong to several series. `lines` are the kept rows, in order of time."""
     repeats = int(np.count_nonzero(times_s[1:] == times_s[:-1]))
     suspect = repeats > 0.02 * len(times_s) or columns.time is None or bool((lines[1:] < lines[:-1]).any())
     chosen = {*columns, *(table.index(column, "where") for column in source.where)}
@@ -23,7 +23,7 @@ def check_one_series(table: Table, source: TraceFile, columns: Columns, lines: I
     else:
         labels = [index for index in free if is_label(table, index) and len(set(table.head[index])) > 1]
     if not labels:
-        return
+        return None
     rows = pl.DataFrame({LINE: lines, "time": times_s})
     rows = rows.join(table.read(labels).cast({LINE: rows[LINE].dtype}), on=LINE, how="left", maintain_order="left")
     for index in sorted(labels, key=lambda index: not is_label(table, index)):
@@ -33,10 +33,13 @@ def check_one_series(table: Table, source: TraceFile, columns: Columns, lines: I
             continue
         separates = repeats > 0.02 * len(names) and rows.n_unique(["time", str(index)]) >= len(names) - repeats * 0.6
         # A moving phone changes cell now and then. Only separate series take turns row by row.
-        alternates = (columns.time is None and source.kind == "load") or (names != names.shift()).sum() > len(names) / 4
-        if (separates and count <= 4 * _most_at_once(rows)) or (is_label(table, index) and alternates):
+        alternates = (names != names.shift()).sum() > len(names) / 4
+        stacked = columns.time is None and names.unique_counts().n_unique() == 1
+        if (separates and count <= 4 * _most_at_once(rows)) or (is_label(table, index) and (alternates or stacked)):
             merge = f', or merge them with {option("combine")}, "sum" or "mean"' if repeats else ""
-            raise table.error(f"it mixes {count:,} series in {_choice(table, index, names.to_list()[:10_000])}{merge}.")
+            cells = names.unique(maintain_order=True).head(10).to_list()
+            return f"it mixes {count:,} series in {_choice(table, index, cells)}{merge}."
+    return None
 
 
 def check_repeats_agree(table: Table, times_s: Floats, values: Floats) -> None:
@@ -65,5 +68,5 @@ def _most_at_once(rows: pl.DataFrame) -> int:
 def _choice(table: Table, index: int, cells: list[str]) -> str:
     names = list(dict.fromkeys(str(cell).strip() for cell in cells if cell not in (None, "")))
     shown = ", ".join(map(quoted, names[:5])) + (", ..." if len(names) > 5 else "")
-    example = quoted(f"{table.key(index)}={names[0]}")
+    example = quoted(f"{table.key(index)}={''.join(names[:1])}")
     return f"{table.label(index)} ({shown}). Choose one with {option('where')}, such as {example}"

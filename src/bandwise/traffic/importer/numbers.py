@@ -1,5 +1,6 @@
 """A column's cells as numbers. Missing values stay missing, and anything else that is no number is an error."""
 
+import re
 from typing import NamedTuple
 
 import polars as pl
@@ -34,23 +35,28 @@ def refuse(bad: pl.Series, message: str) -> None:
         raise CellError(int(bad.arg_true()[0]), message)
 
 
-def parse_numbers(cells: pl.Series, separator: str | None = None, decimal: str | None = None) -> Numbers:
-    """The numbers in a column. `decimal` is the decimal mark, if the user gave it."""
+def parse_numbers(
+    cells: pl.Series, separator: str | None = None, decimal: str | None = None, *, thousands: bool | None = None
+) -> Numbers:
+    """The numbers in a column. `decimal` is the decimal mark, if the user gave it.
+
+    `thousands` says whether "1,234" is over a thousand, for quantities where only one reading makes sense.
+    """
     if cells.dtype.is_numeric() or cells.dtype == pl.Null:
         return Numbers(_finite(cells.cast(pl.Float64)))
     if cells.dtype != pl.String:
         raise CellError(0, "is not a number. Choose another column.")
     values = cells.cast(pl.Float64, strict=False)
     # Where semicolons separate, a full stop may group thousands, and the plain reading needs a second look.
-    if decimal != "," and (separator != ";" or decimal or _mark(cells.head(1000), separator, ask=False) == "."):
+    if decimal != "," and (separator != ";" or decimal or decimal_mark(cells, separator, thousands) == "."):
         if values.null_count() == cells.null_count():
             return Numbers(_finite(values))
         if all(cell.strip().lower() in MISSING for cell in cells.filter(values.is_null()).drop_nulls().unique()):
             return Numbers(_finite(values))
-    return _parse_written(cells, separator, decimal)
+    return _parse_written(cells, separator, decimal, thousands)
 
 
-def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None) -> Numbers:
+def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None, thousands: bool | None) -> Numbers:
     """Numbers as people write them: padded, grouped, with a decimal comma or with a unit."""
     text = cells.str.strip_chars(' \t\r\u00a0"')
     text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
@@ -61,7 +67,10 @@ def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None)
         refuse(~text.str.ends_with(unit), f'lacks the unit "{unit}" of the first row. Write them all in one unit.')
         text = text.str.strip_suffix(unit).str.strip_chars()
     text = text.str.replace_all(r"(\d)[ '\u2019](\d{3})", "${1}${2}").str.replace_all(r"(\d)[ '](\d{3})", "${1}${2}")
-    mark = decimal or _mark(text, separator, ask=True)
+    mark = decimal or decimal_mark(text, separator, thousands)
+    if mark is None:
+        mend = f'Give the decimal mark, "." or ",", as {option("decimal")}.'
+        refuse(text.str.contains(_EITHER), f"could have decimals or thousands. {mend}")
     group = "." if mark == "," else ","
     if (grouped := text.str.contains(group, literal=True)).any():
         refuse(
@@ -74,8 +83,8 @@ def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None)
     return Numbers(_finite(values), unit if isinstance(unit, str) else None)
 
 
-def _mark(text: pl.Series, separator: str | None, *, ask: bool) -> str | None:
-    """The decimal mark that a column's cells prove. If they could mean thousands, `None` or an error."""
+def decimal_mark(text: pl.Series, separator: str | None, thousands: bool | None = None) -> str | None:
+    """The decimal mark that a column's cells prove. `None` if it could as well group thousands."""
     marked = text.str.contains("[.,]")
     either = text.str.contains(_EITHER)
     proof = text.filter(marked & ~either).head(1).first()
@@ -88,11 +97,14 @@ def _mark(text: pl.Series, separator: str | None, *, ask: bool) -> str | None:
     # A column that grouped its thousands would hold no "1234", and rarely a mark in every single row.
     if (mark == "." and separator != ";") or text.str.contains(r"^-?\d{4,}$").any():
         return mark
-    if separator == ";" and marked.all():
-        return mark
-    if ask:
-        refuse(either, f'could have decimals or thousands. Give the decimal mark, "." or ",", as {option("decimal")}.')
-    return None
+    if thousands is not None:
+        return ".,".replace(mark, "") if thousands else mark
+    return mark if separator == ";" and marked.all() else None
+
+
+def reads_as_decimals(cells: list[str], separator: str | None) -> bool:
+    """Whether cells such as "1.234" are taken as decimals only because all the others look the same."""
+    return separator == ";" and all(re.match(_EITHER, cell) for cell in cells if cell)
 
 
 def _finite(values: pl.Series) -> pl.Series:

@@ -9,14 +9,26 @@ import polars as pl
 
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import suggest
+from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
 from bandwise.traffic.importer.clock import DAY_S, Clock, read_clock
 from bandwise.traffic.importer.columns import Columns, choose_columns
 from bandwise.traffic.importer.formats import read_table
-from bandwise.traffic.importer.mixtures import check_one_series, check_repeats_agree, direction_note
-from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, refuse
+from bandwise.traffic.importer.mixtures import describe_mixture, direction_note
+from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, reads_as_decimals, refuse
 from bandwise.traffic.importer.table import LINE, Table
-from bandwise.traffic.importer.words import MISSING, counted, is_figure, is_word, option, quoted, spoken, unit_in
+from bandwise.traffic.importer.words import (
+    MISSING,
+    counted,
+    folded,
+    is_figure,
+    is_word,
+    option,
+    quoted,
+    spoken,
+    unit_in,
+    words_of,
+)
 
 MOST_SPAN_S = 30 * 365 * DAY_S
 MOST_VALUE = 1e30
@@ -38,6 +50,8 @@ class Samples:
     start_s: float | None
     """The Unix time of the first row, if the file has dates."""
     time_reading: str
+    mixture: str | None
+    """Why the rows are still several series after `where`, if they are."""
     notes: tuple[str, ...]
 
 
@@ -46,8 +60,12 @@ def read_samples(source: TraceFile) -> Samples:
     table = read_table(source.file, source.separator, source.sheet)
     columns = choose_columns(table, source)
     wanted = {table.index(column, "where"): value for column, value in source.where.items()}
-    needed = [0, *wanted, *(index for index in columns if index is not None)]
-    rows, notes = _without_footer(table, columns, table.read(needed, skip_empty=columns.time is None))
+    needed = [*wanted, *(index for index in columns if index is not None)]
+    if columns.time is None:
+        needed.append(0)  # where a row of totals has its label
+    numeric = [columns.value] if columns.time is None or source.time_format else [columns.value, columns.time]
+    rows = table.read(needed, numeric=() if source.decimal else numeric, skip_empty=columns.time is None)
+    rows, notes = _without_footer(table, columns, rows)
     if source.gap is None:
         rows = rows.filter(_matches(table, rows, wanted)) if wanted else rows
         clock = _read_times(table, source, columns, rows)
@@ -69,7 +87,7 @@ def read_samples(source: TraceFile) -> Samples:
             notes.append(f"Left out {counted(untimed, 'row')} with a value but no time.")
         order = np.argsort(times_s, kind="stable")[: np.count_nonzero(timed)]
         times_s, values, lines = times_s[order], values[order], lines[order]
-    missing = int(np.count_nonzero(np.isnan(values)))
+    missing = int(np.count_nonzero(np.isnan(values))) if numbers.values.has_nulls() else 0
     if missing == len(values):
         raise table.error(f"{table.label(columns.value)} has no values. Check {option('value')} and the export.")
     if times_s[-1] - times_s[0] > MOST_SPAN_S:
@@ -78,21 +96,29 @@ def read_samples(source: TraceFile) -> Samples:
             f"30 years. Check those two, {option('time_unit')} and {option('time_format')}.",
             lines[0],
         )
+    mixture = None
     if source.kind == "packets":
         notes += direction_note(table, source)
     elif source.combine is None:
-        check_one_series(table, source, columns, lines, times_s)
-        if source.kind == "load":
-            check_repeats_agree(table, times_s, values)
+        mixture = describe_mixture(table, source, columns, lines, times_s)
+    if mixture and not source.where:
+        raise table.error(mixture)
+    if (
+        reads_as_decimals(table.head[columns.value], table.separator)
+        and not source.decimal
+        and np.nanmax(values) < 1000
+    ):
+        notes.append(f"Every value has three decimals. If those are thousands, give {option('decimal')}.")
     return Samples(
         table=table,
         columns=columns,
         times_s=times_s - times_s[0] if times_s[0] else times_s,
         values=values,
         missing=missing,
-        unit=source.unit or numbers.unit or _stated_unit(table, source, columns.value),
+        unit=numbers.unit,
         start_s=None if clock.origin_s is None else clock.origin_s + float(times_s[0]),
         time_reading=clock.reading,
+        mixture=mixture,
         notes=(*table.notes, *notes),
     )
 
@@ -127,7 +153,7 @@ def _matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | flo
         if cells.dtype.is_nested():
             raise table.error(f"{table.label(index)} holds lists. Choose another column for {option('where')}.")
         present = {cell: str(cell).strip(' \t"') for cell in cells.unique().drop_nulls()}
-        found = [cell for cell, spelt in present.items() if spelt.lower() == text.lower()]
+        found = [cell for cell, spelt in present.items() if folded(spelt) == folded(text)]
         found = found or [cell for cell, spelt in present.items() if _same_number(spelt, text)]
         if not found:
             known = [quoted(spelt)[1:-1] for spelt in sorted(present.values())[:30]]
@@ -181,10 +207,14 @@ def _read_intervals(table: Table, source: TraceFile, columns: Columns, rows: pl.
 def _read_values(table: Table, source: TraceFile, index: int, rows: pl.DataFrame) -> Numbers:
     cells = rows[str(index)]
     marks = [str(mark).strip() for mark in source.missing] + [_UNAVAILABLE] * (source.kind == "channel")
+    stated = source.unit or _stated_unit(table, source, index)
+    # Bytes and bits are whole, and no CQI or SNR reaches a thousand.
+    whole = unit_factor(stated or ("B" if source.kind == "packets" else ""), "size") in (1, 8)
+    thousands = False if source.kind == "channel" else whole or None
     try:
         if source.missing and cells.dtype == pl.String:
             cells = cells.set(cells.str.strip_chars().is_in(marks).fill_null(False), None)
-        values, unit = parse_numbers(cells, table.separator, source.decimal)
+        values, unit = parse_numbers(cells, table.separator, source.decimal, thousands=thousands)
         if marks:
             sentinels = pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list()
             values = values.set(values.is_in(sentinels).fill_null(False), None)
@@ -197,11 +227,14 @@ def _read_values(table: Table, source: TraceFile, index: int, rows: pl.DataFrame
                 refuse(values.abs() > MOST_VALUE, f"is too large to be a measurement. {mend}")
     except CellError as error:
         raise table.cell_error(rows, index, error) from None
-    return Numbers(values, unit)
+    return Numbers(values, source.unit or unit or stated)
 
 
 def _stated_unit(table: Table, source: TraceFile, index: int) -> str | None:
     name = f"{table.names[index]} [{table.units[index]}]" if table.units.get(index) else table.names[index]
     if source.kind == "channel":
         return unit_in(name, "gain") or unit_in(name, "power")
-    return unit_in(name, "size") or (unit_in(name, "rate") if source.kind == "load" else None)
+    if source.kind == "load":
+        return unit_in(name, "size") or unit_in(name, "rate")
+    # "kb" is kept although it may be bits or bytes, so that it is asked about and not taken for plain bytes.
+    return unit_in(name, "size") or next((word for word in words_of(name) if word in ("kb", "mb")), None)

@@ -17,7 +17,10 @@ def read_spreadsheet(path: Path, content: bytes, sheet: str | None) -> Table:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         titles = [title for title in book.sheet_names if sheet is None or title.lower() == sheet.strip().lower()]
-        cells = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+        cells = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+            for title in titles
+        }
     except CalamineError as error:
         raise InputError(f"{path}: it cannot be read as a workbook: {quoted(error)}. Save it again.") from None
     if not titles:

@@ -1,6 +1,8 @@
 """A file as named columns, whatever its format."""
 
+import contextlib
 import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import polars as pl
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError, suggest
 from bandwise.traffic.importer.numbers import CellError, parse_numbers
-from bandwise.traffic.importer.words import option, plain, quoted
+from bandwise.traffic.importer.words import folded, option, plain, quoted
 
 MOST_ROWS = 100_000_000
 MOST_COLUMNS = 20_000
@@ -33,13 +35,19 @@ class Table:
     """What a row of units under the header says, by column."""
     separator: str | None = None
     notes: tuple[str, ...] = ()
+    first_rows: list[list[str]] | None = None
+    """The start of the body, if it has been read already."""
+    typed_body: Callable[[Sequence[int]], pl.LazyFrame] | None = None
+    """The body with these columns parsed as numbers on the way in. Twice as fast, but any odd cell stops it."""
 
     @functools.cached_property
     def head(self) -> list[list[str]]:
         """The first cells of each column, as text."""
-        frame = self._collect(self.body.head(HEAD_ROWS))
-        columns = (frame[str(index)] for index in range(len(self.names)))
-        return [["" if cell is None else str(cell).strip() for cell in column.to_list()] for column in columns]
+        rows: Sequence[Sequence[object]] = self.first_rows or self._collect(self.body.drop(LINE).head(HEAD_ROWS)).rows()
+        return [
+            ["" if index >= len(row) or row[index] is None else str(row[index]).strip() for row in rows]
+            for index in range(len(self.names))
+        ]
 
     def label(self, index: int) -> str:
         """A column as messages name it."""
@@ -74,24 +82,22 @@ class Table:
         mend = suggest(wanted, named[:200]) if named else f"It has no header: give a number, 1 to {len(self.names)}."
         raise self.error(f"there is no column {quoted(wanted)}{asked}. {mend}")
 
-    def read(self, columns: list[int], *, skip_empty: bool = False) -> pl.DataFrame:
-        """These columns and `LINE`. Finding the rows that are wholly empty takes a look at every column."""
-        body = self.body
-        if skip_empty:
-            cells = [pl.col(str(index)) for index in range(len(self.names))]
-            schema = body.collect_schema()
-            if all(schema[str(index)] == pl.String for index in range(len(self.names))):
-                # A lone column writes its missing values as "", and an empty line is no value at all.
-                filled = [(cell.str.strip_chars() != "") | ((cell == "") & (len(cells) == 1)) for cell in cells]
-                body = body.filter(pl.any_horizontal(filled))
+    def read(self, columns: list[int], *, numeric: Sequence[int] = (), skip_empty: bool = False) -> pl.DataFrame:
+        """These columns and `LINE`. Those in `numeric` may come as numbers, if all their cells are plain ones."""
         checked = [SURPLUS] if self.separator else []
-        frame = self._collect(body.select(LINE, *checked, *map(str, dict.fromkeys(columns))))
+        wanted = [LINE, *checked, *map(str, dict.fromkeys(columns))]
+        frame = None
+        if numeric and self.typed_body:
+            with contextlib.suppress(pl.exceptions.PolarsError):
+                frame = self.typed_body(numeric).select(wanted).head(MOST_ROWS + 1).collect(engine="streaming")
+        if frame is None or (skip_empty and not _all_numbers(frame[str(numeric[0])])):
+            frame = self._collect((self._filled() if skip_empty else self.body).select(wanted).head(MOST_ROWS + 1))
         if frame.height > MOST_ROWS:
             raise self.error(f"it has over {MOST_ROWS:,} rows, which is the limit. Cut it to the period you need.")
         if checked and frame[SURPLUS].any():
             raise self.error(
-                f"it has more fields than the {len(self.names)} columns. Put quotes round values that hold the "
-                f"separator, or give {option('separator')}.",
+                f"it has more fields than the {len(self.names)} columns. Name every column, put quotes round values "
+                f"that hold the separator, or give {option('separator')}.",
                 frame.filter(SURPLUS)[LINE][0],
             )
         return frame.drop(checked)
@@ -118,8 +124,18 @@ class Table:
 
     def cell_error(self, frame: pl.DataFrame, index: int, error: CellError) -> InputError:
         """An error that names a cell of `frame` and quotes it."""
-        cell = quoted(frame[str(index)][error.row] or "")
+        found = frame[str(index)][error.row]
+        cell = quoted(f"{found:.15g}" if isinstance(found, float) else "" if found is None else found)
         return self.error(f"{cell} in {self.label(index)} {error}", frame[LINE][error.row])
+
+    def _filled(self) -> pl.LazyFrame:
+        """The body without its wholly empty rows."""
+        cells = [pl.col(str(index)) for index in range(len(self.names))]
+        if any(dtype != pl.String for dtype in self.body.select(cells).collect_schema().dtypes()):
+            return self.body
+        # A lone column writes its missing values as "", and an empty line is no value at all.
+        filled = ((cell.str.strip_chars() != "") | ((cell == "") & (len(cells) == 1)) for cell in cells)
+        return self.body.filter(pl.any_horizontal(filled))
 
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         try:
@@ -130,6 +146,10 @@ class Table:
             raise self.error(f"it cannot be read as {self.form}: {reason}. {mend}") from None
 
 
+def _all_numbers(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() and not cells.has_nulls()
+
+
 def _bare(name: str) -> str:
     """A plain name without the unit in brackets that follows it."""
-    return plain(name.replace("[", "(").partition("(")[0])
+    return plain(folded(name).replace("[", "(").partition("(")[0])

@@ -1,6 +1,7 @@
 """Words in files and in messages: what a cell or a column's name says, and how options are named."""
 
 import re
+import unicodedata
 
 from bandwise.core.units import Kind, unit_factor
 
@@ -14,7 +15,7 @@ _MONTH_OR_DAY = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu
 # A number, perhaps with a unit after it, or a date. Names such as "5G traffic" and "5QI" are neither.
 _FIGURE = re.compile(
     rf"[-+\u2212]?[.,]?\d[\d.,' \u00a0\u202f]*(e[-+]?\d+)?\s*(%|dbm?|[kmg]?i?b(it|ps|ytes?)?(/s)?|[mun]?s)?"
-    rf"|\d+[-/.:]\d.*|\d{{8}}[t_]\d+z?|(\d+[-/. ]+)?({_MONTH_OR_DAY})[a-z]*[-/., ]+\d.*\d.*",
+    rf"|\d+[-/.:]\d.*|\d{{8}}[t_ ]\d.*|(\d+[-/. ]+)?(({_MONTH_OR_DAY})[a-z]*[-/., ]+)+\d.*\d.*",
     re.IGNORECASE,
 )
 
@@ -40,9 +41,14 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not is_figure(cell)
 
 
+def folded(text: str) -> str:
+    """Text without its letter case, and in one of Unicode's several spellings."""
+    return unicodedata.normalize("NFKC", text).lower()
+
+
 def words_of(name: str) -> list[str]:
     """The words of a column's name in lower case: "CellID" and "cell_id" both give cell and id."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.findall(r"[^\W_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
 def plain(name: str) -> str:
@@ -52,8 +58,10 @@ def plain(name: str) -> str:
 
 def unit_in(name: str, kind: Kind) -> str | None:
     """The unit that a column's name ends with or holds in brackets, as in "time_ms" or "Volume (MB)"."""
-    candidates = re.findall(r"[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]", name) + re.split(r"[\s_.]+", name.strip())[-1:]
-    candidates += re.findall(r"[a-z]([A-Z][a-z]+)$", name)
+    candidates = re.findall(r"[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]", name)
+    # "Time of day" is not in days, and a lone "b" after a name is as often bytes as bits.
+    if not re.search(r"(?i:of.?)(?i:day|hour|week)$|[\s_.]b$", name):
+        candidates += re.split(r"[\s_.]+", name.strip())[-1:] + re.findall(r"[a-z]([A-Z][a-z]+)$", name)
     return next((unit for unit in candidates if unit_factor(unit, kind) is not None), None)
 
 
