@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from bandwise.contract.scenario import Evaluation, Scenario, Training
 from bandwise.core.arrays import Floats
 from bandwise.core.settings import Name, Quantity, Settings
+from bandwise.core.units import parse_quantity
 from bandwise.problems.sharing.sites import MOST_CELLS, SiteFile, checked_sites
 from bandwise.problems.sharing.state import MOST_OPERATORS, SLOTS_PER_STEP
 from bandwise.radio.geometry import hexagonal_site_count, hexagonal_sites, wrap_shifts
@@ -67,7 +68,7 @@ class Layout(Settings):
     sites: tuple[tuple[float, float], ...] | SiteFile | None = None
     """Your own sites in place of the grid: [east, north] pairs in metres, or a file."""
     site_height_m: Annotated[float, Quantity("distance", "3 m", "150 m")] = 25.0
-    speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = 3 / 3.6
+    speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = parse_quantity("3 km/h", "speed")
     """Sets how often fading is redrawn, and how fast users move if they do."""
     moving: bool = False
     """Users walk straight lines, and are handed over with their files to the strongest site."""
