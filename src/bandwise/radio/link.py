@@ -10,12 +10,14 @@ import numpy as np
 
 from bandwise.core.arrays import Floats
 from bandwise.core.jit import inline
+from bandwise.core.tabulated import draw, quantile_table
 from bandwise.radio.nr import CQI_EFFICIENCY, MCS_EFFICIENCY
 
 _GAP_DB = 1.5
 _GAP_DB_PER_BIT = 0.25
 _LOGITS_PER_DB = 3.5
-_CERTAIN_DB = 6.0  # this far above its threshold, a block fails less than once in ten billion
+# The margin over the threshold that one block turns out to need.
+_MARGIN_NEEDED_DB = quantile_table(lambda chance: np.log((1 / chance - 1 + 1e-9) / 9) / _LOGITS_PER_DB)
 
 
 def threshold_db(efficiency: Floats) -> Floats:
@@ -62,10 +64,9 @@ def mcs_at(sinr_db: float) -> int:
 
 
 @inline
-def block_error_chance(sinr_db: float, mcs: int) -> float:
-    """The chance that a transport block is lost."""
-    margin_db = sinr_db - MCS_THRESHOLD_DB[mcs]
-    return 0.0 if margin_db > _CERTAIN_DB else 1 / (1 + 9 * math.exp(_LOGITS_PER_DB * margin_db))
+def block_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
+    """Whether a transport block is lost."""
+    return bool(sinr_db - MCS_THRESHOLD_DB[np.uint64(mcs)] < draw(_MARGIN_NEEDED_DB, random_bits))
 
 
 def backoff_db(block_error_target: float) -> float:

@@ -63,7 +63,7 @@ def _radio(scenario: SlicingScenario, slices: Records) -> Records:
         radio["pattern_slots"], radio["elements"] = len(cell.pattern), cell.elements * cell.layers
         radio["report_slots"], radio["round_trip_slots"] = cell.cqi_period_slots, cell.harq_slots
     else:
-        radio["downlink"] = radio["pattern_slots"] = 1
+        radio["downlink"] = radio["pattern_slots"] = radio["report_slots"] = 1
         radio["shannon_bits"] = cell.rate_gain * cell.block_hz * cell.slot_s
     return radio
 
@@ -97,6 +97,8 @@ def _users(scenario: SlicingScenario, slices: Records, episode: Episode) -> Reco
     for number, (name, own) in enumerate(zip(scenario.slices, slices, strict=True)):
         part, generator = users[own["first_user"] : own["stop_user"]], episode.generator(f"users/{name}")
         part["slice"], part["key"] = number, generator.integers(2**63, size=len(part))
+        words, bits = np.divmod(np.arange(len(part), dtype=np.uint64), 64)
+        part["word"], part["bit"], part["measured_slot"] = words + int(own["first_word"]), 1 << bits, -1
         part["track_start"] = generator.uniform(0, TRACK_SAMPLES, len(part))
         part["sinr_db"] = scenario.cell.mean_sinr_db(len(part), generator)
         part["snr"] = from_db(part["sinr_db"])

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 
-from bandwise.core.arrays import Floats, Ints
+from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.mac.queues import PACKET
@@ -129,7 +129,7 @@ def _speeds(scenario: SlicingScenario, episode: Episode, steps: int) -> Floats:
     return np.concatenate([scales[min(1, steps - 1)][None], scales]).astype(np.float64)
 
 
-def _channel_logs(scenario: SlicingScenario, episode: Episode) -> list[tuple[slice, Floats, Ints, float]]:
+def _channel_logs(scenario: SlicingScenario, episode: Episode) -> list[tuple[slice, Array, Array, float]]:
     """For each slice with a log: its users, the SINR of each row, each user's first row, and the rows in a step."""
     logs, first = [], 0
     for name, each in scenario.slices.items():

@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from bandwise.core.arrays import Record
-from bandwise.core.draws import random_bits, uniform
+from bandwise.core.draws import random_bits
 from bandwise.core.jit import part
 from bandwise.core.tabulated import EXPONENTIAL, draw, log2
 from bandwise.mac.harq import adapt_margin, first_held, remove_first
 from bandwise.mac.schedulers import PROPORTIONAL_FAIR, after_service
 from bandwise.problems.slicing.cell.state import Cell
 from bandwise.radio.fading import fading_db
-from bandwise.radio.link import CQI_SINR_DB, block_error_chance, cqi_at, mcs_at
-from bandwise.radio.nr import MCS_EFFICIENCY
+from bandwise.radio.link import CQI_SINR_DB, block_fails, cqi_at, mcs_at
 
 _NEPERS_PER_DB = math.log(10) / 10
 
@@ -35,15 +34,12 @@ def sinr_db_at(cell: Cell, user: Record, slot: int) -> float:
 
 
 @part
-def reported_cqi(cell: Cell, user: Record, now: int) -> int:
+def reported_cqi(cell: Cell, user: Record) -> np.uint8:
     """The CQI measured at the last reporting instant, which is all the scheduler knows of the channel."""
-    radio = cell.radio[0]
-    slot = radio.first_slot + now
-    if slot >= user.report_due:
-        measured = np.int64(np.uint64(slot) // np.uint64(radio.report_slots)) * radio.report_slots
-        user.cqi = cqi_at(sinr_db_at(cell, user, measured))
-        user.report_due = measured + radio.report_slots
-    return int(user.cqi)
+    slot = cell.radio[0].measured_slot
+    if user.measured_slot != slot:
+        user.cqi, user.measured_slot = cqi_at(sinr_db_at(cell, user, slot)), slot
+    return np.uint8(user.cqi)
 
 
 @part
@@ -73,14 +69,15 @@ def blocks_wanted(cell: Cell, index: int, now: int, most: int) -> int:
         room = shannon_bits(radio, user, now, most)
         bits = _unsent_bits(cell, user, now, room)
         return most if bits >= room else math.ceil(most * bits / room)
-    mcs = mcs_at(CQI_SINR_DB[reported_cqi(cell, user, now)] - user.margin_db)
-    bits = _unsent_bits(cell, user, now, cell.block_bits[mcs, most])
-    if bits >= cell.block_bits[mcs, most]:
-        return most
-    blocks = min(math.ceil(bits / (radio.elements * MCS_EFFICIENCY[mcs])), most)
-    while cell.block_bits[mcs, blocks] < bits:
+    user.mcs = mcs_at(CQI_SINR_DB[reported_cqi(cell, user)] - user.margin_db)
+    room = cell.block_bits[user.mcs, np.uint64(most)]
+    bits = _unsent_bits(cell, user, now, room)
+    # Transport block sizes are nearly proportional to the blocks, so the first guess is seldom more than one out.
+    blocks = min(math.ceil(most * bits / room), most)
+    blocks += (blocks < most) & (cell.block_bits[user.mcs, np.uint64(blocks)] < bits)
+    while blocks < most and cell.block_bits[user.mcs, np.uint64(blocks)] < bits:
         blocks += 1
-    while blocks > 0 and cell.block_bits[mcs, blocks - 1] >= bits:
+    while blocks > 0 and cell.block_bits[user.mcs, np.uint64(blocks - 1)] >= bits:
         blocks -= 1
     return int(blocks)
 
@@ -128,19 +125,15 @@ def deliver(cell: Cell, index: int, until: int, now: int, granted_bits: float) -
         cell.delays[user.slice, np.uint64(waited >> own.delay_shift)] += 1
         place += np.uint64(1)
     user.head = place
-    bit = np.uint64(index - own.first_user)
-    emptied = np.uint64(cell.packets[place].slot > now)
-    cell.backlogged[np.uint64(own.first_word) + (bit >> np.uint64(6))] &= ~(emptied << (bit & np.uint64(63)))
+    cell.backlogged[user.word] &= ~(user.bit * np.uint64(cell.packets[place].slot > now))
 
 
 @part
-def send_shannon(cell: Cell, index: int, now: int, blocks: int) -> float:
-    """The paper's link: the whole granted rate, without errors. Returns the bits granted."""
+def send_bits(cell: Cell, index: int, now: int, bits: float) -> None:
+    """The paper's link: the whole granted rate, without errors."""
     user = cell.users[index]
-    bits = shannon_bits(cell.radio[0], user, now, blocks)
     _take(cell, user, now, bits)
     deliver(cell, index, user.unsent, now, bits)
-    return bits
 
 
 @part
@@ -151,15 +144,15 @@ def _send_nr(cell: Cell, index: int, now: int, blocks: int) -> float:
     sinr_db, bits = sinr_db_at(cell, user, slot), 0.0
     if must_resend(cell, index, now):
         old = cell.processes[index, 0]
-        first, last, mcs, tries, size = int(old.first), int(old.last), int(old.mcs), old.tries + 1, int(old.blocks)
+        first, last, mcs, tries, size = old.first, old.last, old.mcs, old.tries + 1, old.blocks
         sinr_db = math.log(old.sinr + math.exp(sinr_db * _NEPERS_PER_DB) * blocks / size) / _NEPERS_PER_DB
         user.processes = remove_first(cell.processes, index, user.processes)
     else:
-        mcs = mcs_at(CQI_SINR_DB[reported_cqi(cell, user, now)] - user.margin_db)
+        mcs = np.int64(user.mcs)  # type: ignore[assignment]
         first, tries, size, bits = np.int64(user.unsent), 1, blocks, float(cell.block_bits[mcs, blocks])  # type: ignore[assignment]
         _take(cell, user, now, bits)
-        last = user.unsent - (user.sent_bits == 0)
-    failed = uniform(user.key, slot) < block_error_chance(sinr_db, mcs)
+        last = np.int64(user.unsent) - (user.sent_bits == 0)
+    failed = block_fails(sinr_db, mcs, random_bits(user.key, slot))
     if tries == 1:
         adapt_margin(user, failed, own.error_target)
         cell.tallies[user.slice].sent += 1
@@ -177,9 +170,13 @@ def _send_nr(cell: Cell, index: int, now: int, blocks: int) -> float:
 
 @part
 def send(cell: Cell, index: int, now: int, blocks: int) -> None:
-    """Use a grant of one or more blocks."""
+    """Use a grant of one or more blocks, after `blocks_wanted` has chosen the MCS."""
     radio, user = cell.radio[0], cell.users[index]
-    bits = send_shannon(cell, index, now, blocks) if radio.shannon_bits else _send_nr(cell, index, now, blocks)
+    if radio.shannon_bits:
+        bits = shannon_bits(radio, user, now, blocks)
+        send_bits(cell, index, now, bits)
+    else:
+        bits = _send_nr(cell, index, now, blocks)
     cell.tallies[user.slice].granted_bits += bits
     cell.tallies[user.slice].used_blocks += blocks
     if cell.slices[user.slice].scheduler == PROPORTIONAL_FAIR:

@@ -17,7 +17,7 @@ from bandwise.problems.slicing.cell.sending import (
     must_resend,
     reported_cqi,
     send,
-    send_shannon,
+    send_bits,
     shannon_bits,
 )
 from bandwise.problems.slicing.cell.state import BORROWING, POOLED, QUOTAS, Cell
@@ -37,7 +37,9 @@ def play_slots(cell: Cell, first: int, stop: int, stop_at_miss: bool) -> bool:
     for number in range(first, stop):
         _rewind(cell, number)
     phase = radio.first_slot % radio.pattern_slots
+    radio.measured_slot = radio.first_slot - radio.first_slot % radio.report_slots
     for now in range(radio.slots):
+        radio.measured_slot += radio.report_slots * (radio.first_slot + now == radio.measured_slot + radio.report_slots)
         downlink = (radio.downlink >> phase) & 1
         phase = phase + 1 if phase + 1 < radio.pattern_slots else 0
         count = 0
@@ -74,27 +76,27 @@ def _rewind(cell: Cell, number: int) -> None:
         cell.users[index] = cell.opening_users[index]
         for place in range(cell.users[index].processes):
             cell.processes[index, place] = cell.opening_processes[index, place]
-        bit = index - own.first_user
         if cell.packets[cell.users[index].head].slot < 0:
-            cell.backlogged[own.first_word + (bit >> 6)] |= _ONE << np.uint64(bit & 63)
+            cell.backlogged[cell.users[index].word] |= cell.users[index].bit
 
 
 @part
 def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
     """Drop what has expired, admit arrivals, and add the slice's backlogged users to the `count` listed."""
     own.start = turn_entry = count
+    turn = own.turn
     for word in range(np.uint64(own.first_word), np.uint64(own.stop_word)):
         base = own.first_user + 64 * (np.int64(word) - own.first_word)
         bits = cell.backlogged[word]
         while bits:
-            _expire(cell, base + lowest_one(bits), now, own.deadline_slots)
+            _expire(cell, np.uint32(base + lowest_one(bits)), now, own.deadline_slots)
             bits &= bits - _ONE
         bits = cell.backlogged[word] = cell.backlogged[word] | cell.calendar[np.uint64(now), word]
         while bits:
             index = base + lowest_one(bits)
             cell.waiting[np.uint64(count)] = index
             count += 1
-            turn_entry += index < own.turn
+            turn_entry += index < turn
             bits &= bits - _ONE
     own.stop, own.turn_entry = count, turn_entry if turn_entry < count else own.start
     return count
@@ -102,7 +104,7 @@ def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
 
 @part
 def _expire(cell: Cell, index: int, now: int, deadline_slots: int) -> None:
-    user = cell.users[np.uint64(index)]
+    user = cell.users[index]
     if cell.packets[user.head].slot <= now - deadline_slots:
         drop_until(cell, index, first_in_time(cell.packets, np.int64(user.head), now, deadline_slots))  # type: ignore[arg-type]
         # Packets that had arrived whole, and only waited for the ones just dropped, go now.
@@ -189,7 +191,7 @@ def _urgency(cell: Cell, index: int, scheduler: int, now: int) -> float:
         return float(arrival + cell.slices[user.slice].deadline_slots)
     if cell.radio[0].shannon_bits:
         return float(user.log_average - math.log(shannon_bits(cell.radio[0], user, now, 1) + 1e-9))
-    return float(user.log_average - _LOG_EFFICIENCY[reported_cqi(cell, user, now)])
+    return float(user.log_average - _LOG_EFFICIENCY[reported_cqi(cell, user)])
 
 
 @part
@@ -197,11 +199,15 @@ def _grant_everything(cell: Cell, own: Record, now: int) -> None:
     """The paper's round robin: equal whole blocks whatever the need, and the remainder in rotation."""
     count = own.stop - own.start
     each = np.int64(np.uint32(own.usable) // np.uint32(count))
-    spare, entry, granted_bits = own.usable - each * count, own.turn_entry, 0.0
-    for place in range(count if each else spare):
-        index = cell.waiting[np.uint64(entry)]
-        granted_bits += send_shannon(cell, index, now, each + (place < spare))
-        entry = entry + 1 if entry + 1 < own.stop else own.start
+    spare, granted_bits = own.usable - each * count, 0.0
+    # All rates first, then all queues: the draws' long chains of arithmetic then overlap instead of stalling.
+    for entry in range(np.uint64(own.start), np.uint64(own.stop)):
+        place = np.int64(entry) - own.turn_entry
+        blocks = each + (place + count * (place < 0) < spare)
+        cell.keys[entry] = shannon_bits(cell.radio[0], cell.users[cell.waiting[entry]], now, blocks) if blocks else 0.0
+    for entry in range(np.uint64(own.start), np.uint64(own.stop)):
+        granted_bits += cell.keys[entry]
+        send_bits(cell, cell.waiting[entry], now, cell.keys[entry])
     if spare:
         last = own.turn_entry + spare - 1
         own.turn = cell.waiting[last if last < own.stop else last - count] + 1

@@ -22,6 +22,7 @@ RADIO = record_type(
     shannon_bits=np.float32,  # per block and slot, at 1 bit/s/Hz; 0 for an NR link
     elements=np.float32,  # per block and slot, over all layers
     report_slots=np.int64,  # between CQI reports
+    measured_slot=np.int64,  # of the latest ones
     round_trip_slots=np.int64,
 )
 
@@ -73,9 +74,12 @@ USER = record_type(
     sinr_db=np.float32,  # mean, for an NR link
     track_start=np.float64,
     log_average=np.float64,
-    report_due=np.int64,
+    measured_slot=np.int64,  # when its CQI was measured
+    bit=np.uint64,  # its place in `backlogged` and `calendar`
+    word=np.uint32,
     margin_db=np.float32,
     cqi=np.uint8,
+    mcs=np.uint8,  # for a new block in this slot
     processes=np.uint8,
     slice=np.uint16,
 )
@@ -98,6 +102,6 @@ class Cell(NamedTuple):
     waiting: Ints  # [entry]: those users, slice by slice
     wants: Ints  # [entry], and then [slice]
     grants: Ints
-    keys: Floats  # [entry]
+    keys: Floats  # [entry]: urgency, or bits granted
     track_db: Floats
     block_bits: Floats  # [MCS, blocks]

@@ -90,8 +90,7 @@ def _carry_over(cell: Cell, index: int, old_packets: Records, end: int) -> int:
 def _book(cell: Cell, own: Record, index: int, start: int, stop: int) -> None:
     """Enter a user's new packets in the calendar, and add up what they need."""
     radio, user = cell.radio[0], cell.users[index]
-    word = np.uint64(own.first_word + ((index - own.first_user) >> 6))
-    bit, bits = np.uint64(1) << np.uint64((index - own.first_user) & 63), 0.0
+    word, bit, bits = user.word, user.bit, 0.0
     for place in range(np.uint64(start), np.uint64(stop)):
         cell.calendar[np.uint32(cell.packets[place].slot), word] |= bit
         bits += cell.packets[place].bits
@@ -114,11 +113,11 @@ def close_step(cell: Cell, report: Floats, delays: Ints) -> None:
         own, tally = cell.slices[number], cell.tallies[number]
         backlog_bits = 0.0
         for index in range(own.first_user, own.stop_user):
-            place = np.int64(cell.users[index].unsent)
+            packet = cell.users[index].unsent
             backlog_bits -= cell.users[index].sent_bits
-            while cell.packets[place].slot != NEVER:
-                backlog_bits += cell.packets[place].bits
-                place += 1
+            while cell.packets[packet].slot != NEVER:
+                backlog_bits += cell.packets[packet].bits
+                packet += 1
         settled = tally.served + tally.dropped
         report[number, ARRIVED], report[number, ARRIVED_BITS] = own.arrived, own.arrived_bits
         report[number, NEEDED], report[number, CQI] = own.needed_blocks, own.mean_cqi

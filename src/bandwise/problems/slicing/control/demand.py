@@ -34,7 +34,8 @@ def log_signals(signals: Floats) -> Floats:
 
 def anchor(signals: Floats) -> Floats:
     """The log blocks from which the network measures its centres, so that it extends to loads it never saw."""
-    return np.log(signals[..., NEED] + 2.0)
+    log_blocks: Floats = np.log(signals[..., NEED] + 2.0)
+    return log_blocks
 
 
 def network_predictor(arrays: Mapping[str, Array]) -> Predictor:

@@ -8,13 +8,13 @@ from bandwise.contract.network import Network
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.problems.slicing.reports import observe
 
-TABLE_EDGES = (0.5, 0.99, 1.01, 1.5)
+TABLE_EDGES = np.array([0.5, 0.99, 1.01, 1.5], np.float32)
 """A Q-table tells five levels of each slice's first feature apart."""
 
 
 def table_state(observations: Floats, slices: int) -> Ints:
     """The row of the Q-table for each observation."""
-    levels = (observations[:, :: observations.shape[1] // slices, None] >= np.float32(TABLE_EDGES)).sum(axis=-1)
+    levels = (observations[:, :: observations.shape[1] // slices, None] >= TABLE_EDGES).sum(axis=-1)
     state: Ints = levels @ (len(TABLE_EDGES) + 1) ** np.arange(slices)
     return state
 
