@@ -62,7 +62,7 @@ class Quantity:
         return core_schema.no_info_plain_validator_function(self._parse, serialization=write)
 
     def __get_pydantic_json_schema__(self, _schema: Any, _handler: Any) -> dict[str, Any]:
-        return {"type": "string", "examples": [EXAMPLES[self.kind]]}
+        return {"type": "string", "examples": [EXAMPLES[self.kind]], "x-quantity": self.kind}
 
 
 class FileSettings(Settings):
@@ -75,7 +75,10 @@ class FileSettings(Settings):
     @classmethod
     def _from_scenario_folder(cls, file: Path, info: ValidationInfo) -> Path:
         folder: Path = (info.context or {}).get("folder", Path())
-        return (folder / file.expanduser()).resolve()
+        try:
+            return (folder / file.expanduser()).resolve()
+        except (RuntimeError, OSError, ValueError):
+            raise ValueError("is not a usable path. Check it.") from None
 
     def read(self) -> object:
         """What the file holds. Raises `InputError` if it cannot be understood."""

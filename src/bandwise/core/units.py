@@ -13,7 +13,7 @@ Kind = Literal["time", "frequency", "size", "rate", "distance", "speed", "power"
 
 
 def _prefixed(*spellings: str, factor: int = 1) -> dict[str, Decimal]:
-    prefixes = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
+    prefixes = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
     return {prefix + unit: Decimal(scale * factor) for unit in spellings for prefix, scale in prefixes.items()}
 
 
@@ -32,11 +32,11 @@ UNITS: dict[Kind, dict[str, Decimal]] = {
         ("d day days", "86400"),
     ),
     "frequency": _prefixed("Hz"),
-    "size": _prefixed("B", "byte", "bytes", factor=8)
+    "size": _prefixed("B", "byte", "bytes", "octets", factor=8)
     | _prefixed("bit", "bits", "b")
     | _spelt(("KiB", "8192"), ("MiB", "8388608"), ("GiB", "8589934592"), ("KB", "8000"), ("Kb", "1000")),
-    "rate": _prefixed("bit/s", "bits/s", "bps", "b/s")
-    | _prefixed("B/s", "Bps", "byte/s", "bytes/s", factor=8)
+    "rate": _prefixed("bit/s", "bits/s", "bps", "b/s", "bit/sec", "bits/sec")
+    | _prefixed("B/s", "Bps", "byte/s", "bytes/s", "bytes/sec", factor=8)
     | _spelt(("Kbps Kb/s", "1000"), ("KB/s KBps", "8000")),
     "distance": _spelt(("m", "1"), ("km", "1000")),
     "speed": dict.fromkeys(("km/h", "kmh", "kph"), 1 / Decimal("3.6")) | _spelt(("m/s", "1")),

@@ -1,20 +1,27 @@
 """From a built-in name or a TOML file, and any overrides, to a checked scenario."""
 
 import copy
+import itertools
 import json
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from bandwise.contract.method import S
 from bandwise.contract.scenario import Scenario
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.settings import FileSettings
 from bandwise.problems.catalog import find_problem, presets
+from bandwise.problems.mistakes import explain, switches_for_numbers
+from bandwise.problems.schema import file_schema
+
+MOST_BYTES = 1 << 22
+MOST_MISTAKES = 50
+_KEY_PART = r'(?:"[^"]+"|[^."]+)'
 
 ScenarioSource = str | Path | Scenario
 Overrides = Mapping[str, object] | Iterable[str]
@@ -26,9 +33,12 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
     if isinstance(source, Scenario):
         return _with_files_checked(changed(source, overrides), "the scenario")
     path = presets().get(str(source), Path(source))
-    if not path.is_file():
+    if not _is_file(path):
         raise InputError(f'"{source}" is neither a file nor a built-in scenario. {suggest(str(source), presets())}')
     data = _read_toml(path)
+    # The problem decides what every other key means, so a slip in its spelling must not pass for its absence.
+    if "problem" not in data and (slip := next((key for key in data if key.strip().lower() == "problem"), None)):
+        raise InputError(f'{source}: {slip} is not a known key. Did you mean "problem"?')
     problem = find_problem(str(data.setdefault("problem", "slicing")))
     for key in problem.inherited:
         if key not in data:
@@ -50,8 +60,8 @@ def stored_scenario(table: Mapping[str, Any]) -> Scenario:
 
 def json_schema(problem: str) -> dict[str, Any]:
     """The JSON Schema of a problem's scenario files, for editors."""
-    schema: dict[str, Any] = find_problem(problem).scenario_type.model_json_schema()
-    return schema
+    found = find_problem(problem)
+    return file_schema(found.scenario_type, found.inherited)
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, object]:
@@ -64,55 +74,125 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
         if not (key and equals and value):
             raise InputError(f'--set "{text}" is not KEY=VALUE. Write, for example, --set traffic_scale=1.5.')
         try:
-            parsed[key] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
-            parsed[key] = value
+            table = tomllib.loads(f"value = {value}")
+        except (ValueError, RecursionError):
+            table = {}
+        # TOML would end the value at a "#" or a line's end, and drop the rest.
+        whole = len(table) == 1 and ("#" not in value or value[-1] in "\"']}")
+        parsed[key] = table["value"] if whole else value
     return parsed
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _is_file(path: Path) -> bool:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f'{path}: this is not TOML: {error}. Text and units need quotes: step = "1 s".') from error
+        return path.is_file()
+    except OSError:  # a name that is too long, or a folder that may not be entered
+        return False
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    from bandwise.traffic.importer.encoding import decode
+
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path}: it is over {MOST_BYTES >> 20} MiB, the limit for a scenario. Is it a data file?")
+    try:
+        text, _ = decode(path.read_bytes()) or ("", "")
+    except PermissionError:
+        raise InputError(f"{path}: you have no permission to read it.") from None
+    if not text.strip():
+        raise InputError(f"{path}: it is empty, or not text. Start from `bandwise scenarios slicing`.")
+    lines = re.split(r"\r\n?|\n", text)
+    try:
+        return tomllib.loads("\n".join(lines))
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = lines[int(place[1]) - 1].strip() if place else ""
+        shown = f" The line is: {json.dumps(line[:200], ensure_ascii=False)}." if line else ""
+        raise InputError(f"{path}: this is not TOML: {error}.{shown} {_syntax_advice(str(error), line)}") from None
+
+
+def _syntax_advice(error: str, line: str) -> str:
+    if "overwrite" in error or "twice" in error:
+        return "Give each key and table once."
+    if "\\" in line:
+        return "Write a Windows path with / or in single quotes."
+    if re.search("[\u2018\u2019\u201c\u201d\u00a0]", line):
+        return "Use straight quotes and plain spaces, not a word processor's."
+    if re.search(r"= *(True|False|TRUE|FALSE|\d+,\d)", line):
+        return "Write true and false in lower case, and decimals with a full stop."
+    return 'Text and units need quotes: step = "1 s".'
 
 
 def _overridden(data: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     data = copy.deepcopy(data)
     collections = find_problem(data["problem"]).inherited
+    mistakes = []
     for key, value in parse_overrides(overrides).items():
-        *parents, last = key.split(".")
-        if len(parents) > 1 and parents[0] in collections and parents[1] not in data[parents[0]]:
-            raise InputError(f'--set {key}: there is no "{parents[1]}". {suggest(parents[1], data[parents[0]])}')
-        table = data
-        for parent in parents:
-            table = table.setdefault(parent, {})
-            if not isinstance(table, dict):
-                raise InputError(f'--set {key}: "{parent}" is a value, not a table. Set "{parent}" itself.')
-        table[last] = value
+        try:
+            _set(data, key, copy.deepcopy(value), collections)
+        except InputError as error:
+            mistakes.append(f"--set {key}: {error}")
+    if mistakes:
+        raise InputError("\n".join(mistakes))
     return data
+
+
+def _set(data: dict[str, Any], key: str, value: object, collections: Iterable[str]) -> None:
+    """Set a dotted key. A name that holds a full stop goes in quotes, as in TOML."""
+    if not re.fullmatch(rf"{_KEY_PART}(\.{_KEY_PART})*", key):
+        raise InputError("this is not a key. Write one such as cell.bandwidth.")
+    *parents, last = (part.strip().strip('"') for part in re.findall(_KEY_PART, key))
+    if key == "problem" and value != data["problem"]:
+        raise InputError("a scenario's problem cannot change. Start from a scenario of the other problem.")
+    members = data.get(parents[0]) if len(parents) > 1 and parents[0] in collections else None
+    if isinstance(members, dict) and parents[1] not in members:
+        raise InputError(f'there is no "{parents[1]}". {suggest(parents[1], members)}')
+    table = data
+    for parent in parents:
+        table = table.setdefault(parent, {})
+        if not isinstance(table, dict):
+            raise InputError(f'"{parent}" is a value, not a table. Set "{parent}" itself.')
+    # A path typed on the command line starts where the user is, not where the scenario lies.
+    change = {last: value}
+    for _, named in _file_tables(change):
+        if _is_file(Path(named["file"])):
+            named["file"] = str(Path(named["file"]).resolve())
+    table.update(change)
+
+
+def _file_tables(table: Any, key: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """The unchecked tables that name a file."""
+    if isinstance(table, dict):
+        if isinstance(table.get("file"), str):
+            yield key, table
+        for name, inner in table.items():
+            yield from _file_tables(inner, f"{key}.{name}".removeprefix("."))
 
 
 def _validated(kind: type[S], data: Mapping[str, Any], folder: Path, place: str) -> S:
     try:
-        return kind.model_validate(data, context={"folder": folder})
+        scenario = kind.model_validate(data, context={"folder": folder})
     except ValidationError as error:
-        lines = [f"{place}: {_explain(kind, mistake)}" for mistake in error.errors()]
-        raise InputError("\n".join(dict.fromkeys(lines))) from None
+        mistakes = explain(kind, data, error) + [
+            f"{key}: {_no_file(folder / table['file'])}"
+            for key, table in _file_tables(data)
+            if not table["file"].startswith("~") and not _is_file(folder / table["file"])
+        ]
+    else:
+        if not (mistakes := list(switches_for_numbers(data, scenario.as_table()))):
+            return scenario
+    more = [f"and {len(mistakes) - MOST_MISTAKES:,} more mistakes."] if len(mistakes) > MOST_MISTAKES else []
+    raise InputError("\n".join(f"{place}: {line}" for line in mistakes[:MOST_MISTAKES] + more))
 
 
-def _explain(kind: type[Scenario], mistake: ErrorDetails) -> str:
-    key = ".".join(map(str, mistake["loc"]))
-    if mistake["type"] == "extra_forbidden":
-        schema = kind.model_json_schema()
-        known = {name for table in (schema, *schema.get("$defs", {}).values()) for name in table.get("properties", {})}
-        return f"{key} is not a known key. {suggest(str(mistake['loc'][-1]), sorted(known))}"
-    if mistake["type"] == "missing":
-        return f"{key} is missing. Add it."
-    reason = mistake["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
-    if isinstance(mistake["input"], dict):
-        return f"{key}: {reason}.".removeprefix(": ")
-    return f"{key} = {json.dumps(mistake['input'], default=str, ensure_ascii=False)} {reason}."
+def _no_file(path: Path) -> str:
+    try:
+        beside = [each.name for each in itertools.islice(path.parent.iterdir(), 1000)]
+    except (OSError, ValueError):
+        beside = []
+    nearest = suggest(path.name, beside)
+    advice = nearest if nearest.startswith("Did") else "Give a path relative to the scenario file."
+    return f"there is no file {path}. {advice}"
 
 
 def _with_files_checked(scenario: S, place: str) -> S:
@@ -121,8 +201,8 @@ def _with_files_checked(scenario: S, place: str) -> S:
         if not isinstance(table, FileSettings):
             continue
         try:
-            if not table.file.is_file():
-                raise InputError(f"there is no file {table.file}. Give a path relative to the scenario file.")
+            if not _is_file(table.file):
+                raise InputError(_no_file(table.file))
             table.read()
         except InputError as error:
             mistakes.append(f"{place}: {key}: {error}")

@@ -48,7 +48,7 @@ def choose_columns(table: Table, source: TraceFile) -> Columns:
     two_numbers = table.names == ["", ""] and all(_all(table, index, r"-?\d+") for index in (0, 1))
     if two_numbers and (table.separator, source.separator, time, value) == (",", None, None, 0):
         raise table.error(
-            f'its commas could part two columns or mark decimals. Give {option("separator")}: "," or, for decimals, ";".'
+            f'its commas could part columns or mark decimals. Give {option("separator")}: "," or, for decimals, ";".'
         )
     return Columns(value, time, time_of_day)
 

@@ -140,7 +140,8 @@ class _TextFile(NamedTuple):
             text = pl.Series(figures, dtype=pl.String)
             mark, other = (decimal_mark(text, self.separator, thousands) for thousands in (False, True))
             if (
-                mark == other
+                mark
+                and mark == other
                 and figures
                 and all(re.fullmatch(rf"-?\d+(\{mark}\d+)?([eE][-+]?\d+)?", cell) for cell in figures)
             ):
