@@ -37,7 +37,8 @@ def test_lending_harms_a_light_operator_and_protection_harms_no_one(lab):
     fixed, lend, protected = (lab.play(scenario, name, 3) for name in ("fixed", "lend", "protected"))
     assert lab.mean(lend, "delay_s.a") > 1.4 * lab.mean(fixed, "delay_s.a")
     assert lab.mean(lend, "harmed.a") > 0.5
-    assert lab.mean(protected, "harmed") == 0
+    assert lab.mean(lend, "harm_s.a") >= lab.mean(lend, "delay_s.a") - lab.mean(fixed, "delay_s.a")
+    assert lab.mean(protected, "harmed") == lab.mean(protected, "harm_s") == 0
     assert lab.mean(protected, "delay_s") < 0.6 * lab.mean(fixed, "delay_s")
 
 

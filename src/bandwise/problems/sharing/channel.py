@@ -6,13 +6,13 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Ints, Record
 from bandwise.core.bits import float_bits
-from bandwise.core.draws import fork, random_bits
+from bandwise.core.draws import fork
 from bandwise.core.jit import inline, part, vectorised
-from bandwise.problems.sharing.state import State
+from bandwise.problems.sharing.state import FADING_STARTS, State
 
 _SYMBOLS_PER_SLOT = np.float32(180)  # a sub-channel of 180 kHz for 1 ms
 _ONE, _HALF, _ROOT_TWO = np.float32(1), np.float32(0.5), np.float32(math.sqrt(2))
-_LN_TWO = np.float32(math.log(2))
+_NOISE = np.float32(4096)  # in the units that interference is added up in
 _SERIES = tuple(np.float32(2 / math.log(2) / power) for power in (1, 3, 5, 7))
 
 
@@ -37,56 +37,54 @@ def efficiency(run: Record, sinr: np.float32) -> np.float32:
 
 
 @vectorised
-def _draw_rayleigh(faded: Floats, key: int, mean: np.float32) -> None:
-    scale = -mean * _LN_TWO
-    for group in range(len(faded)):
-        draw = np.float32(np.int32(random_bits(key, group) >> np.uint64(41)))
-        faded[group] = scale * log2((draw + _HALF) * np.float32(2.0**-23))
-
-
-@vectorised
-def _add_interference(total: Floats, faded: Floats, senders: Ints, least: np.float32) -> None:
-    """Operators that collide each radiate in full, so a group's power is the count of its senders."""
+def _add_interference(total: Floats, mean: np.float32, fading: Floats, power: Floats) -> None:
+    """Each term is a whole number, so float64 adds and later removes it exactly, in any order."""
     for group in range(len(total)):
-        total[group] += faded[group] * max(np.float32(np.int32(senders[group] >> 16)), least)
+        total[group] += np.float64(np.rint(mean * fading[group]) * power[group])
 
 
 @vectorised
-def _bits(run: Record, signal: Floats, interference: Floats, widths: Floats, senders: Ints, alone: np.int32) -> int:
+def _bits(
+    run: Record, mean: np.float32, fading: Floats, interference: Floats, widths: Floats, senders: Ints, alone: np.int32
+) -> int:
     """Whole bits in one slot, so that any run of slots can be served at once with no rounding."""
     total = np.int32(0)
-    for group in range(len(signal)):
-        bits = efficiency(run, signal[group] / interference[group]) * (widths[group] * _SYMBOLS_PER_SLOT) + _HALF
-        total = np.int32(total + np.int32(bits) * (senders[group] == alone))
+    for group in range(len(widths)):
+        sinr = mean * fading[group] / np.float32(interference[group])
+        bits = np.int32(efficiency(run, sinr) * (widths[group] * _SYMBOLS_PER_SLOT) + _HALF)
+        total = np.int32(total + bits * (senders[group] == alone))
     return int(total)
 
 
-@part
-def _faded_row(state: State, queue_index: int, user: int, site: int) -> int:
-    """The row of `faded` from a site to the user that a queue serves, drawn only when first needed."""
-    run, row = state.run[0], queue_index * len(state.cells) + site
-    stamp = run.fading_block * len(state.users) + user
-    if state.faded_for[row] != stamp:
-        state.faded_for[row] = stamp
-        _draw_rayleigh(state.faded[row], fork(fork(run.fading_key, stamp), site), state.gains[user, site])
-    return row
+@inline
+def fading_start(link_key: int, site: int) -> int:
+    """Where a site's link to a user reads its groups' gains in `rayleigh`. One draw serves them all."""
+    return fork(link_key, site) & (FADING_STARTS - 1)
 
 
 @part
-def slot_bits(state: State, queue_index: int) -> int:
-    """What a queue delivers in a slot, given exactly the transmissions on the air."""
-    run, queue = state.run[0], state.queues[queue_index]
+def update_rate(state: State, queue_index: int) -> None:
+    """Find what a queue delivers in a slot, given exactly the transmissions on the air.
+
+    While its user, its fading and its own cell stay the same, only the cells that just changed are looked at.
+    """
+    run, queue, interference = state.run[0], state.queues[queue_index], state.interference[queue_index]
     user = state.files[queue.served].user
-    for group in range(len(state.interference)):
-        state.interference[group] = 1
-    for position in range(run.on_air_count):
-        site = state.active[1, position]
-        if site != queue.cell and state.cells[site].on_air & queue.sends:
-            faded = state.faded[_faded_row(state, queue_index, user, site)]
-            _add_interference(state.interference, faded, state.senders[site], np.float32(run.always_interfering))
-    signal = state.faded[_faded_row(state, queue_index, user, queue.cell)]
-    alone = np.int32(1 << 16 | 1 << queue.operator)
-    return _bits(run, signal, state.interference, state.widths, state.senders[queue.cell], alone)
+    stamp = run.fading_block * len(state.users) + user
+    changed = afresh = queue.heard_for != stamp
+    queue.heard_for, key = stamp, fork(run.fading_key, stamp)
+    for group in range(len(interference) if afresh else 0):
+        interference[group] = _NOISE
+    for position in range(len(state.cells) if afresh else run.moved_count):
+        site = position if afresh else state.active[1, position]
+        if site != queue.cell and (state.cells[site].on_air if afresh else state.cells[site].moved) & queue.sends:
+            mean, fading = _NOISE * state.gains[user, site], state.rayleigh[fading_start(key, site) :]
+            _add_interference(interference, mean, fading, state.power[site, 0 if afresh else 1])
+            changed = True
+    if changed:
+        mean, fading = _NOISE * state.gains[user, queue.cell], state.rayleigh[fading_start(key, queue.cell) :]
+        senders, alone = state.senders[queue.cell], np.int32(1 << queue.operator)
+        queue.bits_per_slot = _bits(run, mean, fading, interference, state.widths, senders, alone)
 
 
 @part

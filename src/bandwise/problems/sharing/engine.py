@@ -10,7 +10,7 @@ from bandwise.core.arrays import Record
 from bandwise.core.bits import lowest_one
 from bandwise.core.jit import part
 from bandwise.mac.queues import first_in_time
-from bandwise.problems.sharing.channel import serving_cell, slot_bits
+from bandwise.problems.sharing.channel import serving_cell, update_rate
 from bandwise.problems.sharing.protection import (
     allowed_bands,
     apply_caps,
@@ -19,7 +19,7 @@ from bandwise.problems.sharing.protection import (
     slots_within_caps,
 )
 from bandwise.problems.sharing.queues import join, leave, pass_turn, queue_of
-from bandwise.problems.sharing.state import ROUND_ROBIN, TIME_BINS, State
+from bandwise.problems.sharing.state import NONE, ROUND_ROBIN, TIME_BINS, State
 
 
 @part
@@ -79,32 +79,31 @@ def _hand_over(state: State) -> None:
 @part
 def transmit(state: State) -> bool:
     """Work out who transmits where, and at what rate. Returns whether that differs from the last slot."""
-    run, moved = state.run[0], False
+    run = state.run[0]
+    run.moved_count = 0
     for index in range(len(state.cells)):
         if state.cells[index].changed:
-            moved |= _assign_groups(state, index)
+            _assign_groups(state, index)
+            state.active[1, run.moved_count] = index
+            run.moved_count += state.cells[index].moved != 0
+    moved: bool = run.moved_count > 0
     if moved:
-        run.sender_count = run.on_air_count = 0
+        run.sender_count = 0
         for index in range(len(state.queues)):
             state.active[0, run.sender_count] = index
             run.sender_count += state.queues[index].sends != 0
-        for index in range(len(state.cells)):
-            state.active[1, run.on_air_count] = index
-            run.on_air_count += state.cells[index].on_air != 0
     if moved or run.rates_stale:
         for position in range(run.sender_count):
-            index = state.active[0, position]
-            state.queues[index].bits_per_slot = slot_bits(state, index)
+            update_rate(state, state.active[0, position])
         run.rates_stale = False
     return moved
 
 
 @part
-def _assign_groups(state: State, cell_index: int) -> bool:
-    """Settle one cell's groups, and say whether anything on the air changed."""
+def _assign_groups(state: State, cell_index: int) -> None:
+    """Settle who transmits on each of one cell's groups. Operators that collide each radiate in full."""
     run, cell, count = state.run[0], state.cells[cell_index], len(state.operators)
-    was_on_air, moved = cell.on_air, False
-    cell.changed, cell.on_air = False, -1 if run.always_interfering else 0
+    cell.changed, cell.moved, cell.on_air = False, 0, -1 if run.always_interfering else 0
     for operator in range(count):
         queue = queue_of(state, cell_index, operator)
         queue.sends = queue.collided = 0
@@ -122,10 +121,13 @@ def _assign_groups(state: State, cell_index: int) -> bool:
             senders = (state.holders[cell_index, group] & allowed or owner) & willing
             if run.owner_preempts and senders & owner:
                 senders = owner
-            marked = senders + (_occupy(state, cell_index, band, int(state.widths[group]), senders) << 16)
-            moved |= state.senders[cell_index, group] != marked
-            state.senders[cell_index, group] = marked
-    return moved or cell.on_air != was_on_air
+            power = max(_occupy(state, cell_index, band, int(state.widths[group]), senders), run.always_interfering)
+            cell.moved |= (state.senders[cell_index, group] != senders) << band
+            state.senders[cell_index, group] = senders
+            state.power[cell_index, 1, group] = power - state.power[cell_index, 0, group]
+            state.power[cell_index, 0, group] = power
+    for operator in range(count if cell.moved else 0):
+        queue_of(state, cell_index, operator).heard_for = NONE
 
 
 @part

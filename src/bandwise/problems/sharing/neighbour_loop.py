@@ -57,8 +57,9 @@ class Trials(NamedTuple):
     def of(state: State, most: int, gap_slots: int, horizon_slots: int, key: int) -> "Trials":
         """Room for `most` trials in a new state."""
         moved = (array[: len(state.shadowing)] for array in (state.users, state.gains))
-        changing = state.run, state.operators, state.cells, state.queues, state.signals, state.senders, state.active
-        live = tuple(array.reshape(-1).view(np.uint8) for array in (*changing, *moved))
+        changing = state.run, state.operators, state.cells, state.queues, state.signals
+        on_air = state.senders, state.power, state.interference, state.active
+        live = tuple(array.reshape(-1).view(np.uint8) for array in (*changing, *on_air, *moved))
         saved = tuple(array.copy() for array in live)
         return Trials(np.zeros(most, TRIAL), gap_slots, horizon_slots, key, live, saved, state.files.copy())
 

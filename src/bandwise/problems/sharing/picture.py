@@ -21,7 +21,8 @@ def draw(figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Arr
     """Both panels, in which colour tells who transmitted."""
     subchannels = np.array([operator.subchannels for operator in scenario.operators.values()])
     shares = timeline["used"] / subchannels  # [cell, operator, band], of the band's time
-    cell_map, ledger = figure.subplots(1, 2)
+    upright = figure.get_figheight() > figure.get_figwidth()
+    cell_map, ledger = figure.subplots(2, height_ratios=(5, 3)) if upright else figure.subplots(1, 2)
     _draw_map(cell_map, timeline["sites_m"], cell_widths_m(scenario, timeline["sites_m"]), shares)
     _draw_ledger(ledger, [literal(name) for name in scenario.operators], shares.mean(axis=0))
 

@@ -9,6 +9,7 @@ from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array
 from bandwise.problems.sharing import picture
 from bandwise.problems.sharing.baselines import BASELINES
+from bandwise.problems.sharing.exporting import export
 from bandwise.problems.sharing.learners import LEARNERS
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import METRICS
@@ -28,6 +29,7 @@ class Sharing(Problem[SharingScenario]):
     metrics = METRICS
     methods = BASELINES | LEARNERS
     goal = "drop"
+    export = staticmethod(export)
 
     def simulator(self, scenario: SharingScenario, lanes: int) -> Simulator:
         return SharingSimulator(scenario, lanes)

@@ -15,8 +15,6 @@ from bandwise.radio.geometry import hexagonal_site_count, hexagonal_sites, wrap_
 from bandwise.traffic.profiles import Profile
 
 MOST_STEPS = 10**6
-MOST_FADING_GAINS = 5 * 10**7
-MOST_LINKS = 10**7
 _PAPER_CELLS = 7
 _HZ_PER_SUBCHANNEL = 200e3  # 180 kHz, and a tenth of the band for guards
 _RINGS = {hexagonal_site_count(rings): rings for rings in range(13)}

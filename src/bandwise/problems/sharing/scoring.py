@@ -17,6 +17,7 @@ METRICS = {
     "completed_delay_s": Metric("Delay of completed files", "s", "lower"),
     "drop": Metric("Dropped files", "%", "lower", events=True),
     "harmed": Metric("Harmed files", "%", "lower", events=True),
+    "harm_s": Metric("Harm per file", "s", "lower"),
     "upt_bps": Metric("User-perceived throughput", "bit/s", "higher"),
     "throughput_bps": Metric("Sum throughput per cell", "bit/s", "higher"),
     "goodput_bps": Metric("Goodput per cell", "bit/s", "higher"),
@@ -30,8 +31,8 @@ _LEAST_THROUGHPUT_BPS = 1e3
 
 
 def lateness(state: State) -> Ints:
-    """A rank for when each file ended, in which a drop comes after any completion."""
-    rank: Ints = np.where(state.files["left_bits"] > 0, np.iinfo(np.int32).max, state.files["end_slot"])
+    """When each file ended, in half slots: a drop comes just after a completion at the deadline."""
+    rank: Ints = 2 * state.files["end_slot"].astype(np.int64) + (state.files["left_bits"] > 0)
     return rank
 
 
@@ -44,7 +45,7 @@ def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints
     time_bin, delay_slots = arrivals["slot"] // bin_slots, files["end_slot"] - arrivals["slot"]
     delay_s, dropped = delay_slots / SLOTS_PER_STEP, files["left_bits"] > 0
     delivered_bits = arrivals["bits"].astype(np.int64) - files["left_bits"]
-    upt_bps = delivered_bits / delay_s
+    upt_bps, harmed = delivered_bits / delay_s, lateness(state)[ended] > alone[ended]
     place = time_bin * len(names) + files["operator"]
 
     def binned(values: Array | None) -> Floats:
@@ -57,7 +58,8 @@ def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints
         "delay_s": (binned(delay_s), count),
         "completed_delay_s": (binned(delay_s * ~dropped), binned(~dropped)),
         "drop": (binned(dropped), count),
-        "harmed": (binned(lateness(state)[ended] > alone[ended]), count),
+        "harmed": (binned(harmed), count),
+        "harm_s": (binned(harmed * (files["end_slot"] - alone[ended] // 2) / SLOTS_PER_STEP), count),
         "upt_bps": (binned(upt_bps), count),
         "throughput_bps": (binned(delivered_bits), cell_seconds),
         "goodput_bps": (binned(delivered_bits * ~dropped), cell_seconds),

@@ -12,6 +12,7 @@ from bandwise.core.arrays import Floats, Ints, Records, record_type
 SLOTS_PER_STEP = 1000
 TIME_BINS = 100
 MOST_OPERATORS = 16
+FADING_STARTS = 2**15
 NONE = -1
 OLDEST_FIRST, ROUND_ROBIN, LEAST_REMAINING = range(3)
 
@@ -46,7 +47,7 @@ RUN = record_type(
     lenders_at_cap=np.int64,
     borrowers_at_cap=np.int64,
     sender_count=np.int64,
-    on_air_count=np.int64,
+    moved_count=np.int64,
     slots_since_decision=np.int64,
     report_slot=np.int64,
     news=np.bool_,  # a queue or a mask has changed; whoever decides clears it
@@ -72,6 +73,7 @@ CELL = record_type(
     signalled=np.int64,  # `busy`, as last sent to other cells
     heard_busy=np.int64,  # operators known to have data in some cell within the radius
     on_air=np.int64,  # bands radiated
+    moved=np.int64,  # bands whose senders differed when last worked out
     front=np.int64,  # the operator whose file has the fewest bits left
     front_file=np.int64,
     heard_count=(np.int32, MOST_OPERATORS),
@@ -89,6 +91,7 @@ QUEUE = record_type(
     wants=np.int64,  # bands
     sends=np.int64,  # bands
     bits_per_slot=np.int64,
+    heard_for=np.int64,  # the user and fading block for which its interference is up to date
     collided=np.int64,  # sub-channels
     held=(np.int64, MOST_OPERATORS),  # sub-channels of each band
     used=(np.int64, MOST_OPERATORS),  # sub-channel slots of each band, since the start
@@ -137,11 +140,11 @@ class State(NamedTuple):
     shadowing: Floats  # [user, site]; this and the next two are for users who move
     gain_by_metre: Floats  # [distance]
     shifts_m: Floats  # [copy, 2]
-    faded: Floats  # [queue * cell count + site, group], the SNR of the user that the queue serves
-    faded_for: Ints  # [queue * cell count + site], the user and fading block that each row was drawn for
+    rayleigh: Floats  # [FADING_STARTS + group], power gains that links read from a random start
     widths: Floats  # [group], in sub-channels
     holders: Ints  # [cell, group], operators that the policy admits; all, unless it splits bands
-    senders: Ints  # [cell, group], operators that transmit, and above those 16 bits their count
-    interference: Floats  # [group], scratch
-    active: Ints  # [2, queue]: the queues that transmit, and the cells that do
+    senders: Ints  # [cell, group], operators that transmit
+    power: Floats  # [cell, the level or its last change, group], 1 for each sender
+    interference: Floats  # [queue, group], with the noise
+    active: Ints  # [2, queue]: the queues that transmit, and the cells whose senders just changed
     usage: Ints  # [time bin, operator, band] in sub-channel slots; a last column counts those that collided

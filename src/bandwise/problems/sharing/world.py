@@ -1,15 +1,18 @@
 """Drawing an episode: users, gains and arrivals, which follow from the episode alone and never from a policy."""
 
+import functools
+
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.mac.queues import NEVER, PACKET
-from bandwise.problems.sharing.scenario import MOST_FADING_GAINS, MOST_LINKS, SharingScenario, slots
+from bandwise.problems.sharing.scenario import SharingScenario, slots
 from bandwise.problems.sharing.sites import LEAST_USER_DISTANCE_M
 from bandwise.problems.sharing.state import (
     CELL,
+    FADING_STARTS,
     FILE,
     LEAST_REMAINING,
     NONE,
@@ -28,6 +31,8 @@ from bandwise.radio.geometry import drop_users, ground_distances
 from bandwise.radio.pathloss import LIGHT_MPS, PathLoss, from_db, noise_dbm
 
 MOST_FILES = 5 * 10**6
+MOST_QUEUE_GROUPS = 2 * 10**6
+MOST_LINKS = 10**7
 NEIGHBOURS = 18  # two rings
 _POWER_BANDWIDTH_HZ = 9e6  # what 10 MHz leaves after guards
 _SIMD_GROUPS = 16
@@ -53,7 +58,7 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
     queues = np.zeros(queue_count, QUEUE)
     queues["cell"], queues["operator"] = np.divmod(np.arange(queue_count), operator_count)
     queues["wants"] = 1 << queues["operator"]
-    queues["first"] = queues["last"] = queues["served"] = NONE
+    queues["first"] = queues["last"] = queues["served"] = queues["heard_for"] = NONE
     apart_m = ground_distances(sites_m, sites_m, shifts_m)
     radius_m = scenario.signalling.radius_m
     reach_m = min(_FARTHEST_M, apart_m.max() + 2 * cell_widths_m(scenario, sites_m).max())
@@ -72,12 +77,12 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
         shadowing=shadowing,
         gain_by_metre=_median_snr(scenario, np.arange(int(reach_m) + 2.0 if scenario.layout.moving else 0.0)),
         shifts_m=shifts_m,
-        faded=np.zeros((queue_count * cell_count, len(widths)), np.float32),
-        faded_for=np.full(queue_count * cell_count, NONE),
+        rayleigh=_rayleigh(len(widths)),
         widths=widths,
         holders=np.full((cell_count, len(widths)), -1, np.int32),
         senders=np.zeros((cell_count, len(widths)), np.int32),
-        interference=np.zeros(len(widths), np.float32),
+        power=np.zeros((cell_count, 2, len(widths)), np.float32),
+        interference=np.zeros((queue_count, len(widths))),
         active=np.zeros((2, queue_count), np.int64),
         usage=np.zeros((TIME_BINS + 1, operator_count, operator_count + 1), np.int64),
     )
@@ -93,10 +98,10 @@ def arrival_rates(scenario: SharingScenario, episode: Episode, steps: int) -> Fl
 
 
 def _refuse_if_too_large(cell_count: int, operators: Records, group_count: int) -> None:
-    if (size := cell_count**2 * len(operators) * group_count) > MOST_FADING_GAINS:
+    if (size := cell_count * len(operators) * group_count) > MOST_QUEUE_GROUPS:
         raise InputError(
-            f"Cells squared times operators times groups of sub-channels is {size:,}, and the limit is "
-            f"{MOST_FADING_GAINS:,}. Use fewer cells or a larger radio.group_size."
+            f"Cells times operators times groups of sub-channels is {size:,}, and the limit is "
+            f"{MOST_QUEUE_GROUPS:,}. Use fewer cells or a larger radio.group_size."
         )
     if (size := cell_count**2 * int(operators["users"].sum())) > MOST_LINKS:
         raise InputError(f"Users times sites is {size:,}, and the limit is {MOST_LINKS:,}. Use fewer users or cells.")
@@ -165,6 +170,14 @@ def _draw_files(scenario: SharingScenario, episode: Episode, steps: int, cell_co
     arrivals["slot"], arrivals["bits"][:-1] = np.append(slot[order], NEVER), bits[order]
     files["left_bits"], files["user"][:-1], files["operator"][:-1] = arrivals["bits"], user[order], owner[order]
     return arrivals, files
+
+
+@functools.lru_cache(4)
+def _rayleigh(group_count: int) -> Floats:
+    """The exponential distribution's quantiles in a fixed random order, and the first few again."""
+    quantiles = -np.log((np.arange(FADING_STARTS) + 0.5) / FADING_STARTS)
+    shuffled = Episode(0, "train", 0).generator("rayleigh").permutation(quantiles)
+    return np.resize(shuffled, FADING_STARTS + group_count).astype(np.float32)
 
 
 def _median_snr(scenario: SharingScenario, ground_m: Floats) -> Floats:
