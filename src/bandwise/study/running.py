@@ -13,6 +13,7 @@ from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.folder import claim_folder
 from bandwise.problems.loading import Overrides, ScenarioSource
 from bandwise.study.candidates import PolicySource, find_candidates
+from bandwise.study.reporting import ensure_report
 from bandwise.study.request import Request, make_request
 
 
@@ -85,6 +86,7 @@ def _compare(
 ) -> Comparison:
     with using_jobs(jobs), claim_folder(out, request.stem, command, request.definition(candidates)) as folder:
         if folder.finished:
+            ensure_report(folder.path)
             return open_run(folder.path)
         comparison = hold_contest(request.problem, request.scenario, candidates, request.seed, folder)
         request.write_scenario(folder)
@@ -92,4 +94,5 @@ def _compare(
             table.write_parquet(buffer := io.BytesIO())
             write_atomically(folder.path / f"{name}.parquet", buffer.getvalue())
         folder.finish(comparison.describe())
+        ensure_report(folder.path)
         return dataclasses.replace(comparison, folder=folder.path)

@@ -1,0 +1,67 @@
+"""A figure that is drawn only when asked for, and its PNG and PDF forms."""
+
+import io
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bandwise.report.style import SETTINGS, WIDTH_IN
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DOTS_PER_INCH = 240
+_styling = threading.RLock()  # Matplotlib's settings belong to the whole process
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One figure of a page."""
+
+    name: str
+    """The stem of its files. Never a user's text."""
+    title: str
+    draw: Callable[["Figure"], None]
+    """Fills an empty figure. Users' text goes through `palette.literal`."""
+    caption: str = ""
+    height_in: float = 2.9
+
+    def figure(self) -> "Figure":
+        """A new Matplotlib figure, of which pyplot knows nothing."""
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
+
+        with _house_style():
+            figure = Figure(figsize=(WIDTH_IN, self.height_in), dpi=DOTS_PER_INCH, layout="constrained")
+            FigureCanvasAgg(figure)
+            self.draw(figure)
+        return figure
+
+    def files(self) -> tuple[bytes, bytes]:
+        """The figure as PNG and as PDF."""
+        from PIL import Image
+
+        png, pdf = io.BytesIO(), io.BytesIO()
+        with _house_style():
+            figure = self.figure()
+            pixels, size = figure.canvas.print_to_buffer()  # type: ignore[attr-defined]
+            figure.set_layout_engine(None)  # laying out costs more than drawing, and once serves both
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        # A palette makes the file a third of the size, which keeps a page of thirty figures small.
+        image = Image.frombytes("RGBA", size, pixels).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+        image.save(png, "PNG", dpi=(DOTS_PER_INCH, DOTS_PER_INCH))
+        return png.getvalue(), pdf.getvalue()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return self.files()[0], {"width": 520}
+
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    """Our settings on top of Matplotlib's defaults, whatever the user's own are, which are put back after."""
+    import matplotlib.style
+
+    with _styling, matplotlib.style.context(["default", SETTINGS]):
+        yield

@@ -1,0 +1,166 @@
+"""The page of a `run` or a `compare`."""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from bandwise.contract.outcome import Metric
+from bandwise.evaluate.comparison import Comparison, open_run
+from bandwise.evaluate.display import label_of, metric_of
+from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.samples import pooled_distribution
+from bandwise.evaluate.statistics import UNKNOWN, Estimate
+from bandwise.problems.catalog import find_problem, problem_names
+from bandwise.problems.loading import stored_scenario
+from bandwise.report.chart import Chart
+from bandwise.report.charts import Styles, curve_chart, distribution_chart, interval_chart
+from bandwise.report.page import Page, Section
+from bandwise.report.style import styles_for
+from bandwise.report.table import Cell, Measure, Table
+
+_MOST_DISTRIBUTIONS = 4
+_ROLES = {
+    "reference": "A reference plays by other rules, so it takes no part in the verdict.",
+    "bound": "A bound knows the future, so no real policy can be expected to match it.",
+}
+
+
+def page_of(folder: Path) -> Page:
+    """The page of a finished folder, from that folder alone."""
+    comparison, manifest = open_run(folder), read_manifest(folder, finished=False)
+    styles = styles_for(entry.name for entry in comparison.entries)
+    sections = [
+        Section("The comparison", [summary_table(comparison), *_headline_charts(comparison, styles)], comparison.notes),
+        Section("Learning", list(_curve_charts(comparison, styles))),
+        Section("Delays", list(_delay_charts(comparison, styles))),
+        Section("What the policies did", list(_pictures(comparison))),
+        Section("In full", [_policy_table(comparison), _metric_table(comparison)]),
+    ]
+    return Page(
+        f"bandwise {manifest['request']['kind']}: {comparison.scenario['problem']}",
+        comparison.verdict.sentence,
+        sections,
+        {"The scenario, with every setting": comparison.scenario},
+        manifest["command"],
+        manifest["versions"],
+    )
+
+
+def named_metric(metrics: Mapping[str, Metric], name: str) -> Metric:
+    """A metric's description, with the slice or operator in its label."""
+    metric = metric_of(metrics, name)
+    return Metric(label_of(metrics, name), metric.unit, metric.better)
+
+
+def _tagged(comparison: Comparison, entry: Entry) -> str:
+    role = "" if entry.role == "rule" else f" ({entry.role})"
+    return entry.name + role + (" *" if entry.name in comparison.failing else "")
+
+
+def _measures(comparison: Comparison, metric: str) -> list[Cell]:
+    """One cell for each policy, best first, all with the same prefix."""
+    estimates = [entry.estimates.get(metric, UNKNOWN) for entry in comparison.ranking]
+    typical = next((each.mean for each in estimates if each.mean and math.isfinite(each.mean)), None)
+    return [Measure(each, metric_of(comparison.metrics, metric).unit, typical) for each in estimates]
+
+
+def summary_table(comparison: Comparison) -> Table:
+    """The metrics worth a first look, best policy first."""
+    names = [_tagged(comparison, entry) for entry in comparison.ranking]
+    rows = list(zip(names, *(_measures(comparison, metric) for metric in comparison.columns), strict=True))
+    episodes = len(comparison.entries[0].samples[0].blocks)
+    caption = [
+        f"Means over {episodes:,} unseen episode{'s' * (episodes > 1)}, the same for every policy, with 95% intervals.",
+        *(["* breaks the SLA."] if comparison.failing else []),
+        *(text for role, text in _ROLES.items() if any(entry.role == role for entry in comparison.entries)),
+    ]
+    headings = ["Policy", *(label_of(comparison.metrics, name) for name in comparison.columns)]
+    return Table("summary", "Best first", headings, rows, " ".join(caption))
+
+
+def _headline_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    headline, against = comparison.columns[0], comparison.verdict.against
+    metric = named_metric(comparison.metrics, headline)
+    entries = [entry for entry in comparison.ranking if headline in entry.estimates]
+    labels = {entry.name: _tagged(comparison, entry) for entry in entries}
+    means = {entry.name: entry.estimates[headline] for entry in entries}
+    caption = "Each line is a 95% interval. It covers the test traffic and, for a learner, its training seeds."
+    yield interval_chart("headline", metric.label, means, metric, styles, caption, labels=labels)
+    if against is None:
+        return
+    gaps = {name: comparison.difference(name, against) for name in means if name != against}
+    unit = metric.unit
+    if unit == "%":
+        gaps, unit = {name: Estimate(*(100 * end for end in gap)) for name, gap in gaps.items()}, "points"
+    caption = (
+        "Differences are taken on the same traffic, so they are often sharper than the means. "
+        "One is clear when its interval leaves out zero."
+    )
+    difference = Metric(f"{metric.label}, difference", unit, metric.better)
+    yield interval_chart("differences", f"Against {against}", gaps, difference, styles, caption, labels=labels, mark=0)
+
+
+def _column_metric(metrics: Mapping[str, Metric], column: str) -> Metric:
+    """A learning curve's column is one of the problem's metrics, or else is named with its unit."""
+    if column in metrics:
+        return metrics[column]
+    return Metric(column.removesuffix("_s").replace("_", " ").capitalize(), "s" if column.endswith("_s") else "")
+
+
+def _curve_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    """Learners whose curves have the same columns share a figure."""
+    groups: dict[tuple[str, ...], list[Entry]] = {}
+    for entry in comparison.entries:
+        if len(entry.models[0].curve) > 1:
+            groups.setdefault(tuple(entry.models[0].curve), []).append(entry)
+    for number, ((along, *columns), entries) in enumerate(groups.items(), 1):
+        columns.sort(key=lambda column: column != comparison.columns[0])
+        x = _column_metric({}, along)
+        yield curve_chart(
+            f"learning-{number}",
+            "Training of " + ", ".join(entry.name for entry in entries),
+            {entry.name: [model.curve for model in entry.models] for entry in entries},
+            (along, x.label + (f" ({x.unit})" if x.unit else "")),
+            {column: _column_metric(comparison.metrics, column) for column in columns[:2]},
+            styles,
+            "One line for each training seed, measured while it learned and not on the test traffic.",
+        )
+
+
+def _delay_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    names = dict.fromkeys(name for entry in comparison.entries for name in entry.samples[0].distributions)
+    parts = [name for name in names if name.startswith("delay_s.")]
+    for number, name in enumerate(["delay_s"] if "delay_s" in names else parts[:_MOST_DISTRIBUTIONS], 1):
+        entries = [entry for entry in comparison.ranking if name in entry.samples[0].distributions]
+        pooled = {entry.name: pooled_distribution(entry.samples, name) for entry in entries}
+        histograms = {policy: (each.values, each.counts.sum(axis=0)) for policy, each in pooled.items()}
+        part = name.partition(".")[2]
+        caption = "How often the delay is at least this long, over all test episodes. Lower and further left is better."
+        title = f"The tail of the delay{f', {part}' if part else ''}"
+        yield distribution_chart(f"delay-{number}", title, histograms, Metric("Delay", "s"), styles, caption)
+
+
+def _pictures(comparison: Comparison) -> Iterator[Chart]:
+    """The two policies of the verdict, on the same episode. A problem from elsewhere may not be registered now."""
+    if comparison.scenario["problem"] not in problem_names():
+        return
+    problem, scenario = find_problem(comparison.scenario["problem"]), stored_scenario(comparison.scenario)
+    names = [name for name in (comparison.verdict.policy, comparison.verdict.against) if name]
+    for number, name in enumerate(names, 1):
+        if timeline := comparison[name].samples[0].timeline:
+            draw = functools.partial(problem.draw, scenario=scenario, timeline=timeline)
+            yield Chart(f"episode-{number}", name, draw, "From the first test episode.", 4.6)
+
+
+def _policy_table(comparison: Comparison) -> Table:
+    rows = [[entry.name, entry.role, entry.summary] for entry in comparison.ranking]
+    return Table("policies", "The policies", ["Policy", "Role", "What it does"], rows)
+
+
+def _metric_table(comparison: Comparison) -> Table:
+    names = dict.fromkeys(name for entry in comparison.ranking for name in entry.estimates)
+    rows = [[label_of(comparison.metrics, name), *_measures(comparison, name)] for name in names]
+    headings = ["Metric", *(entry.name for entry in comparison.ranking)]
+    return Table("metrics", "Every metric", headings, rows, "Means with 95% intervals.", folded=True)

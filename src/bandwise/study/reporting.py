@@ -1,0 +1,38 @@
+"""`report`: the page, figures and tables of any results folder, from that folder alone."""
+
+import importlib
+from pathlib import Path
+
+from bandwise.core.errors import InputError
+from bandwise.evaluate.folder import MANIFEST, read_manifest
+from bandwise.report.page import PAGE_FILE, Page
+
+# For each kind of folder, the module whose `page_of(folder)` reads it.
+_READERS = {
+    "run": "report.comparison",
+    "compare": "report.comparison",
+}
+
+
+def open_report(folder: str | Path) -> Page:
+    """A folder's report, not yet drawn: `open_report(folder).charts["headline"].figure()` is a Matplotlib figure."""
+    path = Path(folder)
+    kind = read_manifest(path)["request"]["kind"]
+    if kind not in _READERS:
+        raise InputError(f"{path} was written by `{kind}`, which has no report. Give another folder.")
+    try:
+        page: Page = importlib.import_module(f"bandwise.{_READERS[kind]}").page_of(path)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path / MANIFEST} is damaged ({error!r}). Restore it, or repeat the run.") from error
+    return page
+
+
+def write_report(folder: str | Path) -> Path:
+    """Write a folder's `report.html`, `figures/` and `tables/` anew. Nothing is simulated, and no stored code runs."""
+    return open_report(folder).write(Path(folder))
+
+
+def ensure_report(folder: Path) -> None:
+    """Write the report of a finished folder, unless it has one."""
+    if not (folder / PAGE_FILE).exists():
+        write_report(folder)
