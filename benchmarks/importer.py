@@ -12,6 +12,7 @@ from bandwise.study.trace import trace
 from benchmarks.timing import Figure, cpu_seconds
 
 ROWS = 10_000_000
+DATES = "%Y-%m-%d %H:%M:%S"
 
 
 def _files(rows: int) -> Iterator[tuple[str, pl.DataFrame, dict[str, Any]]]:
@@ -28,11 +29,18 @@ def _files(rows: int) -> Iterator[tuple[str, pl.DataFrame, dict[str, Any]]]:
     yield "packets, one direction", pl.DataFrame(packets), {"kind": "packets", "where": {"Source": "10.0.0.1"}}
 
 
+def _polars_alone(path: Path) -> pl.DataFrame:
+    """Polars at its fastest: dates are parsed with their format given, not found."""
+    frame = pl.read_csv(path)
+    if frame.dtypes[0] == pl.String:
+        return frame.with_columns(pl.nth(0).str.to_datetime(DATES, cache=False))
+    return frame
+
+
 def _seconds(path: Path, rows: int) -> Iterator[tuple[str, float, float]]:
     for name, frame, options in _files(rows):
-        frame.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
-        dated = frame.dtypes[0].is_temporal()
-        bare_s = cpu_seconds(lambda dated=dated: pl.read_csv(path, try_parse_dates=dated), repeats=1)
+        frame.write_csv(path, datetime_format=DATES)
+        bare_s = cpu_seconds(lambda: _polars_alone(path), repeats=1)
         yield name, cpu_seconds(lambda options=options: trace(path, **options), repeats=1), bare_s
 
 

@@ -67,6 +67,12 @@ LAYOUTS = {
     "date and time apart": ["Date,Time,load", *rows("{t:%m/%d/%Y},{t:%H:%M},{v}")],
     "periods": ["Date,Period,load", *rows("{t:%Y-%m-%d},{t:%H:%M}-{t:%H}:59,{v}")],
     "start and end": ["Start Time,End Time,Period (min),load", *rows("{t},{t},30,{v}")],
+    "a header of two lines": ['time,"mean', 'load"', *rows()],
+    "counter codes": ["PERIOD_START_TIME;load", ";LTE_5212A", *rows("{t:%m.%d.%Y %H:%M:%S};{comma}")],
+    "hours and minutes apart": ["DATE_ID,HOUR_ID,MIN_ID,load", *rows("{t:%Y-%m-%d},{t.hour},{t.minute},{v}")],
+    "mixed units": ["time,load", *rows("{t},{v} Mb/s")[:-1], f"{TIMES[-1]},1.03725 Gb/s"],
+    "a stray quotation mark": ["time,load,note", *rows("{t},{v},ok")[:-5], rows('{t},{v},"5 in')[-5], *rows()[-4:]],
+    "a last line cut short": [*PLAIN, "2024-03-1"],
     "a header of numbers": ["time,4159", *rows()],
 }
 SPELLINGS = [
@@ -75,6 +81,8 @@ SPELLINGS = [
     "%Y-%m-%d %H:%M",
     "%Y-%m-%d %H:%M:%S UTC",
     "%Y-%m-%d %H:%M:%S,000",
+    "%Y-%m-%d %H:%M:%S:000",
+    "%b %d, %Y %H:%M:%S.000 W. Europe Standard Time",
     "%Y/%m/%d %H:%M",
     "%Y.%m.%d_%H.%M.%S",
     "%d.%m.%Y %H:%M",
@@ -141,8 +149,9 @@ def test_a_change_to_summer_time_is_no_gap_when_offsets_are_written(saved):
     assert facts(trace(saved([f"{time},{value}" for time, value in zip(times, VALUES, strict=True)]))) == FACTS
 
 
-def test_a_date_and_an_hour_make_one_time(saved):
-    found = trace(saved(["Date,Hour,load", *(f"2024-03-{1 + row // 24:02},{row % 24},5" for row in range(72))]))
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_date_and_an_hour_make_one_time_even_at_hour_24(saved, first):
+    found = trace(saved(["Date,Hour,load", *(f"2024-03-{1 + row // 24:02},{first + row % 24},5" for row in range(72))]))
     assert facts(found) == (72, 0, 71 * 3600, 360)
 
 

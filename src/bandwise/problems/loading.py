@@ -43,13 +43,15 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
     for key in problem.inherited:
         if key not in data:
             data[key] = _read_toml(problem.presets / f"{problem.name}.toml")[key]
-    scenario: Scenario = _validated(problem.scenario_type, _overridden(data, overrides), path.parent, str(source))
+    scenario: Scenario = _validated(
+        problem.scenario_type, _overridden(data, overrides, path.parent), path.parent, str(source)
+    )
     return _with_files_checked(scenario, str(source))
 
 
 def changed(scenario: S, overrides: Overrides) -> S:
     """A copy of a scenario with some keys set anew."""
-    return _validated(type(scenario), _overridden(scenario.as_table(), overrides), Path(), "the scenario")
+    return _validated(type(scenario), _overridden(scenario.as_table(), overrides, Path()), Path(), "the scenario")
 
 
 def stored_scenario(table: Mapping[str, Any]) -> Scenario:
@@ -123,13 +125,13 @@ def _syntax_advice(error: str, line: str) -> str:
     return 'Text and units need quotes: step = "1 s".'
 
 
-def _overridden(data: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+def _overridden(data: dict[str, Any], overrides: Overrides, folder: Path) -> dict[str, Any]:
     data = copy.deepcopy(data)
     collections = find_problem(data["problem"]).inherited
     mistakes = []
     for key, value in parse_overrides(overrides).items():
         try:
-            _set(data, key, copy.deepcopy(value), collections)
+            _set(data, key, copy.deepcopy(value), collections, folder)
         except InputError as error:
             mistakes.append(f"--set {key}: {error}")
     if mistakes:
@@ -137,7 +139,7 @@ def _overridden(data: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     return data
 
 
-def _set(data: dict[str, Any], key: str, value: object, collections: Iterable[str]) -> None:
+def _set(data: dict[str, Any], key: str, value: object, collections: Iterable[str], folder: Path) -> None:
     """Set a dotted key. A name that holds a full stop goes in quotes, as in TOML."""
     if not re.fullmatch(rf"{_KEY_PART}(\.{_KEY_PART})*", key):
         raise InputError("this is not a key. Write one such as cell.bandwidth.")
@@ -152,11 +154,12 @@ def _set(data: dict[str, Any], key: str, value: object, collections: Iterable[st
         table = table.setdefault(parent, {})
         if not isinstance(table, dict):
             raise InputError(f'"{parent}" is a value, not a table. Set "{parent}" itself.')
-    # A path typed on the command line starts where the user is, not where the scenario lies.
+    # A path typed on the command line starts where the user is, unless the file is only beside the scenario.
     change = {last: value}
     for _, named in _file_tables(change):
-        if _is_file(Path(named["file"])):
-            named["file"] = str(Path(named["file"]).resolve())
+        path = Path(named["file"])
+        if not named["file"].startswith("~") and (_is_file(path) or not _is_file(folder / path)):
+            named["file"] = str(path.absolute())
     table.update(change)
 
 

@@ -1,5 +1,6 @@
 """A scenario's mistakes in words: the key as the file has it, what is wrong, and the mend."""
 
+import functools
 import json
 import math
 import re
@@ -26,11 +27,12 @@ _EXPECTED = {
     "string": "text in quotes",
     "path": "a path in quotes",
 }
+_schema_of = functools.cache(file_schema)
 
 
 def explain(kind: type[Scenario], data: Mapping[str, Any], error: ValidationError) -> list[str]:
     """One sentence for each key that is wrong."""
-    root = file_schema(kind)
+    root = _schema_of(kind)
     by_key: dict[str, str] = {}
     meant = set()
     for mistake in sorted(error.errors(), key=lambda mistake: mistake["type"] == "missing"):
@@ -44,7 +46,9 @@ def explain(kind: type[Scenario], data: Mapping[str, Any], error: ValidationErro
             sentence = _sentence(key, mistake, nodes)
             # A value that fits no member of a union fails once for each. A validator's own words say the most.
             by_key[key] = sentence if mistake["type"] == "value_error" else by_key.get(key, sentence)
-    return list(by_key.values())
+    # Such a value may also have a mistake deeper inside, in the member that it was meant to be.
+    parents = {key.rsplit(".", depth)[0] for key in by_key for depth in range(1, key.count(".") + 1)}
+    return [text for key, text in by_key.items() if not (key in parents and "Give that" in text)]
 
 
 def switches_for_numbers(given: Any, understood: Any, key: str = "") -> Iterator[str]:
@@ -93,6 +97,8 @@ def _child(node: Schema, part: str | int) -> Schema:
 
 def _nearest_key(root: Schema, tables: Sequence[Schema], word: str) -> str:
     here = [name for table in tables for name in table.get("properties", {})]
+    if word == "file" and word not in here:
+        return "To read a file, replace the whole table with one such as `bandwise trace` prints."
     for home, node in root["properties"].items():
         for table in alternatives(root, node):
             rows = list(alternatives(root, _child(table, ""))) if "properties" not in table else []
@@ -135,16 +141,14 @@ def _sentence(key: str, mistake: ErrorDetails, nodes: Sequence[Schema]) -> str:
         return f"{key} has {len(value):,} entries. Give {limit}."
     if mistake["loc"][-1:] == ("[key]",):
         return f"{key.rpartition('.')[0]}: {_shown(value)} cannot be a name. Give 1 to 60 printable characters."
+    word = "".join(f", or {_shown(each['const'])}" for each in nodes if "const" in each)
     subject, _, failure = kind.partition("_")
     if subject in _EXPECTED and failure in ("type", "parsing", "from_float", "attributes_type"):
-        return f"{stated} is not {_EXPECTED[subject]}. Give that."
+        return f"{stated} is not {_EXPECTED[subject]}. Give that{word}."
     reason = mistake["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
     reason += "" if reason.endswith("?") else "."
-    return (
-        f"{key}: {reason}".removeprefix(": ")
-        if isinstance(value, Mapping) and "Give a" not in reason
-        else f"{stated} {reason}"
-    )
+    about_a_table = isinstance(value, Mapping) and not reason.startswith(("is ", "has "))
+    return f"{key}: {reason}".removeprefix(": ") if about_a_table else f"{stated} {reason}"
 
 
 def _shown(value: object) -> str:

@@ -44,6 +44,13 @@ def _as_written(node: Any) -> Any:
         written = written.pop("anyOf")[0] | written
     if "default" in written:
         written["default"] = _with_unit(written["default"], written)
+    if "x-word" in written:
+        # A field marks a word that files may write for one number, as in `window = "all"`, with [word, number].
+        word, number = written.pop("x-word")
+        about = {key: written.pop(key) for key in ("title", "description", "default") if key in written}
+        if "default" in about and about["default"] == number:
+            about["default"] = word
+        return {**about, "anyOf": [written, {"const": word}]}
     return written
 
 

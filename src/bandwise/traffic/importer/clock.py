@@ -38,7 +38,8 @@ def read_clock(cells: pl.Series, name: str, source: TraceFile, separator: str | 
     if cells.dtype in (pl.Datetime, pl.Date):
         return _from_dates(cells.dt.epoch("us"), "dates")
     if cells.dtype in (pl.Duration, pl.Time):
-        return Clock(cells.cast(pl.Duration("ns")).to_physical().to_numpy() / 1e9, None, "elapsed time")
+        seconds = cells.cast(pl.Duration("ns")).to_physical().to_numpy() / 1e9
+        return Clock(_past_midnight(seconds) if cells.dtype == pl.Time else seconds, None, "elapsed time")
     if not cells.dtype.is_numeric() and cells.dtype != pl.String:
         raise CellError(0, f"is not a time. Choose another column as {option('time')}.")
     sample = [

@@ -9,7 +9,20 @@ from bandwise.traffic.importer.clock import COMPACT_DATE
 from bandwise.traffic.importer.table import Table
 from bandwise.traffic.importer.words import MISSING, is_figure, option, plain, words_of
 
-_TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "t", "epoch", "elapsed", "seconds", "hour", "minute"}
+_TIME_WORDS = {
+    "time",
+    "timestamp",
+    "datetime",
+    "date",
+    "ts",
+    "t",
+    "epoch",
+    "elapsed",
+    "seconds",
+    "hour",
+    "minute",
+    "start",
+}
 _INTERVAL_WORDS = {"delta", "gap", "interarrival", "inter", "iat", "duration", "diff", "granularity"}
 _SIZE_NAMES = re.compile(r"(frame|packet|pkt|ip)?(len|length|size|bytes|bits)(b|bytes|bits)?")
 _CHANNEL_WORDS = {"cqi", "snr", "sinr"}
@@ -30,6 +43,8 @@ class Columns(NamedTuple):
     """Times or intervals. `None` if the rows are a fixed step apart."""
     time_of_day: int | None
     """The rest of the time, if `time` holds only the date."""
+    minute: int | None
+    """The minutes, if `time_of_day` holds only the hour."""
 
 
 def choose_columns(table: Table, source: TraceFile) -> Columns:
@@ -41,7 +56,10 @@ def choose_columns(table: Table, source: TraceFile) -> Columns:
         time = _time_column(table) if source.time is None else table.index(source.time, "time")
         if not (source.time_format and not re.search("%[dFD].*%[HIT]", source.time_format)):
             time, time_of_day = _with_other_half(table, time)
-    taken = {time, time_of_day, *(table.index(column, "where") for column in source.where)}
+    names = [plain(name) for name in table.names]
+    minutes = (index for index, name in enumerate(names) if name in ("min", "minute", "minid", "minuteid"))
+    minute = next(minutes, None) if time_of_day is not None and _all(table, time_of_day, r"\d+") else None
+    taken = {time, time_of_day, minute, *(table.index(column, "where") for column in source.where)}
     value = _value_column(table, source, taken) if source.value is None else table.index(source.value, "value")
     if value in (time, time_of_day):
         raise table.error(f"{table.label(value)} holds the times. Choose another column as {option('value')}.")
@@ -50,7 +68,7 @@ def choose_columns(table: Table, source: TraceFile) -> Columns:
         raise table.error(
             f'its commas could part columns or mark decimals. Give {option("separator")}: "," or, for decimals, ";".'
         )
-    return Columns(value, time, time_of_day)
+    return Columns(value, time, time_of_day, minute)
 
 
 def is_label(table: Table, index: int) -> bool:

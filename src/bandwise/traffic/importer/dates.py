@@ -12,7 +12,7 @@ from bandwise.traffic.importer.words import option, quoted
 
 ELAPSED = r"^([0-9]+):([0-9]{2})(?::([0-9]{2}))?(?:[.,]([0-9]+))?$"
 _ISO = r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(?:(:\d\d)(\.\d+)?(Z|([-+]\d\d:?\d\d))?)?"
-_MINUTES = r"(?:^|[ _T])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?($|[^\d.:])"
+_MINUTES = r"(?:^|[ _T])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,:][0-9]+)?))?($|[^\d.:])"
 _UNREADABLE = f'is not a date or time. Mend it, or give {option("time_format")}, such as "%d/%m/%Y %H:%M".'
 
 
@@ -20,7 +20,7 @@ def parse_dates(cells: pl.Series, time_format: str | None) -> pl.Series:
     """Microseconds since 1970, null where the cell is. Times with no zone are taken as they stand."""
     if time_format:
         return _formatted(cells, time_format)
-    if iso := re.fullmatch(_ISO, str(cells.first(ignore_nulls=True))):
+    if iso := re.fullmatch(_ISO, max(cells.head(100).drop_nulls(), key=len, default="")):
         # Polars is seven times as fast when it is told the format.
         pattern = (
             f"%Y-%m-%d{iso[1]}%H:%M{':%S' * bool(iso[2])}{'%.f' * bool(iso[3])}{'%#z' if iso[5] else iso[4] or ''}"
@@ -43,8 +43,8 @@ def parse_elapsed_s(cells: pl.Series) -> pl.Series:
 
 
 def _formatted(cells: pl.Series, time_format: str) -> pl.Series:
-    # Python writes a fraction of a second as ".%f", and Polars as "%.f".
-    pattern = re.sub(r"[.,:]%f", "%.f", time_format)
+    # Python writes a fraction of a second as ".%f", and Polars as "%.f". Only its "%#z" takes a "Z".
+    pattern = re.sub(r"[.,:]%f", "%.f", time_format).replace("%z", "%#z")
     if match := re.search(r"([,:])%f", time_format):
         cells = cells.str.replace(rf"(\d\d:\d\d:\d\d){match[1]}", "${1}.")
     if not re.search(r"%-?[YyFDsx+c]", pattern):
@@ -69,10 +69,13 @@ def _spelt(cells: pl.Series) -> pl.Series:
         # G-NetTrack, the usual drive-test app, writes "2019.12.16_12.27.05".
         cells = cells.str.replace(r"(\d[ _T]\d\d?)\.(\d\d)", "${1}:${2}").str.replace(r"(:\d\d)\.", "${1}:")
     clock = cells.str.extract_groups(_MINUTES).struct.unnest()
-    seconds = clock["3"].str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
+    seconds = clock["3"].str.replace("[,:]", ".").cast(pl.Float64).fill_null(0)
     minutes = clock["2"].cast(pl.Float64).fill_null(0)
     refuse((minutes > 59) | (seconds >= 61), _UNREADABLE)
-    hours = cells.str.replace(_MINUTES, " ${1}:00${4}")
+    # dateutil knows neither the 24:00 that ends a day's last period, nor Windows' long names for time zones.
+    hours = cells.str.replace(_MINUTES, " ${1}:00${4}").str.replace(" 24:00", " 23:00", literal=True)
+    hours = hours.str.replace(r"(:00) [A-Z][A-Za-z. ]+ Time$", "${1}")
+    minutes += 60 * (clock["1"] == "24").cast(pl.Float64).fill_null(0)
     spellings = hours.drop_nulls().unique(maintain_order=True)
     starts_s = _read_spellings(spellings.to_list(), hours)
     start_us = hours.replace_strict(spellings, pl.Series(starts_s * 1_000_000), return_dtype=pl.Int64)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from bandwise.core.errors import InputError
@@ -19,6 +20,7 @@ from bandwise.traffic.importer.words import COMMENT_MARKS, MISSING, option, quot
 HEAD_BYTES = 1 << 20
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _COMMA_NUMBER = r"-?\d+,\d+"
+_WRAPS = re.compile(r'(^|[,;\t|])"[^"]*$')
 _NO_SEPARATOR = "\x1f"
 # Between spaces, a field is a quoted text, a date with its time of day, or a run of anything else.
 _SPACED_FIELD = r'"[^"]*"|\d+[-/.]\w+[-/.]\d+ \d+:\S+(?: [AP]M)?|\S+'
@@ -39,13 +41,16 @@ def read_delimited(path: Path, source: Path | bytes, head: bytes, separator: str
         whole = source if isinstance(source, bytes) else source.read_bytes()
         source = whole.decode(encoding, errors="replace").encode()
 
+    lines = _with_wrapped_cells_joined(lines)
     separator = _given(path, separator) if separator else _sniffed(lines)
     try:
         rows = [_fields(line, separator) for line in lines]
     except csv.Error:
         raise InputError(f"{path}: its lines cannot be split into fields. Save it as CSV in UTF-8.") from None
     names, units, first_row = find_layout(path, rows)
-    text_file = _TextFile(source, separator, ends, len(names), first_row)
+    # A quotation mark that is never closed, as in 5" mast, would swallow every row after it.
+    paired = (_count_quotes(source) - "".join(lines[:first_row]).count('"')) % 2 == 0
+    text_file = _TextFile(source, separator, ends, len(names), first_row, paired)
     first_rows = [row for row in rows[first_row:] if any(row) and not is_comment(row[0])]
     kind = {character: name for name, character in SEPARATORS.items()}.get(separator, quoted(separator))
     form = "text in one column" if len(names) == 1 else f"{kind}-separated text"
@@ -59,6 +64,27 @@ def read_delimited(path: Path, source: Path | bytes, head: bytes, separator: str
         first_rows=first_rows,
         typed_body=functools.partial(text_file.scan_typed, first_rows),
     )
+
+
+def _with_wrapped_cells_joined(lines: list[str]) -> list[str]:
+    """Each quoted cell with a line break on one line, as spreadsheets' headers need. Lines keep their numbers."""
+    lines = [*lines]
+    for at in range(len(lines) - 1):
+        if (
+            lines[at].count('"') % 2
+            and any('"' in line for line in lines[at + 1 : at + 4])
+            and _WRAPS.search(lines[at])
+        ):
+            lines[at : at + 2] = "", f"{lines[at]} {lines[at + 1]}"
+    return lines
+
+
+def _count_quotes(source: Path | bytes) -> int:
+    if isinstance(source, bytes):
+        return source.count(b'"')
+    with source.open("rb") as file:
+        parts = iter(functools.partial(file.read, 1 << 18), b"")
+        return sum(int(np.count_nonzero(np.frombuffer(part, np.uint8) == ord('"'))) for part in parts if b'"' in part)
 
 
 def _given(path: Path, separator: str) -> str:
@@ -98,6 +124,7 @@ class _TextFile(NamedTuple):
     ends: str
     width: int
     first_row: int
+    quoted: bool
 
     def scan(self, types: dict[int, pl.DataType], **options: Any) -> pl.LazyFrame:
         """The rows, with one column more than the header has, to catch those that overflow."""
@@ -109,7 +136,7 @@ class _TextFile(NamedTuple):
             has_header=False,
             schema={"0": pl.String()} if aligned else columns,
             separator=_NO_SEPARATOR if aligned else self.separator,
-            quote_char=None if aligned else '"',
+            quote_char='"' if self.quoted and not aligned else None,
             eol_char=self.ends,
             skip_lines=self.first_row,
             encoding="utf8" if types else "utf8-lossy",

@@ -62,9 +62,13 @@ def find_layout(path: Path, rows: list[Row]) -> Layout:
     ):
         names = ["", *names]  # R writes row numbers with no name above them
     units, start = {}, header + 1
-    while start < first and (_is_units(rows[start]) or _is_rule(rows[start]) or is_comment(rows[start][0])):
-        if _is_units(rows[start]):
-            units = {index: cell.strip("[]() ") for index, cell in enumerate(rows[start])}
+    for row in rows[start:first]:
+        # Counter exports often follow the header with the counters' codes.
+        second_header = width > 1 and not any(map(is_figure, row)) and _tally(row, numeric)[1] > 0
+        if _is_units(row):
+            units = {index: cell.strip("[]() ") for index, cell in enumerate(row)}
+        elif not (second_header or _is_rule(row) or is_comment(row[0])):
+            break
         start += 1
     return Layout([" ".join(name.split()) for name in names], units, start)
 

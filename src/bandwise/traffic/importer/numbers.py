@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from bandwise.core.units import unit_factor
 from bandwise.traffic.importer.words import MISSING, option
 
 _GROUPED = {mark: rf"^[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?$" for mark, other in (",.", ".,")}
@@ -62,10 +63,7 @@ def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None,
     text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
     if (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
-    unit = text.drop_nulls().head(1).str.extract(_SUFFIX).first()
-    if isinstance(unit, str):
-        refuse(~text.str.ends_with(unit), f'lacks the unit "{unit}" of the first row. Write them all in one unit.')
-        text = text.str.strip_suffix(unit).str.strip_chars()
+    text, unit, factors = _without_units(text)
     text = text.str.replace_all(r"(\d)[ '\u2019](\d{3})", "${1}${2}").str.replace_all(r"(\d)[ '](\d{3})", "${1}${2}")
     mark = decimal or decimal_mark(text, separator, thousands)
     if mark is None:
@@ -80,7 +78,23 @@ def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None,
         text = text.str.replace_all(group, "", literal=True)
     values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     refuse(values.is_null() & text.is_not_null(), f"is not a number. Mend it, or list it in {option('missing')}.")
-    return Numbers(_finite(values), unit if isinstance(unit, str) else None)
+    return Numbers(_finite(values * factors), unit)
+
+
+def _without_units(text: pl.Series) -> tuple[pl.Series, str | None, pl.Series | float]:
+    """The cells without the units after them, the first cell's unit, and what turns each cell into that unit."""
+    unit = text.drop_nulls().head(1).str.extract(_SUFFIX).first()
+    if not isinstance(unit, str):
+        return text, None, 1.0
+    units = text.str.extract(_SUFFIX)
+    factors = {unit: 1.0}
+    for kind in ("rate", "size", "time"):
+        if base := unit_factor(unit, kind):
+            sizes = {other: unit_factor(other, kind) for other in units.drop_nulls().unique()}
+            factors = {other: float(size / base) for other, size in sizes.items() if size}
+    scales = units.replace_strict(factors, default=None, return_dtype=pl.Float64)
+    refuse(scales.is_null() & text.is_not_null(), f'is not in "{unit}", as the first row is, or a unit like it.')
+    return text.str.replace(r"\s*[%A-Za-z/\u00b5\u03bc]+$", ""), unit, scales
 
 
 def decimal_mark(text: pl.Series, separator: str | None, thousands: bool | None = None) -> str | None:

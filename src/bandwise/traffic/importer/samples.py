@@ -67,7 +67,9 @@ def read_samples(source: TraceFile) -> Samples:
     rows = table.read(needed, numeric=() if source.decimal else numeric, skip_empty=columns.time is None)
     rows, notes = _without_footer(table, columns, rows)
     if source.gap is None:
-        rows = rows.filter(_matches(table, rows, wanted)) if wanted else rows
+        if wanted:
+            used = dict.fromkeys(str(index) for index in columns if index is not None)
+            rows = rows.select(LINE, *used).filter(_matches(table, rows, wanted))
         clock = _read_times(table, source, columns, rows)
     else:
         # An interval counts from the row before in the file, whether or not `where` keeps that row.
@@ -136,7 +138,8 @@ def _without_footer(table: Table, columns: Columns, rows: pl.DataFrame) -> tuple
         else:
             time = cells[str(columns.time)]
             labelled = time.lower() in MISSING or not re.search(r"\d", time) or _SUMMARY.match(time) is not None
-            footer = labelled or (is_word(time) and not is_figure(cells[value]))
+            cut_short = not cells[value] and len(time) + 4 < len(table.head[columns.time][0])
+            footer = labelled or cut_short or (is_word(time) and not is_figure(cells[value]))
         if not footer:
             break
         end, remarks = end - 1, remarks + any(cells.values())
@@ -152,7 +155,7 @@ def _matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | flo
         cells, text = rows[str(index)], str(value).strip()
         if cells.dtype.is_nested():
             raise table.error(f"{table.label(index)} holds lists. Choose another column for {option('where')}.")
-        present = {cell: str(cell).strip(' \t"') for cell in cells.unique().drop_nulls()}
+        present = {cell: str(cell).strip(' \t"') for cell in _distinct(cells)}
         found = [cell for cell, spelt in present.items() if folded(spelt) == folded(text)]
         found = found or [cell for cell, spelt in present.items() if _same_number(spelt, text)]
         if not found:
@@ -163,6 +166,14 @@ def _matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | flo
     if not kept.any():
         raise table.error(f"no row meets all the conditions of {option('where')}. Drop one.")
     return kept.fill_null(False)
+
+
+def _distinct(cells: pl.Series) -> list[object]:
+    """A column's values. If the first rows show all of a few, comparing with each is faster than hashing."""
+    first = cells.head(1000).drop_nulls().unique().to_list()
+    if len(first) <= 3 and sum((cells == cell).sum() for cell in first) == cells.count():
+        return first
+    return cells.drop_nulls().unique().to_list()
 
 
 def _same_number(one: str, other: str) -> bool:
@@ -182,7 +193,11 @@ def _read_times(table: Table, source: TraceFile, columns: Columns, rows: pl.Data
             name = f"{table.names[columns.time]} [{table.units.get(columns.time, '')}]".removesuffix(" []")
             return read_clock(cells, name, source, table.separator)
         dates = cells.cast(pl.String).str.strip_chars().str.replace(r" 00:00:00(\.0+)?$", "")
-        times = rows[str(columns.time_of_day)].cast(pl.String).str.strip_chars().str.replace(r"^(\d\d?)$", "${1}:00")
+        times = rows[str(columns.time_of_day)].cast(pl.String).str.strip_chars()
+        if columns.minute is None:
+            times = times.str.replace(r"^(\d\d?)$", "${1}:00")
+        else:
+            times = times + ":" + rows[str(columns.minute)].cast(pl.String).str.strip_chars().str.zfill(2)
         rows = rows.with_columns((dates + " " + times).alias(cells.name))
         return read_clock(rows[cells.name], "", source, table.separator)
     except CellError as error:
