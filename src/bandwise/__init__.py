@@ -6,25 +6,53 @@ Each command is a function here of the same name. They load on first use, so imp
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bandwise.envs.registration import register_environments
+
 if TYPE_CHECKING:
     from bandwise.core.errors import InputError as InputError
+    from bandwise.core.plugins import load_plugins as load_plugins
+    from bandwise.core.plugins import register_reward as register_reward
+    from bandwise.core.plugins import register_traffic as register_traffic
+    from bandwise.deploy.controller import Controller as Controller
     from bandwise.evaluate.comparison import Comparison as Comparison
     from bandwise.evaluate.comparison import open_run as open_run
     from bandwise.problems.catalog import register as register
     from bandwise.problems.loading import load_scenario as load_scenario
+    from bandwise.study.controlling import control as control
+    from bandwise.study.exporting import export as export
+    from bandwise.study.notebook import figures as figures
+    from bandwise.study.planning.planner import plan as plan
     from bandwise.study.presets import scenarios as scenarios
+    from bandwise.study.reporting import open_report as open_report
+    from bandwise.study.reporting import write_report as write_report
     from bandwise.study.running import compare as compare
     from bandwise.study.running import run as run
+    from bandwise.study.sweeps.result import Sweep as Sweep
+    from bandwise.study.sweeps.result import open_sweep as open_sweep
+    from bandwise.study.sweeps.sweeping import sweep as sweep
 
 _HOMES = {
     "Comparison": "evaluate.comparison",
+    "Controller": "deploy.controller",
     "InputError": "core.errors",
+    "Sweep": "study.sweeps.result",
     "compare": "study.running",
+    "control": "study.controlling",
+    "export": "study.exporting",
+    "figures": "study.notebook",
+    "load_plugins": "core.plugins",
     "load_scenario": "problems.loading",
+    "open_report": "study.reporting",
     "open_run": "evaluate.comparison",
+    "open_sweep": "study.sweeps.result",
+    "plan": "study.planning.planner",
     "register": "problems.catalog",
+    "register_reward": "core.plugins",
+    "register_traffic": "core.plugins",
     "run": "study.running",
     "scenarios": "study.presets",
+    "sweep": "study.sweeps.sweeping",
+    "write_report": "study.reporting",
 }
 
 
@@ -36,3 +64,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return list(_HOMES)
+
+
+register_environments()

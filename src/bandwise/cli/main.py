@@ -6,8 +6,13 @@ import sys
 import typer
 
 from bandwise.cli.compare import compare
+from bandwise.cli.control import control
+from bandwise.cli.export import export
+from bandwise.cli.plan import plan
+from bandwise.cli.report import report
 from bandwise.cli.run import run
 from bandwise.cli.scenarios import scenarios
+from bandwise.cli.sweep import sweep
 from bandwise.core.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +25,11 @@ app = typer.Typer(
 for command in (
     run,
     compare,
+    plan,
+    sweep,
+    report,
+    export,
+    control,
     scenarios,
 ):
     app.command()(command)

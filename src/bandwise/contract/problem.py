@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
-from bandwise.contract.method import Method, S
+from bandwise.contract.export import Export
+from bandwise.contract.method import Method, Model, S
 from bandwise.contract.outcome import Metric
 from bandwise.contract.simulator import Simulator
+from bandwise.contract.spectrum import Spectrum
 from bandwise.core.arrays import Array
+from bandwise.core.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,6 +30,8 @@ class Problem(ABC, Generic[S]):
     methods: Mapping[str, Method[S]]
     goal: str
     """The share of failures that `plan` holds under a limit: "sla_miss", "loss" or "drop"."""
+    spectrum: Spectrum[S] | None = None
+    """Lets `plan` search over bandwidth as well as over traffic."""
 
     @abstractmethod
     def simulator(self, scenario: S, lanes: int) -> Simulator:
@@ -55,3 +60,8 @@ class Problem(ABC, Generic[S]):
     def notes(self, scenario: S) -> list[str]:
         """Sentences that a reader needs beside every result on this scenario."""
         return []
+
+    @staticmethod
+    def export(scenario: Any, method: str, model: Model, rules: Mapping[str, Model]) -> Export:
+        """How to deploy one model of a method. `rules` are the models of the rules in the same run."""
+        raise InputError(f"{scenario.problem} policies cannot be exported. Give the problem an `export` method.")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import html
 import json
 import math
 from collections.abc import Mapping, Sequence
@@ -13,15 +14,16 @@ import numpy as np
 
 from bandwise.contract.method import Model
 from bandwise.contract.outcome import Metric
-from bandwise.core.errors import InputError, suggest
-from bandwise.evaluate.display import metric_of
+from bandwise.core.errors import InputError, import_extra, suggest
+from bandwise.evaluate.display import estimate_text, label_of, metric_of
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST, Arrays, read_arrays, read_manifest
 from bandwise.evaluate.samples import Sample, section
-from bandwise.evaluate.statistics import Estimate, estimate_difference, estimate_relative_change
+from bandwise.evaluate.statistics import UNKNOWN, Estimate, estimate_difference, estimate_relative_change
 from bandwise.evaluate.verdict import Verdict, judge, ranked
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
 
 
@@ -47,6 +49,18 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict.sentence}>"
+
+    def _repr_html_(self) -> str:
+        rows = [["Policy", "Role", *(label_of(self.metrics, name) for name in self.columns)]]
+        for entry in self.ranking:
+            role = entry.role + (", breaks the SLA" if entry.name in self.failing else "")
+            rows.append([entry.name, role, *(self.shown(entry.name, name) for name in self.columns)])
+        return html_summary(self.verdict.sentence, rows, ["Means on unseen traffic, with 95% intervals.", *self.notes])
+
+    def shown(self, policy: str, metric: str) -> str:
+        """An estimate as text, in the same unit for every policy."""
+        typical = self.ranking[0].estimates.get(metric, UNKNOWN).mean
+        return estimate_text(self[policy].estimates.get(metric, UNKNOWN), metric_of(self.metrics, metric).unit, typical)
 
     @property
     def metrics(self) -> Mapping[str, Metric]:
@@ -86,6 +100,10 @@ class Comparison:
             for name, estimate in entry.estimates.items()
         ]
         return pl.DataFrame(rows, ["policy", "role", "metric", "mean", "low", "high", "unit"], orient="row")
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """`table` as a pandas frame."""
+        return pandas_frame(self.table())
 
     def episode_table(self) -> "pl.DataFrame":
         """One row for each policy, training seed, metric and episode. The metric is `total` / `out_of`."""
@@ -129,6 +147,23 @@ class Comparison:
             "entries": entries,
             "metrics": metrics,
         } | plain
+
+
+def pandas_frame(table: "pl.DataFrame") -> "pd.DataFrame":
+    """Polars' own conversion needs pyarrow, which is larger than all of pandas."""
+    return import_extra("pandas", "pandas").DataFrame(table.to_dict(as_series=False))
+
+
+def html_summary(answer: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
+    """What a notebook shows: an answer, a table whose first row is its heading, and notes. All are plain text."""
+
+    def tagged(tag: str, texts: Sequence[str]) -> str:
+        return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+    body = "".join(f"<tr>{tagged('td' if place else 'th', row)}</tr>" for place, row in enumerate(rows))
+    # These classes keep Jupyter from reading text between dollar signs as mathematics.
+    opening = '<div class="tex2jax_ignore mathjax_ignore">'
+    return f"{opening}{tagged('strong', [answer])}<table>{body}</table>{tagged('p', notes)}</div>"
 
 
 def model_file(place: int, replica: int) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from bandwise.evaluate.comparison import Comparison, model_file, model_from_arra
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import Arrays, Folder
 from bandwise.evaluate.samples import Sample, play_sample
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,43 +40,61 @@ class Candidate:
         return len(self.models) or (scenario.training.seeds if self.method.role == "learner" else 1)
 
 
-def hold_contest(
-    problem: Problem[Any], scenario: Scenario, candidates: Sequence[Candidate], seed: int, folder: Folder | None = None
-) -> Comparison:
-    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it."""
-    tasks = [(place, replica) for place, each in enumerate(candidates) for replica in range(each.replicas(scenario))]
-    test_episodes = episodes(seed, "test", scenario.evaluation.episodes)
+def _kept(folder: Folder | None, name: str, compute: Callable[[], Arrays]) -> Arrays:
+    return folder.arrays(name, compute) if folder else compute()
 
-    def kept(name: str, compute: Callable[[], Arrays]) -> Arrays:
-        return folder.arrays(name, compute) if folder else compute()
 
-    def fit(task: tuple[int, int]) -> Model:
-        each, replica = candidates[task[0]], task[1]
+def _for_each_model(
+    work: Callable[[int, int], T], scenario: Scenario, candidates: Sequence[Candidate]
+) -> list[list[T]]:
+    """`work` of each candidate's place and each of its training seeds, on all threads."""
+    seeds = [range(each.replicas(scenario)) for each in candidates]
+    results = iter(in_threads(lambda task: work(*task), [(place, n) for place, own in enumerate(seeds) for n in own]))
+    return [[next(results) for _ in own] for own in seeds]
+
+
+def fit_models(
+    scenario: Scenario, candidates: Sequence[Candidate], seed: int, folder: Folder | None = None
+) -> list[list[Model]]:
+    """Each candidate's models, one for each training seed. With a folder, each is a checkpoint in it."""
+
+    def fit(place: int, replica: int) -> Model:
+        each = candidates[place]
 
         def compute() -> Arrays:
             fitting = Fitting(seed, replica, each.argument)
             return _model_arrays(each.models[replica] if each.models else each.method.fit(scenario, fitting))
 
-        model = model_from_arrays(kept(model_file(*task), compute))
-        fitted(1)
+        model = model_from_arrays(_kept(folder, model_file(place, replica), compute))
+        advance(1)
         return model
 
-    def play(task: tuple[int, int]) -> Sample:
+    with progress("Training and tuning", sum(each.replicas(scenario) for each in candidates)) as advance:
+        return _for_each_model(fit, scenario, candidates)
+
+
+def hold_contest(
+    problem: Problem[Any], scenario: Scenario, candidates: Sequence[Candidate], seed: int, folder: Folder | None = None
+) -> Comparison:
+    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it."""
+    models = fit_models(scenario, candidates, seed, folder)
+    unseen = episodes(seed, "test", scenario.evaluation.episodes)
+
+    def play(place: int, replica: int) -> Sample:
         def compute() -> Arrays:
-            return play_sample(candidates[task[0]].method, scenario, models[task], test_episodes, played).to_arrays()
+            return play_sample(candidates[place].method, scenario, models[place][replica], unseen, advance).to_arrays()
 
-        return Sample.from_arrays(kept(sample_file(*task), compute))
+        return Sample.from_arrays(_kept(folder, sample_file(place, replica), compute))
 
-    with progress("Training and tuning", len(tasks)) as fitted:
-        models = dict(zip(tasks, in_threads(fit, tasks), strict=True))
-    with progress("Testing on unseen traffic", len(tasks) * len(test_episodes)) as played:
-        samples = dict(zip(tasks, in_threads(play, tasks), strict=True))
+    with progress("Testing on unseen traffic", sum(map(len, models)) * len(unseen)) as advance:
+        samples = _for_each_model(play, scenario, candidates)
 
-    entries = []
-    for place, each in enumerate(candidates):
-        own = [task for task in tasks if task[0] == place]
-        described = (each.name, each.method_name, each.method.role, each.method.summary, problem.metrics)
-        entries.append(Entry(*described, [models[task] for task in own], [samples[task] for task in own]))
+    entries = [
+        Entry(
+            each.name, each.method_name, each.method.role, each.method.summary, problem.metrics, its_models, its_samples
+        )
+        for each, its_models, its_samples in zip(candidates, models, samples, strict=True)
+    ]
     failing = [
         entry.name
         for entry in entries

@@ -4,6 +4,7 @@ Every function takes tallies of shape [training seed, block, (total, out of)].
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,11 @@ class Estimate(NamedTuple):
         """JSON has no NaN or infinity, so they become null."""
         return {name: value if math.isfinite(value) else None for name, value in self._asdict().items()}
 
+    @staticmethod
+    def from_json(stored: Mapping[str, float | None]) -> "Estimate":
+        """The inverse of `to_json`."""
+        return Estimate(*(math.nan if (value := stored[name]) is None else value for name in Estimate._fields))
+
 
 UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
@@ -47,7 +53,7 @@ def _seed_variance(effects: Floats) -> tuple[float, int]:
     return max(float(effects.mean(1).var(ddof=1) - interaction / blocks), 0.0) / seeds, seeds - 1
 
 
-def _half_width(*effects: Floats) -> float:
+def half_width(*effects: Floats) -> float:
     """Student's interval for the mean of a sum of effects on the same blocks, with Satterthwaite's freedom."""
     by_block = np.sum([each.mean(0) for each in effects], axis=0)
     if len(by_block) < 2:
@@ -65,7 +71,7 @@ def estimate_ratio(tallies: Floats) -> Estimate:
     if not tallies[..., 1].any():
         return UNKNOWN
     ratio, effects = _linearised(tallies)
-    half = _half_width(effects)
+    half = half_width(effects)
     floor = 0.0 if (tallies >= 0).all() else -math.inf
     return Estimate(ratio, float(np.maximum(ratio - half, floor)), ratio + half)
 
@@ -83,7 +89,7 @@ def estimate_share(tallies: Floats) -> Estimate:
     if share in (0, 1):
         bound = -math.expm1(math.log(1 - CONFIDENCE) / trials)
         return Estimate(0.0, 0.0, bound) if share == 0 else Estimate(1.0, 1 - bound, 1.0)
-    half = _half_width(effects)
+    half = half_width(effects)
     if math.isnan(half):
         return Estimate(share, math.nan, math.nan)
     if half > 0:
@@ -98,17 +104,40 @@ def estimate_difference(first: Floats, second: Floats) -> Estimate:
     if not (first[..., 1].any() and second[..., 1].any()):
         return UNKNOWN
     (one, its_effects), (other, others_effects) = _linearised(first), _linearised(second)
-    half = _half_width(its_effects, -others_effects)
+    half = half_width(its_effects, -others_effects)
     return Estimate(one - other, one - other - half, one - other + half)
 
 
 def estimate_relative_change(first: Floats, second: Floats) -> Estimate:
-    """The first ratio over the second, minus 1, paired by block."""
-    if not (first[..., 1].any() and second[..., 0].any()):
+    """The first ratio over the second, minus 1, paired by block.
+
+    A busy week has many times the misses of a quiet one under any policy, so differences vary between blocks far
+    more than ratios do. Each block's effect on the log ratio is found by leaving it out (the jackknife), which
+    stays honest when a few blocks hold most of the events. The ends are NaN if one block holds them all.
+    """
+    totals = first[..., 0], second[..., 0]
+    if not (first[..., 1].any() and second[..., 0].any()) or any((each < 0).any() for each in totals):
         return UNKNOWN
-    (one, its_effects), (other, others_effects) = _linearised(first), _linearised(second)
-    change, half = one / other - 1, _half_width(its_effects / other, -others_effects * one / other**2)
-    return Estimate(change, change - half, change + half)
+    (one, _), (other, _) = _linearised(first), _linearised(second)
+    its_effects, others_effects = log_effects(first), log_effects(second)
+    if its_effects is None or others_effects is None:
+        return Estimate(one / other - 1, math.nan, math.nan)
+    half = half_width(its_effects, -others_effects)
+    return Estimate(*(one / other * math.exp(min(end, 700)) - 1 for end in (0.0, -half, half)))
+
+
+def log_effects(tallies: Floats) -> Floats | None:
+    """Effects [seed, block] on the log of the pooled ratio, whose means by block are jackknife pseudo-values.
+
+    There are none unless at least two blocks have something to count.
+    """
+    if np.count_nonzero(tallies[..., 0].sum(axis=0)) < 2:
+        return None
+    ratio, effects = _linearised(tallies)
+    totals, counts = (tallies.sum(axis=(0, 1)) - tallies.sum(axis=0)).T
+    pseudo_values = (len(totals) - 1) * np.log(ratio * counts / totals)
+    result: Floats = (effects - effects.mean(axis=0)) / ratio + pseudo_values
+    return result
 
 
 def estimate_percentile(values: Floats, counts: Floats, percent: float) -> Estimate:

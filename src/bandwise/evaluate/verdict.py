@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from bandwise.evaluate.display import estimate_text, label_of, metric_of, value_text
 from bandwise.evaluate.entries import Entry
-from bandwise.evaluate.statistics import Estimate, estimate_difference
+from bandwise.evaluate.statistics import Estimate, estimate_difference, estimate_relative_change
 
 Result = Literal["better", "worse", "no clear difference"]
 
@@ -52,9 +52,8 @@ def judge(entries: Sequence[Entry], headline: str, failing: Collection[str]) -> 
 
     against_rule = bool(learners and rules)
     policy, other = (learners[0], rules[0]) if against_rule else order[:2]
-    difference = estimate_difference(policy.tallies(headline), other.tallies(headline))
-    result = result_of(difference, metric.better == "higher")
-    detail = _figures(policy, other, headline, difference)
+    gap, detail = _gap(policy, other, headline)
+    result = result_of(gap, metric.better == "higher")
     if (policy.name in failing) != (other.name in failing):
         result = "worse" if policy.name in failing else "better"
         detail = f"Only {other.name if result == 'worse' else policy.name} meets the SLA. {detail}"
@@ -71,13 +70,19 @@ def judge(entries: Sequence[Entry], headline: str, failing: Collection[str]) -> 
     return Verdict(result, f"{opening} {detail}{aside}", policy.name, other.name)
 
 
-def _figures(policy: Entry, other: Entry, headline: str, difference: Estimate) -> str:
+def _gap(policy: Entry, other: Entry, headline: str) -> tuple[Estimate, str]:
+    """The paired relative change or, where events are too few for one, the paired difference; and it in words."""
     unit = metric_of(policy.metrics, headline).unit
     one, two = (entry.estimates[headline].mean for entry in (policy, other))
-    gap = estimate_text(difference, unit, two).replace("%", " points")
-    doubt = ", from too few episodes for an interval" if math.isnan(difference.low) else ""
+    tallies = policy.tallies(headline), other.tallies(headline)
+    gap = estimate_relative_change(*tallies)
+    words = f"a paired change of {estimate_text(gap, '%')}"
+    if math.isnan(gap.low):
+        gap = estimate_difference(*tallies)
+        words = f"a paired difference of {estimate_text(gap, unit, two).replace('%', ' points')}"
+    doubt = ", from too few episodes for an interval" if math.isnan(gap.low) else ""
     means = f"{value_text(one, unit, two)} against {value_text(two, unit)}"
-    return f"{label_of(policy.metrics, headline)}: {means}, a paired difference of {gap}{doubt}."
+    return gap, f"{label_of(policy.metrics, headline)}: {means}, {words}{doubt}."
 
 
 def _outside_the_contest(

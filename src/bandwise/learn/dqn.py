@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from bandwise.contract.network import Network, forward, split_layers
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Array, Floats
 from bandwise.learn.exploring import DISCOUNT, Transitions
 from bandwise.learn.losses import dueling_q, q_learning_error
 
@@ -85,6 +85,9 @@ class Dqn:
 
     def values(self, observations: Floats) -> Floats:
         return self.network().outputs(observations)
+
+    def to_arrays(self) -> dict[str, Array]:
+        return self.network().to_arrays("q")
 
     def learn(self, fresh: Transitions, done: float) -> None:
         count = len(fresh.action)

@@ -1,6 +1,6 @@
 """The epsilon-greedy loop that every value-based learner shares."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -32,24 +32,26 @@ class Agent(Protocol):
     def learn(self, fresh: Transitions, done: float) -> None:
         """Take in one step of every lane. `done` is the share of training that has passed."""
 
+    def to_arrays(self) -> dict[str, Array]:
+        """A copy of what it has learned, for `Model.arrays`. The values or weights come first."""
 
-def explore(
-    agent: Agent, simulator: Simulator, actions: Array, lanes: int, steps: int, seed: int, watch: Callable[[], None]
-) -> None:
-    """Train `agent` for `steps` steps in all, choosing among the rows of `actions`. `watch` follows each round.
 
-    Episodes must end together and only by running out of time, so that every step has a next state.
+def explore(agent: Agent, simulator: Simulator, actions: Array, lanes: int, rounds: int, seed: int) -> Iterator[int]:
+    """Train `agent` to choose among the rows of `actions`, yielding the number of each round as it ends.
+
+    A round is one step of every lane. Episodes must end together and only by running out of time, so that every
+    step has a next state.
     """
     generator = Episode(seed, "train", 0).generator("exploration")
     step, started = None, 0
-    for done in np.arange(0, steps, lanes) / steps:
+    for number in range(rounds):
         if step is None or step.truncated.all():
             step = simulator.reset(episodes(seed, "train", lanes, started))
             started += lanes
-        before = step.observation.copy()
+        before, done = step.observation.copy(), number / rounds
         epsilon = max(1 - done / _EXPLORING_SHARE, _LAST_EPSILON)
         at_random = generator.integers(len(actions), size=lanes)
         chosen = np.where(generator.random(lanes) < epsilon, at_random, agent.values(before).argmax(axis=1))
         step = simulator.step(actions[chosen])
-        watch()
         agent.learn(Transitions(before, chosen, step.reward.copy(), step.observation.copy()), done)
+        yield number

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bandwise.core.arrays import Floats, Ints
+from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.learn.exploring import DISCOUNT, Transitions
 
 
@@ -18,6 +18,9 @@ class QTable:
 
     def values(self, observations: Floats) -> Floats:
         return self.table[self._state_of(observations)]
+
+    def to_arrays(self) -> dict[str, Array]:
+        return {"table": self.table.astype(np.float32)}
 
     def learn(self, fresh: Transitions, done: float) -> None:
         states, next_states = self._state_of(fresh.observation), self._state_of(fresh.next_observation)

@@ -9,8 +9,10 @@ from bandwise.report.page import PAGE_FILE, Page
 
 # For each kind of folder, the module whose `page_of(folder)` reads it.
 _READERS = {
+    "plan": "study.planning.page",
     "run": "report.comparison",
     "compare": "report.comparison",
+    "sweep": "study.sweeps.page",
 }
 
 

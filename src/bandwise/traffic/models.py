@@ -12,6 +12,7 @@ from bandwise.core.episodes import Episode
 from bandwise.core.settings import Quantity, Settings
 from bandwise.core.tabulated import EXPONENTIAL, quantile_table
 from bandwise.traffic.arrivals import SOURCE, Law
+from bandwise.traffic.own import OwnTraffic
 from bandwise.traffic.replay import PacketTrace
 
 Rate = Annotated[float, Quantity("rate", "1 bit/s", "1000 Gbit/s")]
@@ -101,7 +102,7 @@ class Pareto(Drawn):
         return _capped_pareto(self.shape, caps[0]), _capped_pareto(self.shape, caps[1])
 
 
-Traffic = Annotated[Poisson | Periodic | Pareto | Ftp | PacketTrace, Field(discriminator="model")]
+Traffic = Annotated[Poisson | Periodic | Pareto | Ftp | PacketTrace | OwnTraffic, Field(discriminator="model")]
 
 
 @functools.lru_cache(32)

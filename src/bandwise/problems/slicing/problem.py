@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from bandwise.contract.problem import Problem
 from bandwise.core.arrays import Array
+from bandwise.problems.slicing.exporting import export
 from bandwise.problems.slicing.methods import METHODS
 from bandwise.problems.slicing.picture import draw_allocation
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import METRICS
 from bandwise.problems.slicing.simulator import SlicingSimulator
+from bandwise.problems.slicing.spectrum import CellWidth
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,6 +26,8 @@ class Slicing(Problem[SlicingScenario]):
     metrics = METRICS
     methods = METHODS
     goal = "sla_miss"
+    spectrum = CellWidth()
+    export = staticmethod(export)
 
     def simulator(self, scenario: SlicingScenario, lanes: int) -> SlicingSimulator:
         return SlicingSimulator(scenario, lanes)

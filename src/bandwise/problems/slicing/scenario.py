@@ -105,6 +105,8 @@ class SlicingScenario(Scenario):
     """What rules are tuned for and verdicts rest on: fewer SLA misses, or the paper's utility."""
     reward: Literal["sla", "clipped", "utility"] = "sla"
     """What the paper's four learners and the environments are paid."""
+    own_reward: Name | None = None
+    """A reward of your own in its place, by the name that `register_reward` gave it."""
     borrowing: bool = False
     """The paper's rule: each waiting user of the most urgent slice takes a block from the least urgent one."""
     borrowing_floor: int = Field(1, ge=0, le=10_000)
@@ -154,6 +156,10 @@ class SlicingScenario(Scenario):
         if len(self.slices) > self.cell.total_blocks or shares.least.sum() > shares.total:
             mistakes.append(f"{self.cell.total_blocks} blocks cannot give each slice one. Raise cell.bandwidth")
         return mistakes
+
+    def own_names(self) -> list[tuple[str, str]]:
+        """See `catalog.own_code`."""
+        return [("reward", self.own_reward)] if self.own_reward else []
 
     @property
     def user_count(self) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Floats
+from bandwise.core.plugins import own_reward
 from bandwise.problems.slicing.cell.running import RunningCell
 from bandwise.problems.slicing.cell.state import COUNTS
 from bandwise.problems.slicing.radios import PaperCell
@@ -46,7 +47,8 @@ class Scorer:
         self._priorities = [each.priority for each in slices]
         self._targets = [each.target - 1e-12 for each in slices]
         self._by_priority = sorted(range(len(slices)), key=lambda number: -self._priorities[number])
-        self._reward = scenario.reward
+        self._reward, self._names = scenario.reward, list(scenario.slices)
+        self._own_reward = scenario.own_reward
 
     def score(self, counts: Floats) -> tuple[float, float, float, float]:
         """A step's efficiency, utility, reward, and shortfall: how far the QoEs are under their targets in all."""
@@ -60,6 +62,11 @@ class Scorer:
             reward = self._clipped(efficiency, qoes, failing)
         else:
             reward = utility if self._reward == "utility" else (not failing) - len(failing) / len(qoes)
+        if self._own_reward:
+            step = {"reward": reward, "utility": utility, "spectral_efficiency": efficiency, "sla_miss": bool(failing)}
+            for number, name in enumerate(self._names):
+                step |= {f"qoe.{name}": qoes[number], f"sla_miss.{name}": number in failing}
+            reward = own_reward(self._own_reward, step)
         return efficiency, utility, reward, shortfall
 
     def _clipped(self, efficiency: float, qoes: list[float], failing: list[int]) -> float:

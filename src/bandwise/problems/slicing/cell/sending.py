@@ -148,10 +148,10 @@ def _send_nr(cell: Cell, index: int, now: int, blocks: int) -> float:
         sinr_db = math.log(old.sinr + math.exp(sinr_db * _NEPERS_PER_DB) * blocks / size) / _NEPERS_PER_DB
         user.processes = remove_first(cell.processes, index, user.processes)
     else:
-        mcs = np.int64(user.mcs)  # type: ignore[assignment]
-        first, tries, size, bits = np.int64(user.unsent), 1, blocks, float(cell.block_bits[mcs, blocks])  # type: ignore[assignment]
+        mcs = user.mcs
+        first, tries, size, bits = user.unsent, 1, blocks, float(cell.block_bits[mcs, blocks])
         _take(cell, user, now, bits)
-        last = np.int64(user.unsent) - (user.sent_bits == 0)
+        last = user.unsent - (user.sent_bits == 0)
     failed = block_fails(sinr_db, mcs, random_bits(user.key, slot))
     if tries == 1:
         adapt_margin(user, failed, own.error_target)
@@ -164,7 +164,7 @@ def _send_nr(cell: Cell, index: int, now: int, blocks: int) -> float:
         user.processes += 1
     elif failed:
         drop_until(cell, index, last + 1)
-    deliver(cell, index, first_held(cell.processes, index, user.processes, np.int64(user.unsent)), now, bits)  # type: ignore[arg-type]
+    deliver(cell, index, first_held(cell.processes, index, user.processes, user.unsent), now, bits)
     return bits
 
 

@@ -89,7 +89,7 @@ def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
         base = own.first_user + 64 * (np.int64(word) - own.first_word)
         bits = cell.backlogged[word]
         while bits:
-            _expire(cell, np.uint32(base + lowest_one(bits)), now, own.deadline_slots)
+            _expire(cell, base + lowest_one(bits), now, own.deadline_slots)
             bits &= bits - _ONE
         bits = cell.backlogged[word] = cell.backlogged[word] | cell.calendar[np.uint64(now), word]
         while bits:
@@ -106,9 +106,9 @@ def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
 def _expire(cell: Cell, index: int, now: int, deadline_slots: int) -> None:
     user = cell.users[index]
     if cell.packets[user.head].slot <= now - deadline_slots:
-        drop_until(cell, index, first_in_time(cell.packets, np.int64(user.head), now, deadline_slots))  # type: ignore[arg-type]
+        drop_until(cell, index, first_in_time(cell.packets, user.head, now, deadline_slots))
         # Packets that had arrived whole, and only waited for the ones just dropped, go now.
-        deliver(cell, index, first_held(cell.processes, index, user.processes, np.int64(user.unsent)), now, 0.0)  # type: ignore[arg-type]
+        deliver(cell, index, first_held(cell.processes, index, user.processes, user.unsent), now, 0.0)
 
 
 @part

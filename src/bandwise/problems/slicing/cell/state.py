@@ -66,8 +66,8 @@ COUNTS = ("served", "timely", "dropped", "served_bits", "granted_bits", "used_bl
 TALLY = record_type(**dict.fromkeys(COUNTS, np.float64))
 
 USER = record_type(
-    head=np.uint32,  # the oldest packet that is neither served nor dropped
-    unsent=np.uint32,  # the oldest packet with bits that were never sent
+    head=np.int32,  # the oldest packet that is neither served nor dropped
+    unsent=np.int32,  # the oldest packet with bits that were never sent
     sent_bits=np.float64,  # of that packet
     key=np.int64,
     snr=np.float32,  # mean, on one block, for a Shannon link

@@ -68,7 +68,7 @@ def open_slice(
 @part
 def _carry_over(cell: Cell, index: int, old_packets: Records, end: int) -> int:
     """Copy a user's state and waiting packets into the new step, whose slots and indices start anew."""
-    slots, head = cell.radio[0].slots, np.int64(cell.users[index].head)
+    slots, head = cell.radio[0].slots, cell.users[index].head
     cell.opening_users[index] = cell.users[index]
     user, shift = cell.opening_users[index], end - head
     user.head, user.unsent = end, user.unsent + shift

@@ -2,19 +2,21 @@
 
 import functools
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from bandwise.contract.method import Fitting, Model
-from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.arrays import Array, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
 from bandwise.learn.exploring import Agent, explore
 from bandwise.learn.health import require_finite
 from bandwise.learn.q_table import QTable
-from bandwise.problems.slicing.control.flat import TABLE_EDGES, table_state
+from bandwise.problems.slicing.control.flat import TABLE_EDGES, FlatController, table_state
 from bandwise.problems.slicing.fitting.stamp import stamp
+from bandwise.problems.slicing.fitting.trials import played_cost
 from bandwise.problems.slicing.reports import FAILED, OBSERVED
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.simulator import SlicingSimulator, observation_scales
@@ -26,6 +28,7 @@ _EPISODE_STEPS = 25
 _RATE = 0.01
 _TABLE_RATE = 0.1
 _CURVE_POINTS = 250
+_CHECKPOINTS = 8
 
 
 def all_splits(scenario: SlicingScenario, learner: str) -> Ints:
@@ -49,44 +52,43 @@ def all_splits(scenario: SlicingScenario, learner: str) -> Ints:
 
 
 def fit_flat(learner: str, scenario: SlicingScenario, fitting: Fitting) -> Model:
-    """Train one of "q-table", "dqn", "double-dqn" and "dueling-dqn" on the scenario's reward."""
+    """Train one of "q-table", "dqn", "double-dqn" and "dueling-dqn" on the scenario's reward.
+
+    Of several checkpoints late in training, the one that does best on tuning episodes is kept.
+    """
     splits, simulator = all_splits(scenario, learner), SlicingSimulator(scenario, _LANES, _EPISODE_STEPS)
-    slices, rate = len(scenario.slices), scenario.training.learning_rate
-    train = functools.partial(_train, learner, simulator, splits, fitting)
-    arrays: dict[str, Array]
-    if learner == "q-table":
-        state_of = functools.partial(table_state, slices=slices)
-        table = QTable(state_of, (len(TABLE_EDGES) + 1) ** slices, len(splits), rate or _TABLE_RATE)
-        curve, arrays = train(table), {"table": table.table.astype(np.float32)}
-    else:
-        from bandwise.learn.dqn import Dqn
-
-        generator = Episode(fitting.training_seed, "train", 0).generator("dqn")
-        kind = {"double": learner != "dqn", "dueling": learner == "dueling-dqn"}
-        dqn = Dqn(len(simulator.features), len(splits), **kind, rate=rate or _RATE, generator=generator)
-        curve, arrays = train(dqn), dqn.network().to_arrays("q")
-    require_finite(next(iter(arrays.values())), learner)
+    agent = _new_agent(learner, simulator, len(splits), fitting)
     fields = np.array(OBSERVED[scenario.control.observations])
-    return Model(
-        arrays | {"splits": splits, "scales": observation_scales(scenario), "fields": fields}, stamp(scenario), curve
-    )
-
-
-def _train(
-    learner: str, simulator: SlicingSimulator, splits: Ints, fitting: Fitting, agent: Agent
-) -> dict[str, Floats]:
-    """Run the learning loop, and return the means of what happened in each stretch of it."""
-    scenario = simulator.scenario
+    constants = {"splits": splits, "scales": observation_scales(scenario), "fields": fields}
     rounds = -(-scenario.training.steps // _LANES)
-    stretches = iter(np.arange(rounds) * min(_CURVE_POINTS, rounds) // rounds)
+    saved_rounds = np.linspace(0.4 * rounds, rounds - 1, _CHECKPOINTS).astype(int)
     sums = np.zeros((min(_CURVE_POINTS, rounds), 4 + len(scenario.slices)))
+    checkpoints: list[dict[str, Array]] = []
     with progress(f"Training {learner}", rounds) as advance:
-
-        def watch() -> None:
+        for number in explore(agent, simulator, splits, _LANES, rounds, fitting.training_seed):
             failed = np.mean([lane.running.report[:, FAILED] for lane in simulator.lanes.values()], axis=0)
-            sums[next(stretches)] += [1, *simulator.scores[:, 2::-1].mean(axis=0), *(1 - failed)]
+            sums[number * len(sums) // rounds] += [1, *simulator.scores[:, 2::-1].mean(axis=0), *(1 - failed)]
+            if number in saved_rounds:
+                learned = agent.to_arrays()
+                require_finite(next(iter(learned.values())), learner)
+                checkpoints.append(learned | constants)
             advance(1)
 
-        explore(agent, simulator, splits, _LANES, scenario.training.steps, fitting.training_seed, watch)
+    def cost(arrays: Mapping[str, Array]) -> float:
+        return played_cost(scenario, lambda: FlatController(arrays), fitting.seed, effort=0.2)
+
     names = ("reward", "utility", "spectral_efficiency", *(f"qoe.{name}" for name in scenario.slices))
-    return {"step": _LANES * np.cumsum(sums[:, 0])} | dict(zip(names, sums[:, 1:].T / sums[:, 0], strict=True))
+    curve = {"step": _LANES * np.cumsum(sums[:, 0])} | dict(zip(names, sums[:, 1:].T / sums[:, 0], strict=True))
+    return Model(min(reversed(checkpoints), key=cost), stamp(scenario), curve)
+
+
+def _new_agent(learner: str, simulator: SlicingSimulator, splits: int, fitting: Fitting) -> Agent:
+    slices, rate = len(simulator.scenario.slices), simulator.scenario.training.learning_rate
+    if learner == "q-table":
+        state_of = functools.partial(table_state, slices=slices)
+        return QTable(state_of, (len(TABLE_EDGES) + 1) ** slices, splits, rate or _TABLE_RATE)
+    from bandwise.learn.dqn import Dqn
+
+    generator = Episode(fitting.training_seed, "train", 0).generator("dqn")
+    kind = {"double": learner != "dqn", "dueling": learner == "dueling-dqn"}
+    return Dqn(len(simulator.features), splits, **kind, rate=rate or _RATE, generator=generator)

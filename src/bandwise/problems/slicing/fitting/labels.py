@@ -59,7 +59,7 @@ def labels_for(scenario: SlicingScenario, seed: int) -> Labels:
     return _labels(labelled_scenario(scenario), seed)
 
 
-@shared(3)
+@shared(8)
 def _labels(scenario: SlicingScenario, seed: int) -> Labels:
     """Queues carry over, so labels depend on who was deciding. A rough rule goes first, then one tuned on that."""
     steps = min(_EPISODE_STEPS, -(-scenario.training.steps // 4))

@@ -1,48 +1,21 @@
 """Tuning `static`, `tuned` and `tuned-plus`."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from bandwise.contract.method import Fitting, Model
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError, suggest
-from bandwise.core.workers import in_batches, shared
-from bandwise.problems.slicing.control.rules import Controller, Fixed, Tuned, linear_forecast
+from bandwise.core.workers import shared
+from bandwise.problems.slicing.control.rules import Fixed, Tuned, linear_forecast
 from bandwise.problems.slicing.control.signals import NEED
 from bandwise.problems.slicing.fitting.labels import labels_for
 from bandwise.problems.slicing.fitting.lines import fit_line
 from bandwise.problems.slicing.fitting.stamp import stamp
+from bandwise.problems.slicing.fitting.trials import played_cost
 from bandwise.problems.slicing.hindsight import climb
-from bandwise.problems.slicing.playing import play_controller
 from bandwise.problems.slicing.scenario import SlicingScenario
 
 _TRIALS = 16
-
-
-def played_cost(scenario: SlicingScenario, controller: Callable[[], Controller], seed: int) -> float:
-    """How badly a controller does in a short trial on tuning episodes. Less is better.
-
-    That is its share of SLA misses or, for the utility objective, minus its utility, provided that every
-    slice's QoE is over its target by two standard errors.
-    """
-    steps = 3 if scenario.objective == "utility" else 24
-    trial = episodes(seed, "tune", max(scenario.training.steps // (24 * steps if steps == 3 else 6 * steps), 2))
-    outcomes = in_batches(lambda batch: play_controller(scenario, lambda _: controller(), batch, steps), trial)
-
-    def per_episode(metric: str) -> Floats:
-        totals, counts = np.array([outcome.tallies[metric] for outcome in outcomes]).T
-        ratios: Floats = np.where(counts > 0, totals / np.maximum(counts, 1), 1.0)
-        return ratios
-
-    if scenario.objective == "sla":
-        return float(per_episode("sla_miss").mean())
-    shortfall = 0.0
-    for name, each in scenario.slices.items():
-        qoe = per_episode(f"qoe.{name}")
-        shortfall += max(each.target - qoe.mean() + 2 * qoe.std() / np.sqrt(len(qoe)), 0.0)
-    return shortfall or -float(per_episode("utility").mean())
 
 
 def _labels_tell_all(scenario: SlicingScenario) -> bool:

@@ -1,0 +1,54 @@
+"""`bandwise plan`."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+import bandwise
+from bandwise.cli import options
+
+
+def plan(
+    scenario: options.ScenarioName = "slicing",
+    sla_miss: Annotated[
+        float,
+        Option("--sla-miss", "--goal", metavar="SHARE", help="The share of steps, packets or files that may fail."),
+    ] = 0.05,
+    find: Annotated[
+        Literal["bandwidth", "traffic"] | None,
+        Option(help="The least bandwidth (the default for slicing), or the most traffic."),
+    ] = None,
+    policies: options.Policies = None,
+    plugins: options.Plugins = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = 0,
+    episodes: options.Episodes = None,
+    steps: options.Steps = None,
+    jobs: options.Jobs = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the least bandwidth, or the most traffic, at which each policy meets the SLA."""
+    from bandwise.cli.printing import print_json, print_result
+
+    with options.users_code(plugins):
+        found = bandwise.plan(
+            scenario,
+            policies or (),
+            sla_miss=sla_miss,
+            find=find,
+            overrides=overrides or (),
+            seed=seed,
+            episodes=episodes,
+            steps=steps,
+            jobs=jobs,
+            out=out,
+        )
+    if as_json:
+        print_json(found.to_json())
+        return
+    rows = [
+        [found.label(name), *(found.cell_text(name, metric) for metric in found.columns)] for name in found.policies
+    ]
+    notes = ["Measured on unseen traffic, with 95% intervals.", *found.notes]
+    print_result(["Policy", *map(found.heading, found.columns)], rows, notes, found.answer, found.folder)

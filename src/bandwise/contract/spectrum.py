@@ -1,0 +1,28 @@
+"""What `plan` needs in order to search over a problem's bandwidth."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from bandwise.contract.method import S
+
+
+class Spectrum(Protocol[S]):
+    """A bandwidth that comes in whole blocks."""
+
+    fixed_rule: str
+    """The method that savings are measured against."""
+
+    def blocks(self, scenario: S) -> tuple[int, int, int]:
+        """The fewest blocks possible, those that the scenario has, and the most."""
+
+    def block_hz(self, scenario: S) -> float:
+        """The width of a block."""
+
+    def with_blocks(self, scenario: S, blocks: int) -> S:
+        """The scenario on another number of blocks."""
+
+    def channel_hz(self, scenario: S, blocks: int) -> float | None:
+        """The narrowest standard channel that holds them, if there is one."""
+
+    def explain(self, scenario: S, means: Mapping[str, float], goal: float) -> str:
+        """Why a policy with these results misses the goal, for when no width is enough."""

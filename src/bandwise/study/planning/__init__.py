@@ -1,0 +1,1 @@
+"""`plan`: the least bandwidth, or the most traffic, at which each policy meets a goal."""

@@ -1,0 +1,49 @@
+"""The report of a plan."""
+
+import math
+from pathlib import Path
+
+from bandwise.contract.outcome import Metric
+from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.statistics import UNKNOWN
+from bandwise.report.charts import interval_chart, line_chart
+from bandwise.report.page import Page, Section
+from bandwise.report.style import styles_for
+from bandwise.report.table import Cell, Measure, Table
+from bandwise.study.planning.result import METRICS, open_plan
+
+
+def page_of(folder: Path) -> Page:
+    """The answer, each policy's figure, and the curves that they were read from."""
+    found, manifest = open_plan(folder), read_manifest(folder)
+    styles, metric = styles_for(list(found.policies)), METRICS[found.metric]
+    by_width = found.metric == "bandwidth_hz"
+    title = "The least bandwidth that meets the goal" if by_width else "The most traffic within the goal"
+    answers = {
+        name: each[found.metric] for name, each in found.policies.items() if not math.isnan(each[found.metric].mean)
+    }
+    caption = "Measured on unseen traffic, with 95% intervals. Savings and gains are paired, so they are tighter."
+    rows: list[list[Cell]] = [
+        [found.label(name), *(Measure(each.get(key, UNKNOWN), METRICS[key].unit, None) for key in found.columns)]
+        for name, each in found.policies.items()
+    ]
+    table = Table("plan", title, ["Policy", *map(found.heading, found.columns)], rows, caption)
+    labels = {name: found.label(name) for name in answers}
+    charts = [interval_chart("plan", title, answers, metric, styles, "", labels=labels)] if answers else []
+    curves = line_chart(
+        "curves",
+        f"{found.goal_label} against {'bandwidth' if by_width else 'traffic'}",
+        {
+            name: {at / (1e6 if by_width else 1): each for at, each in curve.items()}
+            for name, curve in found.curves.items()
+        },
+        "Bandwidth (MHz)" if by_width else "Traffic (times the scenario's)",
+        Metric(found.goal_label, "%", "lower"),
+        styles,
+        "Each point is a full test. The horizontal line is the goal.",
+        mark=found.goal,
+        log_y=True,
+    )
+    sections = [Section("The plan", [*charts, table], found.notes), Section("The curves", [curves])]
+    settings = {"The scenario, with every setting": manifest["request"]["scenario"]}
+    return Page(title, found.answer, sections, settings, manifest["command"], manifest["versions"])

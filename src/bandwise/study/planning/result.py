@@ -1,0 +1,102 @@
+"""What `plan` found, and how it is shown."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bandwise.contract.outcome import Metric
+from bandwise.evaluate.display import estimate_text
+from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.statistics import UNKNOWN, Estimate
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+METRICS = {
+    "bandwidth_hz": Metric("Bandwidth", "Hz", "lower"),
+    "blocks": Metric("PRBs", "", "lower"),
+    "channel_hz": Metric("Channel", "Hz", "lower"),
+    "saving": Metric("Saving", "%", "higher"),
+    "traffic_scale": Metric("Traffic carried", "times", "higher"),
+    "gain": Metric("Gain", "%", "higher"),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """The least bandwidth, or the most traffic, at which each policy meets a goal on unseen traffic."""
+
+    answer: str
+    goal: float
+    goal_label: str
+    metric: str
+    """"bandwidth_hz" or "traffic_scale"."""
+    reference: str | None
+    """The policy that "saving" and "gain" are measured against."""
+    policies: Mapping[str, Mapping[str, Estimate]]
+    """By policy, best first, and then by metric. The estimates are NaN for a policy that never meets the goal."""
+    roles: Mapping[str, str]
+    curves: Mapping[str, Mapping[float, Estimate]]
+    """For each policy, its failures at each value that was tried."""
+    notes: tuple[str, ...]
+    folder: Path
+
+    def __repr__(self) -> str:
+        return f"<Plan: {self.answer}>"
+
+    @property
+    def columns(self) -> list[str]:
+        """The metrics that some policy has."""
+        return [name for name in METRICS if any(name in estimates for estimates in self.policies.values())]
+
+    def heading(self, metric: str) -> str:
+        """A column's heading."""
+        return METRICS[metric].label + (f" against {self.reference}" if metric in ("saving", "gain") else "")
+
+    def label(self, policy: str) -> str:
+        """A policy's name, with its role unless it is a rule."""
+        return policy if self.roles[policy] == "rule" else f"{policy} ({self.roles[policy]})"
+
+    def cell_text(self, policy: str, metric: str) -> str:
+        """One entry of the printed table."""
+        estimate = self.policies[policy].get(metric, UNKNOWN)
+        if metric == "blocks" and not math.isnan(estimate.mean):
+            return f"{estimate.mean:g}" + (
+                f" ({estimate.low:g} to {estimate.high:g})" if estimate.low < estimate.high else ""
+            )
+        return estimate_text(estimate, METRICS[metric].unit)
+
+    def table(self) -> "pl.DataFrame":
+        """One row for each policy and metric: mean, low and high, in base units."""
+        import polars as pl
+
+        rows = [(policy, name, *each) for policy, found in self.policies.items() for name, each in found.items()]
+        return pl.DataFrame(rows, ["policy", "metric", "mean", "low", "high"], orient="row")
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The same table for pandas."""
+        import pandas as pd
+
+        return pd.DataFrame(self.table().to_dict(as_series=False))
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return read_manifest(self.folder)["result"] | {"folder": str(self.folder)}  # type: ignore[no-any-return]
+
+
+def open_plan(folder: Path) -> Plan:
+    """Read a finished plan from its folder."""
+    stored = read_manifest(folder)["result"]
+    policies = {
+        policy: {name: Estimate.from_json(each) for name, each in found.items()}
+        for policy, found in stored["policies"].items()
+    }
+    curves = {
+        policy: {point["at"]: Estimate.from_json(point) for point in points}
+        for policy, points in stored["curves"].items()
+    }
+    plain = {key: stored[key] for key in ("answer", "goal", "goal_label", "metric", "reference", "roles")}
+    return Plan(**plain, policies=policies, curves=curves, notes=tuple(stored["notes"]), folder=folder)

@@ -1,0 +1,80 @@
+"""Finding where a falling curve of failures crosses a goal, from few costly and noisy points."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Floats
+
+_USUAL_SLOPE = -5.0  # of the log odds of failure against log ease; it only steers the first move
+_LONGEST_MOVE = math.log(2)
+_NEARBY = 0.45
+_SPREAD = 0.1
+
+
+class Ladder(NamedTuple):
+    """Whole-numbered settings that get easier upward: more blocks, or less traffic."""
+
+    lowest: int
+    start: int
+    highest: int
+    log_ease: Callable[[int], float]
+    rung_at: Callable[[float], float]
+    """The inverse of `log_ease`."""
+
+    def nearest(self, log_ease: float, lowest: int, highest: int) -> int:
+        """The first rung that is at least this easy, within limits."""
+        return min(max(math.ceil(self.rung_at(log_ease) - 1e-9), lowest), highest)
+
+
+def _log_odds(share: float) -> float:
+    return math.log((share + 1e-9) / (1 - share + 1e-9))
+
+
+def find_rung(failures: Callable[[int], float], ladder: Ladder, goal: float) -> int | None:
+    """A rung that meets the goal while the one below does not, or None if even the highest fails.
+
+    Each try is at the crossing of the line through the two nearest points, on scales where curves are straight.
+    """
+    failing, passing = ladder.lowest - 1, ladder.highest + 1
+    gaps: dict[int, float] = {}
+    rung = ladder.start
+    while passing - failing > 1:
+        share = failures(rung)
+        gaps[rung] = _log_odds(min(max(share, goal / 30), 0.99)) - _log_odds(goal)
+        failing, passing = (rung, passing) if share > goal else (failing, rung)
+        here = ladder.log_ease(rung)
+        if failing in gaps and passing in gaps:
+            low, high = ladder.log_ease(failing), ladder.log_ease(passing)
+            # Interpolation can creep along a bent curve, so a long search turns to halving.
+            along = gaps[failing] / (gaps[failing] - gaps[passing] + 1e-12) if len(gaps) < 7 else 0.5
+            aim = low + (high - low) * along
+        else:
+            move = -gaps[rung] / _USUAL_SLOPE * 1.5 ** (len(gaps) - 1)
+            aim = here + min(max(move, -_LONGEST_MOVE), _LONGEST_MOVE)
+        rung = ladder.nearest(aim, failing + 1, passing - 1)
+    return passing if passing <= ladder.highest else None
+
+
+def rungs_for_a_slope(tried: Mapping[int, object], found: int, ladder: Ladder) -> list[int]:
+    """What must still be tried, so that a point lies a little way off on each side of the answer."""
+    here, wanted = ladder.log_ease(found), []
+    for side in (-1, 1):
+        if not any(_SPREAD <= side * (ladder.log_ease(rung) - here) <= _NEARBY for rung in tried):
+            wanted.append(ladder.nearest(here + side * 2 * _SPREAD, ladder.lowest, ladder.highest))
+    return [rung for rung in wanted if rung not in tried]
+
+
+def local_slope(tallies: Mapping[int, Floats], found: int, ladder: Ladder) -> float:
+    """How fast log failures fall with log ease near the answer, weighing each point by its events."""
+    near = [
+        rung for rung in tallies if abs(ladder.log_ease(rung) - ladder.log_ease(found)) <= _NEARBY or rung == found - 1
+    ]
+    events, trials = np.array([tallies[rung].sum(axis=(0, 1)) for rung in near]).T
+    if np.count_nonzero(events) < 2:
+        return math.nan
+    weights = np.sqrt(np.minimum(events, np.median(events[events > 0])))
+    slope = np.polyfit([ladder.log_ease(rung) for rung in near], np.log((events + 0.5) / trials), 1, w=weights)[0]
+    return float(slope) if slope < 0 else math.nan
