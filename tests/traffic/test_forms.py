@@ -46,6 +46,7 @@ LAYOUTS = {
     "bars and a rule": ["time | load", "-----|-----", *rows("{t} | {v}")],
     "spaces": ["time load", *rows("{t} {v}")],
     "spaces and decimal commas": ["time load", *rows("{unix} {comma}")],
+    "spaces that widen": ["time load", *rows("{unix} {v}")[:-1], rows("{unix}    {v}")[-1]],
     "aligned": ["  time        load", *rows("  {unix} {v:10}")],
     "a commented header": ["# written by a simulator", "# time load", *rows("{unix} {v}")],
     "an ns-3 header": ["% time\tload", *rows("{unix}\t{v}")],

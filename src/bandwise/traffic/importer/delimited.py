@@ -129,7 +129,7 @@ class _TextFile(NamedTuple):
     def scan(self, types: dict[int, pl.DataType], **options: Any) -> pl.LazyFrame:
         """The rows, with one column more than the header has, to catch those that overflow."""
         # Runs of spaces line columns up, and Polars would take each space for a separator.
-        aligned = self.separator == " "
+        aligned = self.separator == " " and not types
         columns = {str(index): types.get(index, pl.String()) for index in range(self.width + 1)}
         rows = pl.scan_csv(
             self.source,
@@ -155,7 +155,10 @@ class _TextFile(NamedTuple):
             errors = [cell.upper() for cell in MISSING if cell.startswith("#")]
             marked = pl.any_horizontal(first.str.starts_with(mark) for mark in COMMENT_MARKS)
             rows = rows.filter(~pl.when(marked).then(~first.is_in(errors)).otherwise(False))
-        return rows.with_columns((last.is_not_null() if types else last.str.strip_chars() != "").alias(SURPLUS))
+        surplus = last.is_not_null() if types else last.str.strip_chars() != ""
+        if self.separator == " " and types:  # an empty field shows a run of spaces, which shifts the others
+            surplus |= pl.any_horizontal(pl.col(list(columns)[:-1]).is_null())
+        return rows.with_columns(surplus.alias(SURPLUS))
 
     def scan_typed(self, first_rows: list[Row], numeric: Sequence[int]) -> pl.LazyFrame:
         """Like `scan`, with numbers in those of the columns whose first cells leave no doubt how to read them."""
@@ -177,7 +180,7 @@ class _TextFile(NamedTuple):
                 types[index] = pl.Int64() if whole else pl.Float64()
                 blanks |= {*cells} - {*figures, ""}
                 marks |= {mark for cell in figures if mark in cell}
-        if not types or len(marks) > 1 or self.separator == " ":
+        if not types or len(marks) > 1:
             return self.scan({})
         # Nothing is expected in the spare column, and a narrow type keeps it cheap.
         return self.scan({**types, self.width: pl.Boolean()}, null_values=[*blanks] or None, decimal_comma="," in marks)

@@ -13,7 +13,7 @@ import polars as pl
 
 from bandwise.core.errors import InputError
 from bandwise.traffic.importer.delimited import HEAD_BYTES, read_delimited
-from bandwise.traffic.importer.table import LINE, MOST_COLUMNS, MOST_ROWS, Table
+from bandwise.traffic.importer.table import LINE, MOST_COLUMNS, MOST_ROWS, READ_ERRORS, Table
 from bandwise.traffic.importer.words import quoted
 
 MOST_BYTES = 4 << 30
@@ -97,7 +97,7 @@ def _read_parquet(path: Path, source: Path | bytes) -> Table:
         rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         names = rows.collect_schema().names()
         count = rows.select(pl.len()).collect().item()
-    except pl.exceptions.PolarsError as error:
+    except READ_ERRORS as error:
         raise InputError(f"{path}: it cannot be read as Parquet: {quoted(error)}. Export it again.") from None
     if count > MOST_ROWS or len(names) > MOST_COLUMNS:
         raise InputError(f"{path}: it is over the limit of {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns. Cut it.")

@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 import polars as pl
 
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Floats, Ints
 from bandwise.core.errors import suggest
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
@@ -59,35 +59,12 @@ def read_samples(source: TraceFile) -> Samples:
     """Read a file as a table says. Anything that could be misread raises `InputError`."""
     table = read_table(source.file, source.separator, source.sheet)
     columns = choose_columns(table, source)
-    wanted = {table.index(column, "where"): value for column, value in source.where.items()}
-    needed = [*wanted, *(index for index in columns if index is not None)]
-    if columns.time is None:
-        needed.append(0)  # where a row of totals has its label
-    numeric = [columns.value] if columns.time is None or source.time_format else [columns.value, columns.time]
-    rows = table.read(needed, numeric=() if source.decimal else numeric, skip_empty=columns.time is None)
-    rows, notes = _without_footer(table, columns, rows)
-    if source.gap is None:
-        if wanted:
-            used = dict.fromkeys(str(index) for index in columns if index is not None)
-            rows = rows.select(LINE, *used).filter(_matches(table, rows, wanted))
-        clock = _read_times(table, source, columns, rows)
-    else:
-        # An interval counts from the row before in the file, whether or not `where` keeps that row.
-        clock = _read_intervals(table, source, columns, rows)
-        if wanted:
-            kept = _matches(table, rows, wanted)
-            rows, clock = rows.filter(kept), clock._replace(seconds=clock.seconds[kept.to_numpy()])
+    rows, clock, notes = _chosen_rows(table, source, columns)
     numbers = _read_values(table, source, columns.value, rows)
 
     times_s, values, lines = clock.seconds, numbers.values.to_numpy(), rows[LINE].to_numpy()
     if not (times_s[1:] >= times_s[:-1]).all() or np.isnan(times_s[:1]).any():
-        timed = ~np.isnan(times_s)
-        if untimed := int(np.count_nonzero(~timed & ~np.isnan(values))):
-            if untimed > max(1, 0.02 * len(values)):
-                line = lines[~timed & ~np.isnan(values)][0]
-                raise table.error(f"{counted(untimed, 'row')} have no time. Check {option('time')}.", line)
-            notes.append(f"Left out {counted(untimed, 'row')} with a value but no time.")
-        order = np.argsort(times_s, kind="stable")[: np.count_nonzero(timed)]
+        order = _order_in_time(table, times_s, values, lines, notes)
         times_s, values, lines = times_s[order], values[order], lines[order]
     missing = int(np.count_nonzero(np.isnan(values))) if numbers.values.has_nulls() else 0
     if missing == len(values):
@@ -123,6 +100,40 @@ def read_samples(source: TraceFile) -> Samples:
         mixture=mixture,
         notes=(*table.notes, *notes),
     )
+
+
+def _chosen_rows(table: Table, source: TraceFile, columns: Columns) -> tuple[pl.DataFrame, Clock, list[str]]:
+    """The rows that `where` keeps, their times, and notes on what else was left out."""
+    wanted = {table.index(column, "where"): value for column, value in source.where.items()}
+    needed = [*wanted, *(index for index in columns if index is not None)]
+    if columns.time is None:
+        needed.append(0)  # where a row of totals has its label
+    numeric = [columns.value] if columns.time is None or source.time_format else [columns.value, columns.time]
+    rows = table.read(needed, numeric=() if source.decimal else numeric, skip_empty=columns.time is None)
+    rows, notes = _without_footer(table, columns, rows)
+    if source.gap is None:
+        if wanted:
+            used = dict.fromkeys(str(index) for index in columns if index is not None)
+            rows = rows.select(LINE, *used).filter(_matches(table, rows, wanted))
+        clock = _read_times(table, source, columns, rows)
+    else:
+        # An interval counts from the row before in the file, whether or not `where` keeps that row.
+        clock = _read_intervals(table, source, columns, rows)
+        if wanted:
+            kept = _matches(table, rows, wanted)
+            rows, clock = rows.filter(kept), clock._replace(seconds=clock.seconds[kept.to_numpy()])
+    return rows, clock, notes
+
+
+def _order_in_time(table: Table, times_s: Floats, values: Floats, lines: Ints, notes: list[str]) -> Ints:
+    """The rows that have a time, earliest first."""
+    timed = ~np.isnan(times_s)
+    if untimed := int(np.count_nonzero(~timed & ~np.isnan(values))):
+        if untimed > max(1, 0.02 * len(values)):
+            line = lines[~timed & ~np.isnan(values)][0]
+            raise table.error(f"{counted(untimed, 'row')} have no time. Check {option('time')}.", line)
+        notes.append(f"Left out {counted(untimed, 'row')} with a value but no time.")
+    return np.argsort(times_s, kind="stable")[: np.count_nonzero(timed)]
 
 
 def _without_footer(table: Table, columns: Columns, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:

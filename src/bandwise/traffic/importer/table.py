@@ -18,6 +18,7 @@ MOST_COLUMNS = 20_000
 HEAD_ROWS = 300
 LINE = "line"
 SURPLUS = "surplus"
+READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # damaged Parquet can cause either
 
 
 @dataclass(frozen=True)
@@ -88,9 +89,9 @@ class Table:
         wanted = [LINE, *checked, *map(str, dict.fromkeys(columns))]
         frame = None
         if numeric and self.typed_body:
-            with contextlib.suppress(pl.exceptions.PolarsError):
+            with contextlib.suppress(*READ_ERRORS):
                 frame = self.typed_body(numeric).select(wanted).head(MOST_ROWS + 1).collect(engine="streaming")
-        if frame is None or (skip_empty and not _all_numbers(frame[str(numeric[0])])):
+        if frame is None or frame[SURPLUS].any() or (skip_empty and not _all_numbers(frame[str(numeric[0])])):
             frame = self._collect((self._filled() if skip_empty else self.body).select(wanted).head(MOST_ROWS + 1))
         if frame.height > MOST_ROWS:
             raise self.error(f"it has over {MOST_ROWS:,} rows, which is the limit. Cut it to the period you need.")
@@ -140,7 +141,7 @@ class Table:
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         try:
             return query.collect(engine="streaming")
-        except pl.exceptions.PolarsError as error:
+        except READ_ERRORS as error:
             reason = quoted(str(error).strip().partition("\n")[0])
             mend = "Look for a quotation mark that is never closed." if self.separator else "Export it again."
             raise self.error(f"it cannot be read as {self.form}: {reason}. {mend}") from None
