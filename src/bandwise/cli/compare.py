@@ -8,6 +8,7 @@ def compare(
     scenario: options.ScenarioName = "slicing",
     policies: options.Policies = None,
     overrides: options.Overrides = None,
+    plugins: options.Plugins = None,
     seed: options.Seed = 0,
     episodes: options.Episodes = None,
     steps: options.Steps = None,
@@ -20,14 +21,15 @@ def compare(
     from bandwise.cli.printing import check_goal, print_comparison
 
     check_goal(goal)
-    comparison = bandwise.compare(
-        scenario,
-        policies or (),
-        overrides=overrides or (),
-        seed=seed,
-        episodes=episodes,
-        steps=steps,
-        jobs=jobs,
-        out=out,
-    )
+    with options.users_code(plugins):
+        comparison = bandwise.compare(
+            scenario,
+            policies or (),
+            overrides=overrides or (),
+            seed=seed,
+            episodes=episodes,
+            steps=steps,
+            jobs=jobs,
+            out=out,
+        )
     print_comparison(comparison, goal, as_json)

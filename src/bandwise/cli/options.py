@@ -1,9 +1,14 @@
 """The arguments that several commands share."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from bandwise.core.plugins import load_plugins
 
 ScenarioName = Annotated[str, Argument(metavar="[SCENARIO]", help="A TOML file, or a name from `bandwise scenarios`.")]
 Overrides = Annotated[
@@ -16,6 +21,10 @@ Policies = Annotated[
     list[str] | None,
     Option("--policy", metavar="POLICY", help="A baseline's name, a run folder, or file.py:Name. Repeatable."),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE.py", help="Run this first, for the problems, rewards or traffic it registers."),
+]
 Seed = Annotated[int, Option(help="Decides all traffic, fading and training.")]
 Episodes = Annotated[int | None, Option(help="Test episodes.")]
 Steps = Annotated[int | None, Option(help="Steps in a test episode.")]
@@ -25,3 +34,11 @@ Goal = Annotated[
     float | None, Option(metavar="SHARE", help="Also answer whether loss, drops or SLA misses are under this share.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+@contextmanager
+def users_code(plugins: list[Path] | None) -> Iterator[None]:
+    """Load the plug-ins. Inside the block, what users' code prints goes to stderr, so that `--json` stays JSON."""
+    with redirect_stdout(sys.stderr):
+        load_plugins(*plugins or ())
+        yield

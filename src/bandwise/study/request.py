@@ -12,11 +12,13 @@ from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.core.errors import InputError
 from bandwise.core.files import sha256_of, write_atomically
+from bandwise.core.plugins import fingerprint, plugin_files
 from bandwise.core.settings import FileSettings
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import Folder
-from bandwise.problems.catalog import find_problem
+from bandwise.problems.catalog import find_problem, own_code
 from bandwise.problems.loading import Overrides, ScenarioSource, load_scenario, parse_overrides
+from bandwise.study.candidates import identity_of
 
 SCENARIO_FILE = "scenario.toml"
 
@@ -40,17 +42,22 @@ class Request:
     def command(self, *options: tuple[str, Iterable[object]]) -> str:
         """The command line, with each of a study's own options once for each of its values."""
         own = [word for option, values in options for value in values for word in (option, str(value))]
-        return shlex.join(["bandwise", self.kind, *self.words, *own])
+        plugins = [word for file in plugin_files for word in ("--plugin", file)] if own_code(self.scenario) else []
+        return shlex.join(["bandwise", self.kind, *self.words, *own, *plugins])
+
+    def files(self) -> list[Path]:
+        """The scenario's input files."""
+        return sorted({table.file for _, table in self.scenario.tables() if isinstance(table, FileSettings)})
 
     def definition(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
         """All that decides the results, for `claim_folder`."""
-        files = sorted({table.file for _, table in self.scenario.tables() if isinstance(table, FileSettings)})
         return {
             "kind": self.kind,
             "seed": self.seed,
-            "policies": [[each.name, each.identity] for each in candidates],
+            "policies": [[each.name, identity_of(each, self.scenario)] for each in candidates],
+            "plugins": {name: fingerprint(code) for (_, name), code in own_code(self.scenario).items()},
             "scenario": self.scenario.as_table(),
-            "inputs": {str(file): sha256_of(file) for file in files},
+            "inputs": {str(file): sha256_of(file) for file in self.files()},
         }
 
     def write_scenario(self, folder: Folder) -> None:
@@ -69,13 +76,14 @@ def make_request(
     scenario = load_scenario(source, settings | {f"evaluation.{name}": size for name, size in sizes.items()})
     words = [SCENARIO_FILE if isinstance(source, Scenario) else str(source)]
     for key, value in settings.items():
-        words += ["--set", f"{key}={_as_typed(value)}"]
+        words += ["--set", f"{key}={as_typed(value)}"]
     for name, number in {**sizes, "seed": seed}.items():
         words += [f"--{name}", str(number)]
     return Request(kind, find_problem(scenario.problem), scenario, seed, tuple(words))
 
 
-def _as_typed(value: object) -> str:
+def as_typed(value: object) -> str:
+    """A value as `--set` would read it back."""
     if isinstance(value, str) and parse_overrides([f"key={value or 0}"])["key"] == value:
         return value
     if isinstance(value, dict):
@@ -85,7 +93,7 @@ def _as_typed(value: object) -> str:
 
 def _quoted(value: object) -> str:
     if isinstance(value, dict):
-        return _as_typed(value)
+        return as_typed(value)
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_quoted, value)) + "]"
     return tomli_w.dumps({"key": str(value) if isinstance(value, Path) else value}).removeprefix("key = ").strip()

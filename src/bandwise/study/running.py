@@ -2,19 +2,23 @@
 
 import dataclasses
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import write_atomically
 from bandwise.core.workers import using_jobs
 from bandwise.evaluate.comparison import Comparison, open_run
 from bandwise.evaluate.contest import Candidate, hold_contest
-from bandwise.evaluate.folder import claim_folder
+from bandwise.evaluate.folder import Folder, claim_folder
 from bandwise.problems.loading import Overrides, ScenarioSource
 from bandwise.study.candidates import PolicySource, find_candidates
 from bandwise.study.reporting import ensure_report
 from bandwise.study.request import Request, make_request
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def run(
@@ -41,7 +45,7 @@ def run(
 
 def compare(
     scenario: ScenarioSource = "slicing",
-    policies: Sequence[PolicySource] = (),
+    policies: PolicySource = (),
     *,
     overrides: Overrides = (),
     seed: int = 0,
@@ -52,7 +56,8 @@ def compare(
 ) -> Comparison:
     """Evaluate policies (by default every baseline) side by side. Rules are tuned, but nothing is trained.
 
-    A policy is a baseline's name or a run folder. The other arguments are those of `run`.
+    A policy is a baseline's name, a run folder, "file.py:Name", or your own function, object or Stable-Baselines3
+    model; `{"name": policy}` names one. The other arguments are those of `run`.
     """
     request = make_request("compare", scenario, overrides, seed, episodes, steps)
     candidates = find_candidates(request.problem, listed(policies) or request.problem.baselines(request.scenario))
@@ -66,9 +71,11 @@ def compare(
     return _compare(request, candidates, command, jobs, out)
 
 
-def listed(policies: Sequence[PolicySource]) -> list[PolicySource]:
+def listed(policies: PolicySource) -> list[PolicySource]:
     """One policy given alone is a list of one, not a list of its letters."""
-    return [policies] if isinstance(policies, str | Path) else list(policies)
+    return (
+        list(policies) if isinstance(policies, Collection) and not isinstance(policies, str | Mapping) else [policies]
+    )
 
 
 def chosen_learners(request: Request, learners: Sequence[str]) -> list[str]:
@@ -89,10 +96,20 @@ def _compare(
             ensure_report(folder.path)
             return open_run(folder.path)
         comparison = hold_contest(request.problem, request.scenario, candidates, request.seed, folder)
-        request.write_scenario(folder)
-        for name, table in (("summary", comparison.table()), ("results", comparison.episode_table())):
-            table.write_parquet(buffer := io.BytesIO())
-            write_atomically(folder.path / f"{name}.parquet", buffer.getvalue())
-        folder.finish(comparison.describe())
+        finish_run(request, comparison, folder)
         ensure_report(folder.path)
         return dataclasses.replace(comparison, folder=folder.path)
+
+
+def finish_run(request: Request, comparison: Comparison, folder: Folder) -> None:
+    """Add the scenario and the tables to a folder that holds the checkpoints, and mark it as done."""
+    request.write_scenario(folder)
+    write_table(folder.path / "summary.parquet", comparison.table())
+    write_table(folder.path / "results.parquet", comparison.episode_table())
+    folder.finish(comparison.describe())
+
+
+def write_table(path: Path, table: "pl.DataFrame") -> None:
+    """Store a table as Parquet."""
+    table.write_parquet(buffer := io.BytesIO())
+    write_atomically(path, buffer.getvalue())

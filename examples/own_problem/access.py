@@ -1,0 +1,140 @@
+"""A whole problem in one file: opportunistic access to channels that their owners use in bursts.
+
+bandwise run access --learner quietest --plugin examples/own_problem/access.py
+"""
+
+import copy
+import functools
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+import bandwise
+from bandwise.contract.actions import Choice
+from bandwise.contract.method import Method, Model
+from bandwise.contract.outcome import Metric, Outcome, Tally
+from bandwise.contract.problem import Problem
+from bandwise.contract.scenario import Scenario
+from bandwise.contract.simulator import Step
+from bandwise.core.episodes import episodes
+
+
+class AccessScenario(Scenario):
+    problem: Literal["access"] = "access"
+    busy: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field((0.7, 0.5, 0.3), min_length=2, max_length=64)
+    memory: float = Field(0.8, ge=0, lt=1)
+
+
+def owners(scenario, episode):
+    """Whether each owner transmits, [slot, channel]. It follows from the episode alone, so comparisons are paired."""
+    generator, shape = episode.generator("owners"), (scenario.evaluation.steps, len(scenario.busy))
+    drawn, anew = generator.random(shape) < scenario.busy, generator.random(shape) >= scenario.memory
+    last_draw = np.maximum.accumulate(anew * np.arange(shape[0])[:, None])
+    return np.take_along_axis(drawn, last_draw, axis=0)
+
+
+class AccessSimulator:
+    """The observation is +1 for the channel just used if the packet got through, and -1 if it did not."""
+
+    def __init__(self, scenario, lanes):
+        count = len(scenario.busy)
+        self.scenario, self.actions = scenario, Choice(count)
+        self.features = tuple(f"channel_{number}" for number in range(count))
+        self.busy, self.chosen = [None] * lanes, [[] for _ in range(lanes)]
+        self.shown = Step(
+            observation=np.zeros((lanes, count), np.float32),
+            mask=np.ones((lanes, count), bool),
+            reward=np.zeros(lanes),
+            elapsed_slots=np.zeros(lanes, np.int64),
+            terminated=np.zeros(lanes, bool),
+            truncated=np.ones(lanes, bool),
+        )
+
+    def reset(self, episodes, lanes=None):
+        for lane, episode in zip(range(len(self.busy)) if lanes is None else lanes, episodes, strict=True):
+            self.busy[lane], self.chosen[lane] = owners(self.scenario, episode), []
+            for array in (self.shown.observation, self.shown.reward, self.shown.elapsed_slots, self.shown.truncated):
+                array[lane] = 0
+        return self.shown
+
+    def step(self, actions):
+        shown = self.shown
+        shown.reward[:], shown.elapsed_slots[:] = 0, ~shown.truncated
+        for lane in np.flatnonzero(~shown.truncated):
+            channel, chosen = int(actions[lane]), self.chosen[lane]
+            lost = self.busy[lane][len(chosen), channel]
+            chosen.append(channel)
+            shown.observation[lane] = 0
+            shown.observation[lane, channel] = -1 if lost else 1
+            shown.reward[lane], shown.truncated[lane] = not lost, len(chosen) == len(self.busy[lane])
+        return shown
+
+    def snapshot(self):
+        return copy.deepcopy((self.busy, self.chosen, self.shown))
+
+    def restore(self, snapshot):
+        self.busy, self.chosen, self.shown = copy.deepcopy(snapshot)
+
+    def outcome(self, lane):
+        chosen = np.array(self.chosen[lane], int)
+        lost = self.busy[lane][np.arange(len(chosen)), chosen]
+        return Outcome({"loss": Tally(lost.sum(), len(lost))}, timeline={"chosen": chosen[:100], "lost": lost[:100]})
+
+
+def play(choose, scenario, model, batch):
+    simulator = AccessSimulator(scenario, len(batch))
+    step = simulator.reset(batch)
+    while not step.truncated.all():
+        step = simulator.step(choose(model, step.observation))
+    return [simulator.outcome(lane) for lane in range(len(batch))]
+
+
+def stay(model, observations):
+    return np.full(len(observations), model.settings.get("channel", 0))
+
+
+def hop(model, observations):
+    return (np.abs(observations).argmax(axis=1) + (observations.sum(axis=1) < 0)) % observations.shape[1]
+
+
+def find_quietest(scenario, fitting):
+    heard = [owners(scenario, episode) for episode in episodes(fitting.training_seed, "train", 20)]
+    return Model(settings={"channel": int(np.mean(heard, axis=(0, 1)).argmin())})
+
+
+class Access(Problem[AccessScenario]):
+    name = "access"
+    scenario_type = AccessScenario
+    presets = Path(__file__).with_name("presets")
+    goal = "loss"
+
+    def __init__(self):
+        self.metrics = {"loss": Metric("Packets lost", "%", "lower", events=True)}
+        self.methods = {
+            "first": Method("rule", "always the first channel", functools.partial(play, stay)),
+            "hop": Method("rule", "moves to the next channel after a loss", functools.partial(play, hop)),
+            "quietest": Method("learner", "the quietest in training", functools.partial(play, stay), find_quietest),
+        }
+
+    def simulator(self, scenario, lanes):
+        return AccessSimulator(scenario, lanes)
+
+    def baselines(self, scenario):
+        return ("first", "hop")
+
+    def columns(self, scenario):
+        return ("loss",)
+
+    def scale_traffic(self, scenario, factor):
+        return scenario.model_copy(update={"busy": tuple(min(1.0, factor * share) for share in scenario.busy)})
+
+    def draw(self, figure, scenario, timeline):
+        axes, lost = figure.subplots(), timeline["lost"]
+        axes.plot(timeline["chosen"], drawstyle="steps-mid")
+        axes.plot(np.flatnonzero(lost), timeline["chosen"][lost], "kx")
+        axes.set(xlabel="Slot (a cross is a loss)", ylabel="Channel", yticks=range(len(scenario.busy)))
+
+
+bandwise.register(Access())

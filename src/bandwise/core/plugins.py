@@ -1,0 +1,117 @@
+"""Users' own code. A file is run only when a command names it; scenarios and run folders hold names alone."""
+
+import hashlib
+import inspect
+import math
+import sys
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal, TypeVar
+
+from bandwise.core.errors import InputError, suggest
+from bandwise.core.files import sha256_of
+
+Kind = Literal["problem", "reward", "traffic model"]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PREFIX = "bandwise_plugin_"
+registered: dict[tuple[Kind, str], Any] = {}
+"""Everything that users' code has registered, by kind and name."""
+plugin_files: list[str] = []
+"""The files that `load_plugins` has run, for the command that repeats a result."""
+
+
+def register_reward(function: F) -> F:
+    """Make `function` slicing's `own_reward = "NAME"`, by its own name. It maps a step's metrics to a number."""
+    registered["reward", function.__name__] = function
+    return function
+
+
+def register_traffic(function: F) -> F:
+    """Make `function` the traffic `{ model = "own", name = "NAME" }`, by its own name.
+
+    It takes a random generator and the table's `settings`, and returns one user's gaps in seconds and sizes in bits.
+    """
+    registered["traffic model", function.__name__] = function
+    return function
+
+
+def find_registered(kind: Kind, name: str) -> Any:
+    """What was registered under this name."""
+    if (kind, name) not in registered:
+        known = [each for other, each in registered if other == kind]
+        mend = suggest(name, known) if known else "Give the file that registers it with --plugin, or import that file."
+        raise InputError(f'The {kind} "{name}" is not registered. {mend}')
+    return registered[kind, name]
+
+
+def own_reward(name: str, metrics: dict[str, float]) -> float:
+    """What a registered reward pays for a step with these metrics."""
+    with blaming(f'The reward "{name}"'):
+        reward = float(find_registered("reward", name)(metrics))
+    if not math.isfinite(reward):
+        raise InputError(f'The reward "{name}" gave {reward}. Return a finite number at every step.')
+    return reward
+
+
+def load_plugins(*files: str | Path) -> None:
+    """Run Python files for the problems, rewards and traffic models that they register."""
+    for file in files:
+        run_file(Path(file))
+        if str(file) not in plugin_files:
+            plugin_files.append(str(file))
+
+
+def run_file(path: Path) -> ModuleType:
+    """Run a Python file as it is now. Like a script, it can import the files beside it."""
+    if path.suffix != ".py" or not path.is_file():
+        raise InputError(f"There is no Python file {path}. Give a path that ends in .py.")
+    file = path.resolve()
+    module = ModuleType(_PREFIX + hashlib.sha256(bytes(file)).hexdigest()[:16])
+    module.__file__, sys.modules[module.__name__] = str(file), module
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    with blaming(str(path)):
+        # Not through an import, whose cache of bytecode misses a quick edit that keeps the file's size.
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    return module
+
+
+def own_modules() -> list[ModuleType]:
+    """The files that `run_file` has run, and those that they imported from beside them."""
+    modules = [module for module in list(sys.modules.values()) if isinstance(module, ModuleType)]
+    folders = {Path(str(module.__file__)).parent for module in modules if module.__name__.startswith(_PREFIX)}
+    files = [(module, vars(module).get("__file__")) for module in modules if module.__name__ != "__main__"]
+    return [module for module, file in files if file and Path(file).parent in folders]
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Turn an error in a user's code into one that names it and the line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        own = next((each for each in frames if not Path(each.filename).is_relative_to(Path(__file__).parents[1])), None)
+        place = f" at {own.filename}, line {own.lineno}" if own else ""
+        raise InputError(f"{name} failed{place}: {type(error).__name__}: {error}") from error
+
+
+def fingerprint(thing: object) -> str:
+    """Changes with the source of a user's module, function, class or object. With no source, it is always new."""
+    defined = thing if inspect.isclass(thing) or inspect.isroutine(thing) else type(thing)
+    module = thing if isinstance(thing, ModuleType) else sys.modules.get(defined.__module__)
+    try:
+        if module is None or not hasattr(module, "__file__"):  # a notebook
+            return hashlib.sha256(inspect.getsource(defined).encode()).hexdigest()
+        file = Path(str(module.__file__))
+        beside = {path for each in own_modules() if (path := Path(str(each.__file__))).parent == file.parent}
+        return hashlib.sha256("".join(sorted(map(sha256_of, {file, *beside}))).encode()).hexdigest()
+    except (OSError, TypeError):
+        return uuid.uuid4().hex

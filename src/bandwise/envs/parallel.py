@@ -1,0 +1,93 @@
+"""Agents that act at once, as a PettingZoo parallel environment."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pettingzoo
+from gymnasium import spaces
+
+from bandwise.contract.actions import Switches
+from bandwise.contract.simulator import Step
+from bandwise.core.arrays import Array, Floats
+from bandwise.core.errors import InputError
+from bandwise.envs.lanes import METADATA, Lanes
+from bandwise.envs.spaces import checked, observation_space
+from bandwise.problems.loading import ScenarioSource
+
+Observations = dict[str, Floats]
+Infos = dict[str, dict[str, Any]]
+
+
+class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
+    """In sharing, one agent for each operator in each cell. Other problems have the one agent "controller".
+
+    All is as in `Env`, but each agent has its own part of the observation, the action and the mask. Its reward is
+    the mean over its switches, which `info["rewards"]` gives one by one.
+    """
+
+    metadata = METADATA | {"name": "bandwise_v0"}
+
+    def __init__(self, scenario: ScenarioSource = "sharing", render_mode: str | None = None, **options: Any) -> None:
+        self.lanes = Lanes(1, scenario, render_mode=render_mode, **options)
+        self.scenario, self.features = self.lanes.scenario, self.lanes.simulator.features
+        self.render_mode, self.state_space = render_mode, self.lanes.observation_space
+        kind, action_space = self.lanes.simulator.actions, self.lanes.action_space
+        self.agents: list[str] = []
+        self.possible_agents = ["controller"]
+        if isinstance(kind, Switches):
+            self.possible_agents, action_space = list(kind.agents), spaces.MultiBinary(kind.count)
+        self.action_spaces = {agent: copy.deepcopy(action_space) for agent in self.possible_agents}
+        self.observation_spaces = {agent: observation_space(len(self.features)) for agent in self.possible_agents}
+        self._action_shape = action_space.shape or ()
+
+    def observation_space(self, agent: str) -> spaces.Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
+        step = self.lanes.start([0], [seed])
+        self.agents = list(self.possible_agents)
+        masks = self._by_agent(step.mask.astype(np.int8))
+        return self._by_agent(step.observation.copy()), {agent: {"action_mask": mask} for agent, mask in masks.items()}
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        self.lanes.require_running()
+        if missing := [agent for agent in self.agents if agent not in actions]:
+            raise InputError(f"There is no action for {', '.join(missing)}. Give one for each agent.")
+        asked = np.array([checked(actions[agent], self._action_shape) for agent in self.agents])
+        step, rewards, repaired = self.lanes.step(asked.reshape(1, *(self.lanes.action_space.shape or ())))
+        infos = self._infos(step, rewards, repaired)
+        means = rewards.reshape(len(self.agents), -1).mean(axis=1, dtype=np.float64).tolist()
+        terminated, truncated = (dict.fromkeys(self.agents, end.item()) for end in (step.terminated, step.truncated))
+        if step.terminated[0] or step.truncated[0]:
+            self.agents = []
+        paid = dict(zip(self.possible_agents, means, strict=True))
+        return self._by_agent(step.observation.copy()), paid, terminated, truncated, infos
+
+    def _by_agent(self, array: Array) -> dict[str, Array]:
+        return dict(zip(self.possible_agents, array.reshape(len(self.possible_agents), -1), strict=True))
+
+    def _infos(self, step: Step, rewards: Floats, repaired: Array) -> Infos:
+        masks, paid = self._by_agent(step.mask.astype(np.int8)), self._by_agent(rewards.copy())
+        slots = step.elapsed_slots.item()
+        return {
+            agent: {"action_mask": masks[agent], "repaired": flag, "elapsed_slots": slots, "rewards": paid[agent]}
+            for agent, flag in zip(self.possible_agents, repaired.ravel().tolist(), strict=True)
+        }
+
+    def state(self) -> Floats:
+        """Every agent's observation, for a central critic."""
+        return self.lanes.shown.observation.flatten()
+
+    def metrics(self) -> dict[str, float]:
+        """The problem's metrics over the episode so far."""
+        return self.lanes.metrics(0)
+
+    def render(self) -> Array | None:
+        return self.lanes.picture(0) if self.render_mode else None

@@ -1,0 +1,126 @@
+"""Playing a user's own policy on the simulator, one episode after another."""
+
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bandwise.contract.actions import Actions, Shares
+from bandwise.contract.method import Model
+from bandwise.contract.outcome import Outcome
+from bandwise.contract.scenario import Scenario
+from bandwise.contract.simulator import Simulator
+from bandwise.core.arrays import Bools, Floats
+from bandwise.core.episodes import Episode
+from bandwise.core.errors import InputError
+from bandwise.core.plugins import blaming
+from bandwise.problems.catalog import find_problem
+
+Act = Callable[[Floats, Bools], Any]
+
+# Users' code is not expected to be safe in threads, nor to keep two episodes apart.
+_playing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a policy is told before each episode."""
+
+    scenario: Any
+    features: tuple[str, ...]
+    """The name of each number in an observation."""
+    actions: Actions
+    """The kind of action, with its sizes and limits."""
+    generator: np.random.Generator
+    """For the policy's own random choices, so that its results repeat."""
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """A policy whose infeasible actions are repaired, as environments do, and not refused."""
+
+    policy: Any
+
+
+def is_policy(policy: object) -> bool:
+    """Whether this is a function, a class or object with `act`, or an agent with Stable-Baselines3's `predict`."""
+    if isinstance(policy, Repaired):
+        return is_policy(policy.policy)
+    if isinstance(policy, type):
+        return hasattr(policy, "act")
+    return hasattr(policy, "act") or hasattr(policy, "predict") or callable(policy)
+
+
+def play_own(name: str, policy: Any, scenario: Scenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    """`Method.play` for a user's policy."""
+    simulator = find_problem(scenario.problem).simulator(scenario, 1)
+    with _playing:
+        return [_play_episode(name, policy, scenario, simulator, episode) for episode in episodes]
+
+
+def _play_episode(name: str, policy: Any, scenario: Scenario, simulator: Simulator, episode: Episode) -> Outcome:
+    kind, step, decision = simulator.actions, simulator.reset([episode]), 0
+    with blaming(name):
+        act = _started(policy, Task(scenario, simulator.features, kind, episode.generator("policy")), simulator)
+        while not (step.terminated[0] or step.truncated[0]):
+            action = np.asarray(act(step.observation[0].copy(), step.mask[0].copy()))
+            if fault := kind.fault(action, step.mask[0]) if action.dtype.kind in "biuf" else "it is not numbers":
+                shown = " ".join(np.array2string(action, separator=", ", threshold=20).split())
+                raise InputError(
+                    f"{name} chose the infeasible action {shown} at decision {decision} of episode {episode.number}: "
+                    f"{fault}. Mend it, or wrap it in bandwise.envs.Repaired to repair actions as environments do."
+                )
+            step, decision = simulator.step(action[None]), decision + 1
+    return simulator.outcome(0)
+
+
+def _started(policy: Any, task: Task, simulator: Simulator) -> Act:
+    """The policy, ready for a new episode."""
+    if isinstance(policy, Repaired):
+        return _repairing(_started(policy.policy, task, simulator), task.actions)
+    if isinstance(policy, type):
+        policy = policy(task) if inspect.signature(policy).parameters else policy()
+    elif hasattr(policy, "act") and hasattr(policy, "reset"):
+        policy.reset(task)
+    if hasattr(policy, "predict") and not hasattr(policy, "act"):
+        return _predicting(policy, simulator)
+    act: Act = getattr(policy, "act", policy)
+    return act
+
+
+def _repairing(act: Act, kind: Actions) -> Act:
+    def repair(observation: Floats, mask: Bools) -> Any:
+        action = np.asarray(act(observation, mask.copy()))
+        return action if kind.fault(action, mask) is None else kind.repair(action[None], mask[None])[0]
+
+    return repair
+
+
+def _predicting(agent: Any, simulator: Simulator) -> Act:
+    """An agent that was trained on `Env` sees and acts in its flat spaces."""
+    from bandwise.envs.spaces import decoded, flat_spaces, option_mask
+
+    kind, (observations, actions) = simulator.actions, flat_spaces(simulator)
+    trained = getattr(agent, "observation_space", observations), getattr(agent, "action_space", actions)
+    if trained[0].shape != observations.shape or trained[1] != actions:
+        raise InputError(
+            f"The agent was trained on {trained[0].shape} observations and {trained[1]}, but this scenario has "
+            f"{observations.shape} and {actions}. Give the scenario that it was trained on."
+        )
+    masked, memory = "action_masks" in inspect.signature(agent.predict).parameters, None
+
+    def act(observation: Floats, mask: Bools) -> Any:
+        nonlocal memory
+        extra: dict[str, Any] = {"action_masks": option_mask(kind, mask)} if masked else {}
+        if memory is not None:
+            extra["state"] = memory
+        action, memory = agent.predict(observation.ravel(), deterministic=True, **extra)
+        action = np.asarray(action)
+        if isinstance(kind, Shares):
+            return decoded(kind, action[None], mask[None])[0][0] if np.isfinite(action).all() else action
+        return action.reshape(mask.shape) if mask.ndim > 1 else action
+
+    return act

@@ -1,0 +1,63 @@
+"""One episode at a time, as a Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from bandwise.contract.simulator import Step
+from bandwise.core.arrays import Array, Bools, Floats
+from bandwise.envs.lanes import METADATA, Lanes
+from bandwise.envs.spaces import option_mask
+from bandwise.problems.loading import ScenarioSource
+
+
+class Env(gymnasium.Env[Array, Any]):
+    """Any scenario of any problem. The options are `overrides`, `split` and `reward`.
+
+    Actions: shares are a `Box` of weights, from -1 (the least) to 1; a choice is `Discrete`; switches are
+    `MultiBinary`, agent after agent. An infeasible action is repaired, and `info["repaired"]` says so.
+
+    Observations: the numbers named in `features`, agent after agent. `info["action_mask"]` is 1 for what is open.
+
+    Rewards: the problem's; with several agents, the mean over agents and switches.
+
+    Start: `reset(seed=s)` begins training episode 0 of seed s, and each `reset()` the next one.
+
+    End: as the problem says, after `evaluation.steps` of traffic.
+    """
+
+    metadata = METADATA
+
+    def __init__(self, scenario: ScenarioSource = "slicing", render_mode: str | None = None, **options: Any) -> None:
+        self.lanes = Lanes(1, scenario, render_mode=render_mode, **options)
+        self.scenario, self.features = self.lanes.scenario, self.lanes.simulator.features
+        self.observation_space, self.action_space = self.lanes.observation_space, self.lanes.action_space
+        self.render_mode = render_mode
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+        super().reset(seed=seed)
+        step = self.lanes.start([0], [seed])
+        return step.observation.flatten(), _info(step, False, 0)
+
+    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        self.lanes.require_running()
+        step, rewards, repaired = self.lanes.step([action])
+        reward = rewards.item() if rewards.ndim == 1 else float(rewards.mean(dtype=np.float64))
+        info = _info(step, any(repaired.ravel().tolist()), step.elapsed_slots.item())
+        return step.observation.flatten(), reward, step.terminated.item(), step.truncated.item(), info
+
+    def action_masks(self) -> Bools:
+        """The mask, where and how sb3-contrib's MaskablePPO looks for it."""
+        return option_mask(self.lanes.simulator.actions, self.lanes.shown.mask[0])
+
+    def metrics(self) -> dict[str, float]:
+        """The problem's metrics over the episode so far."""
+        return self.lanes.metrics(0)
+
+    def render(self) -> Array | None:
+        return self.lanes.picture(0) if self.render_mode else None
+
+
+def _info(step: Step, repaired: bool, elapsed_slots: int) -> dict[str, Any]:
+    return {"action_mask": step.mask.ravel().astype(np.int8), "repaired": repaired, "elapsed_slots": elapsed_slots}

@@ -1,0 +1,73 @@
+"""Many episodes in one simulator, as a Gymnasium vector environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import vector
+from gymnasium.vector.utils import batch_space
+
+from bandwise.contract.simulator import Step
+from bandwise.core.arrays import Array, Bools, Floats, Ints
+from bandwise.core.errors import InputError
+from bandwise.envs.lanes import METADATA, Lanes
+from bandwise.problems.loading import ScenarioSource
+
+
+class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
+    """`num_envs` copies of `Env`, with the seeds s, s + 1, ... One that has ended restarts on its next step."""
+
+    metadata = METADATA | {"autoreset_mode": vector.AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self, num_envs: int = 1, scenario: ScenarioSource = "slicing", render_mode: str | None = None, **options: Any
+    ) -> None:
+        self.lanes = Lanes(num_envs, scenario, render_mode=render_mode, **options)
+        self.scenario, self.features = self.lanes.scenario, self.lanes.simulator.features
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.single_observation_space, self.single_action_space = self.lanes.observation_space, self.lanes.action_space
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        """Restart every copy, or those that are true in `options["reset_mask"]`."""
+        count = self.num_envs
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+            seed = range(seed, seed + count)
+        seeds = [None] * count if seed is None else seed
+        chosen = (options or {}).get("reset_mask", np.ones(count, bool))
+        if len(seeds) != count or len(chosen) != count or not (self.lanes.episodes or all(chosen)):
+            raise InputError(f"Give one seed or {count}, and a reset_mask of {count} only after a full reset.")
+        lanes = np.flatnonzero(chosen).tolist()
+        step = self.lanes.start(lanes, [seeds[lane] for lane in lanes])
+        return self._observed(step), self._info(step, np.zeros(count, bool), np.zeros(count, np.int64))
+
+    def step(self, actions: Any) -> tuple[Floats, Array, Array, Array, dict[str, Any]]:
+        ended = (self.lanes.shown.terminated | self.lanes.shown.truncated).nonzero()[0]
+        step, rewards, repaired = self.lanes.step(actions)
+        if rewards.ndim > 1:
+            rewards, repaired = rewards.mean(axis=(1, 2), dtype=np.float64), np.asarray(repaired.any(axis=1))
+        rewards, elapsed_slots = rewards.astype(np.float64), step.elapsed_slots.copy()
+        if len(ended):
+            step = self.lanes.start(ended.tolist(), [None] * len(ended))
+            rewards[ended] = repaired[ended] = elapsed_slots[ended] = 0
+        info = self._info(step, repaired, elapsed_slots)
+        return self._observed(step), rewards, step.terminated.copy(), step.truncated.copy(), info
+
+    def _observed(self, step: Step) -> Floats:
+        return step.observation.reshape(self.num_envs, -1).copy()
+
+    def _info(self, step: Step, repaired: Bools, elapsed_slots: Ints) -> dict[str, Any]:
+        masks = step.mask.reshape(self.num_envs, -1).view(np.int8).copy()
+        info = {"action_mask": masks, "repaired": repaired, "elapsed_slots": elapsed_slots}
+        return info | dict(zip([f"_{key}" for key in info], np.ones((len(info), self.num_envs), bool), strict=True))
+
+    def metrics(self, index: int) -> dict[str, float]:
+        """The problem's metrics over one copy's episode so far."""
+        return self.lanes.metrics(index)
+
+    def render(self) -> tuple[Array, ...] | None:
+        return tuple(map(self.lanes.picture, range(self.num_envs))) if self.render_mode else None

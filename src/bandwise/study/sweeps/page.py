@@ -1,0 +1,78 @@
+"""The page of a sweep: each policy's headline metric along the first key, and every run's verdict."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.statistics import UNKNOWN
+from bandwise.report.chart import Chart
+from bandwise.report.charts import line_chart
+from bandwise.report.comparison import named_metric
+from bandwise.report.page import Page, Section
+from bandwise.report.style import styles_for
+from bandwise.report.table import Cell, Measure, Table
+from bandwise.study.sweeps.grid import SEED, point_label, value_label
+from bandwise.study.sweeps.result import Sweep, are_numbers, open_sweep
+
+_MOST_CHARTS = 12
+
+
+def page_of(folder: Path) -> Page:
+    """The page of a finished folder, from that folder alone."""
+    return sweep_page(open_sweep(folder))
+
+
+def sweep_page(sweep: Sweep) -> Page:
+    """The page of a sweep, some of whose runs may have failed."""
+    manifest, (headings, *rows) = read_manifest(sweep.folder, finished=False), sweep.overview()
+    caption = "Means on unseen traffic, with 95% intervals. Each verdict stands alone: of 20, one may be by chance."
+    charts = list(itertools.islice(_charts(sweep), _MOST_CHARTS + 1))
+    cut = [f"These are the first {_MOST_CHARTS} figures. The table has every run."] if charts[_MOST_CHARTS:] else []
+    notes = list(dict.fromkeys(note for each in sweep.comparisons for note in each.notes))
+    sections = [
+        Section("Across the grid", charts[:_MOST_CHARTS], cut),
+        Section("Each run", [Table("verdicts", "Verdicts", headings, rows, caption), _results(sweep)], notes),
+    ]
+    scenario = manifest["request"]["scenario"]
+    scenarios = {"The first run's scenario, with every setting": scenario}
+    title = f"bandwise sweep: {scenario['problem']}"
+    return Page(title, sweep.answer, sections, scenarios, manifest["command"], manifest["versions"])
+
+
+def _charts(sweep: Sweep) -> Iterator[Chart]:
+    """One for each combination of the other keys."""
+    along = next((key for key in sweep.grid if key != SEED), SEED)
+    numeric = along != SEED and are_numbers(sweep.grid[along])
+    styles = styles_for(entry.name for each in sweep.comparisons for entry in each.entries)
+    groups: dict[tuple[str, str], dict[str, dict[Any, Any]]] = {}
+    for point, _, comparison, _ in sweep.runs:
+        if comparison:
+            others, metric = {key: each for key, each in point.items() if key != along}, comparison.columns[0]
+            series = groups.setdefault((point_label(others), metric), {})
+            for entry in comparison.entries:
+                at = point[along] if numeric else value_label(point[along])
+                series.setdefault(entry.name, {})[at] = entry.estimates.get(metric, UNKNOWN)
+    for number, ((setting, name), series) in enumerate(groups.items(), 1):
+        described = named_metric(sweep.comparisons[0].metrics, name)
+        title = described.label + (f" at {setting}" if setting else "")
+        yield line_chart(f"sweep-{number}", title, series, along, described, styles, "Bars are 95% intervals.")
+
+
+def _results(sweep: Sweep) -> Table:
+    columns = dict.fromkeys(name for each in sweep.comparisons for name in each.columns)
+    metrics = {name: named_metric(sweep.comparisons[0].metrics, name) for name in columns}
+    rows: list[list[Cell]] = [
+        [
+            *map(value_label, point.values()),
+            entry.name,
+            entry.role + (", breaks the SLA" if entry.name in comparison.failing else ""),
+            *(Measure(entry.estimates.get(name, UNKNOWN), metric.unit) for name, metric in metrics.items()),
+        ]
+        for point, _, comparison, _ in sweep.runs
+        if comparison
+        for entry in comparison.ranking
+    ]
+    headings = [*sweep.grid, "Policy", "Role", *(metric.label for metric in metrics.values())]
+    return Table("results", "Every policy in every run", headings, rows, "Best first within each run.", folded=True)

@@ -1,0 +1,84 @@
+"""Where jobs run: in this process, in others on this machine, or on a Dask cluster. Results come as they finish."""
+
+import io
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any
+
+import joblib
+
+from bandwise.core.errors import InputError, import_extra
+from bandwise.core.progress import note
+from bandwise.core.workers import job_count
+from bandwise.study.sweeps.jobs import Cargo, Done, Job, failed, run_job
+
+_CONNECT_S = 4
+
+
+def on_this_machine(jobs: Sequence[Job], cargo: Cargo) -> Iterator[Done]:
+    """One process a core. A run holds Python's lock for much of its time, so threads would fill fewer."""
+    processes = min(job_count(), len(jobs))
+    if processes <= 1:
+        yield from (run_job(job, cargo, job_count()) for job in jobs)
+        return
+    packed, left = cargo.packed(), {job.number: job for job in jobs}
+
+    def attempt(some: Sequence[Job]) -> Iterator[Done]:
+        parallel = joblib.Parallel(processes, "loky", "generator_unordered", pre_dispatch="n_jobs", batch_size=1)
+        for done in parallel(joblib.delayed(_quietly)(job, packed, job_count() // processes) for job in some):
+            del left[done.number]
+            yield done
+
+    while left:
+        try:
+            yield from attempt(list(left.values()))
+        except BrokenExecutor:
+            # A dead process takes the pool with it. Each job that was under way tries again alone.
+            for job in list(left.values())[:processes]:
+                try:
+                    yield from attempt([job])
+                except BrokenExecutor:
+                    yield failed(left.pop(job.number), "Its process died, perhaps for want of memory.")
+
+
+def _quietly(job: Job, cargo: bytes, threads: int) -> Done:
+    """Several processes' progress bars would garble one terminal."""
+    with redirect_stderr(io.StringIO()), redirect_stdout(io.StringIO()):
+        return run_job(job, cargo, threads)
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """A client of the scheduler at `address`, if there is an address."""
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "cluster")
+    if not address.strip():
+        raise InputError("--cluster is empty. Give the scheduler's address, as `dask scheduler` prints it.")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` printed."
+        ) from error
+    with client:
+        yield client
+
+
+def on_cluster(client: Any, jobs: Sequence[Job], cargo: Cargo, files: Sequence[str]) -> Iterator[Done]:
+    """One job for each thread of a worker. The scheduler gives a lost worker's jobs to another."""
+    if not client.nthreads():
+        note("The scheduler has no workers yet. Waiting for them.")
+    # A task, unlike scattered data, can be made again when the worker that holds it dies.
+    packed = client.submit(bytes, cargo.packed(files), pure=False)
+    futures = {client.submit(run_job, job, packed, pure=False): job for job in jobs}
+    for future in import_extra("distributed", "cluster").as_completed(futures, loop=client.loop):
+        job = futures.pop(future)
+        try:
+            done = future.result()
+        except (Exception, CancelledError) as error:
+            done = failed(job, error)
+        future.release()
+        yield done

@@ -1,0 +1,144 @@
+"""The result of `sweep`, and its form in a folder."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bandwise.core.errors import InputError
+from bandwise.evaluate.comparison import Comparison, html_summary, open_run, pandas_frame
+from bandwise.evaluate.display import label_of
+from bandwise.evaluate.folder import read_manifest
+from bandwise.study.sweeps.grid import SEED, points_of, value_label
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+
+class Run(NamedTuple):
+    """One point of the grid. It has either a comparison or an error."""
+
+    point: Mapping[str, Any]
+    seed: int
+    comparison: Comparison | None
+    error: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """A comparison for each combination of the varied keys."""
+
+    grid: Mapping[str, list[Any]]
+    runs: Sequence[Run]
+    folder: Path
+
+    def __repr__(self) -> str:
+        return f"<Sweep: {self.answer}>"
+
+    def _repr_html_(self) -> str:
+        return html_summary(self.answer, self.overview(), [])
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """Those of the runs that finished."""
+        return [run.comparison for run in self.runs if run.comparison]
+
+    @property
+    def failures(self) -> list[Run]:
+        """The runs that did not."""
+        return [run for run in self.runs if run.comparison is None]
+
+    @property
+    def answer(self) -> str:
+        """The verdicts, counted."""
+        done, sentences = self.comparisons, []
+        contests: list[str | None] = [
+            each.verdict.result
+            for each in done
+            if each.verdict.against
+            and (each[each.verdict.policy].role, each[each.verdict.against].role) == ("learner", "rule")
+        ]
+        if contests:
+            worse, better, unclear = map(contests.count, ("worse", "better", "no clear difference"))
+            sentences.append(
+                f"A rule wins {worse} of {len(contests)} runs and a learner {better}, "
+                f"with no clear difference in {unclear}."
+            )
+        if done:
+            leaders = collections.Counter(each.ranking[0].name for each in done).most_common()
+            sentences.append(f"Ranked first: {', '.join(f'{name} in {n} of {len(done)}' for name, n in leaders)}.")
+        if self.failures:
+            sentences.append(f"{len(self.failures)} of {len(self.runs)} runs failed.")
+        return " ".join(sentences)
+
+    def overview(self) -> list[list[str]]:
+        """Headings, then each run's verdict in a row of text."""
+        labels = dict.fromkeys(label_of(each.metrics, each.columns[0]) for each in self.comparisons)
+        headline = " or ".join(labels) or "Mean"
+        rows = [[*self.grid, "Policy", headline, "Against", headline, "Verdict"]]
+        for point, _, comparison, error in self.runs:
+            cells = ["", "", "", "", f"failed: {error}"]
+            if comparison:
+                result, _, policy, against = comparison.verdict
+                metric = comparison.columns[0]
+                other = [against, comparison.shown(against, metric)] if against else ["", ""]
+                cells = [policy, comparison.shown(policy, metric), *other, result or ""]
+            rows.append([*map(value_label, point.values()), *cells])
+        return rows
+
+    def table(self) -> "pl.DataFrame":
+        """`Comparison.table` for every run, after a column for each varied key. A failed run is one row."""
+        import polars as pl
+
+        columns = {key: _column([run.point[key] for run in self.runs]) for key in self.grid if key != SEED}
+        points = pl.DataFrame({"run": range(len(self.runs)), **columns, SEED: [run.seed for run in self.runs]})
+        frames = [
+            (run.comparison.table() if run.comparison else pl.DataFrame({"error": [run.error]})).with_columns(run=place)
+            for place, run in enumerate(self.runs)
+        ]
+        rows = pl.concat([*frames, pl.DataFrame(schema={"run": pl.Int64, "error": pl.String})], how="diagonal_relaxed")
+        return points.join(rows, "run", maintain_order="right").select(pl.exclude("error"), "error")
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """`table` as a pandas frame."""
+        return pandas_frame(self.table())
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints. Each run has the keys that `run` prints, or else "error"."""
+        runs = [
+            {"settings": point, "seed": seed, **(comparison.to_json() if comparison else {"error": error})}
+            for point, seed, comparison, error in self.runs
+        ]
+        return {"runs": runs, "answer": self.answer, "folder": str(self.folder)}
+
+
+def are_numbers(values: Sequence[object]) -> bool:
+    """Whether a key's values can lie along an axis."""
+    return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
+
+
+def _column(values: list[Any]) -> list[Any]:
+    if all(isinstance(value, bool) for value in values) or all(type(value) is int for value in values):
+        return values
+    return list(map(float if are_numbers(values) else value_label, values))
+
+
+def run_folder(number: int) -> str:
+    """Where a run is kept inside the sweep's folder."""
+    return f"runs/{number}"
+
+
+def open_sweep(folder: str | Path) -> Sweep:
+    """Read what a finished `sweep` wrote. No code is run, and no input file is needed."""
+    path = Path(folder)
+    request = read_manifest(path)["request"]
+    if request["kind"] != "sweep":
+        raise InputError(f"{path} was written by `{request['kind']}`. Give a folder that `sweep` wrote.")
+    grid = dict(request["vary"])
+    runs = [
+        Run(point, point.get(SEED, request["seed"]), open_run(path / run_folder(number)))
+        for number, point in enumerate(points_of(grid))
+    ]
+    return Sweep(grid, runs, path)
