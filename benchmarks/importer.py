@@ -48,8 +48,9 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
     """Ten million rows of each kind of file, and a tenth of that."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.csv"
-        tenth_s = {name: ours_s for name, ours_s, _ in _seconds(path, ROWS // 10)}
+        tenth_s = {name: (ours_s, bare_s) for name, ours_s, bare_s in _seconds(path, ROWS // 10)}
         for name, ours_s, bare_s in _seconds(path, ROWS):
             yield Figure(f"{name}: ten million rows", ours_s, "CPU s")
             yield Figure(f"{name}: against Polars alone", ours_s / bare_s, "x", at_most=2)
-            yield Figure(f"{name}: ten times the rows", ours_s / tenth_s[name], "x", at_most=12)
+            yield Figure(f"{name}: ten times the rows", ours_s / tenth_s[name][0], "x", at_most=12)
+            yield Figure(f"{name}: ten times the rows, Polars alone", bare_s / tenth_s[name][1], "x")
