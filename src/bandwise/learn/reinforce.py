@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 
@@ -15,15 +14,13 @@ from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
-from bandwise.core.workers import shared
 from bandwise.learn.health import require_finite
-from bandwise.learn.soap import scale_by_soap
+from bandwise.learn.soap import Soap
 from bandwise.learn.tape import Tape, assign_credit, gather_rows
 
 MOST_TAPE_BYTES = 2**30
 _CRITIC_ROWS, _CRITIC_RATE = 512, 0.01
 
-Optimiser = Literal["adam", "soap"]
 RollOut = Callable[[Floats, Network, int, Tape], Mapping[str, float]]
 """Plays one update's rollouts from weights and a critic, onto a tape. Returns a row of the learning curve."""
 
@@ -50,63 +47,59 @@ class Plan:
     """How much of the later return is taken as it came, not from the critic. With 1, the critic is not trained."""
     learning_rate: float
     """It falls linearly to zero."""
-    optimiser: Optimiser
+    optimiser: Literal["adam", "soap"]
     rows: int
     """The most rows in one gradient."""
     weight_decay: float = 0.0
     """Keeps logits small, and so keeps the policy exploring."""
 
 
-def _policy_loss(logits: Callable[[Any, Any], Any], weights: jax.Array, inputs: jax.Array, pushes: jax.Array) -> Any:
-    """By the chain rule, this has the gradient of minus the sum of advantage x log-probability."""
-    return -(logits(weights, inputs) * pushes).sum()
+@functools.partial(jax.jit, static_argnums=0)
+def _policy_gradient(logits: Callable[[Any, Any], Any], weights: Floats, inputs: Floats, pushes: Floats) -> Any:
+    """Of the sum of advantage x log-probability. Rollouts have already taken the chain rule as far as the logits."""
+    return jax.grad(lambda weights: (logits(weights, inputs) * pushes).sum())(weights)
 
 
-def _critic_loss(sizes: tuple[int, ...], weights: jax.Array, situations: jax.Array, targets: jax.Array) -> Any:
-    return ((forward(weights, sizes, situations)[:, 0] - targets) ** 2).mean()
+@functools.partial(jax.jit, static_argnums=0)
+def _critic_gradient(sizes: tuple[int, ...], weights: Floats, situations: Floats, targets: Floats) -> Any:
+    return jax.grad(lambda weights: ((forward(weights, sizes, situations)[:, 0] - targets) ** 2).mean())(weights)
 
 
-@shared(16)
-def _descent(
-    loss: Callable[..., Any], given: Any, layers: tuple[tuple[int, int], ...], name: Optimiser
-) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """The functions that start and step an optimiser. Training seeds share them, and so their compilation."""
-    optimiser = optax.scale_by_adam() if name == "adam" else scale_by_soap()
-    cuts = np.cumsum([(inputs + 1) * outputs for inputs, outputs in layers])[:-1]
+_ADAM = optax.scale_by_adam()
+_adam_update = jax.jit(_ADAM.update)
 
-    def matrices(vector: jax.Array) -> list[jax.Array]:
-        return [part.reshape(-1, outputs) for part, (_, outputs) in zip(jnp.split(vector, cuts), layers, strict=True)]
 
-    def step(weights: jax.Array, state: Any, batch: tuple[jax.Array, jax.Array], rate: float, decay: float) -> Any:
-        gradient = jax.grad(functools.partial(loss, given))(weights, *batch)
-        directions, state = optimiser.update(matrices(gradient), state)
-        return weights - rate * (jnp.concatenate([each.ravel() for each in directions]) + decay * weights), state
+class _Adam:
+    def __init__(self, weights: Floats) -> None:
+        self._state = _ADAM.init(weights)
 
-    return jax.jit(lambda weights: optimiser.init(matrices(weights))), jax.jit(step)
+    def __call__(self, gradient: Floats) -> Floats:
+        direction, self._state = _adam_update(gradient, self._state)
+        return np.asarray(direction)
 
 
 class _Critic:
     """A value network, fitted in units of the first returns' spread and handed to rollouts in those of reward."""
 
     def __init__(self, network: Network) -> None:
-        self._sizes, self._weights, self._scale = network.sizes, network.weights.copy(), 0.0
-        sizes = tuple(network.sizes.tolist())
-        self._last_layer = slice(-sizes[-2] - 1, None)
+        self._sizes, self._weights, self._scale = tuple(network.sizes.tolist()), network.weights.copy(), 0.0
+        self._last_layer = slice(-self._sizes[-2] - 1, None)
         self._weights[self._last_layer] = 0
-        start, self._step = _descent(_critic_loss, sizes, tuple(itertools.pairwise(sizes)), "soap")
-        self._state = start(self._weights)
+        self._direction = Soap(list(itertools.pairwise(self._sizes)))
 
     def frozen(self) -> Network:
-        weights = np.array(self._weights)
+        weights = self._weights.copy()
         weights[self._last_layer] *= self._scale
-        return Network(weights, self._sizes)
+        return Network(weights, np.array(self._sizes))
 
     def learn(self, tape: Tape, generator: np.random.Generator, rate: float) -> None:
         rows = generator.choice(np.flatnonzero(tape.decisions["rows"][: tape.filled[0]]), _CRITIC_ROWS)
         targets = tape.decisions["target"][rows]
         self._scale = self._scale or max(float(targets.std()), 1.0)
-        batch = tape.situations[rows], (targets / self._scale).astype(np.float32)
-        self._weights, self._state = self._step(self._weights, self._state, batch, rate, 0.0)
+        scaled = (targets / self._scale).astype(np.float32)
+        gradient = _critic_gradient(self._sizes, self._weights, tape.situations[rows], scaled)
+        require_finite(np.asarray(gradient), "The critic")
+        self._weights = self._weights - rate * self._direction(gradient)
 
 
 def _longer(tape: Tape) -> Tape:
@@ -131,8 +124,8 @@ def reinforce(
     generator: np.random.Generator,
 ) -> tuple[Floats, dict[str, Array]]:
     """The trained weights, and the learning curve."""
-    start, step = _descent(_policy_loss, architecture.logits, architecture.layers, plan.optimiser)
-    state, valuer = start(weights), _Critic(critic) if critic else None
+    direction = _Adam(weights) if plan.optimiser == "adam" else Soap(architecture.layers)
+    valuer = _Critic(critic) if critic else None
     widths = architecture.layers[0][0], architecture.outputs
     tape = Tape.blank(1, 1, int(critic.sizes[0]) if critic else 0, *widths)
     no_critic, curve = Network(np.zeros(0, np.float32), np.zeros(0, np.int64)), []
@@ -152,10 +145,10 @@ def reinforce(
             assign_credit(decisions, plan.rollouts, plan.discount, plan.trust, np.zeros(decisions["clock"].max() + 1))
             inputs, pushes = (np.zeros((plan.rows, width), np.float32) for width in widths)
             gather_rows(tape, generator.random(), inputs, pushes)
-            stepped, state = step(weights, state, (inputs, pushes), plan.learning_rate * left, plan.weight_decay)
+            gradient = _policy_gradient(architecture.logits, weights, inputs, pushes)
+            require_finite(np.asarray(gradient), name)
+            weights = weights + plan.learning_rate * left * (direction(gradient) - plan.weight_decay * weights)
             if valuer:
                 valuer.learn(tape, generator, _CRITIC_RATE * (left + 0.1))
-            weights = np.array(stepped)
-            require_finite(weights, name)
     columns = {column: np.array([row[column] for row in curve]) for column in curve[0]}
     return weights, {"update": np.arange(1, plan.updates + 1), **columns}

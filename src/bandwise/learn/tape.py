@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints, Records, record_type
-from bandwise.core.jit import inline, kernel
+from bandwise.core.jit import kernel, part
 
 DECISION = record_type(
     clock=np.int64,
@@ -41,13 +41,13 @@ NO_TAPE = Tape.blank(0, 0, 0, 0, 0)
 """For playing without learning."""
 
 
-@inline
+@part
 def has_room(tape: Tape, rows: int) -> bool:
     """Whether one more decision, of this many rows, can be written."""
     return tape.filled[0] < len(tape.decisions) and tape.filled[1] + rows <= len(tape.inputs)  # type: ignore[no-any-return]
 
 
-@inline
+@part
 def note_decision(tape: Tape, clock: int, reward: float, value: float, doubt: float, rows: int) -> None:
     """Close a decision, whose situation and rows the caller has written where `filled` points."""
     if has_room(tape, rows):
@@ -58,14 +58,14 @@ def note_decision(tape: Tape, clock: int, reward: float, value: float, doubt: fl
     tape.filled[1] += rows
 
 
-@inline
+@part
 def note_end(tape: Tape, clock: int, reward: float) -> None:
     """Close a rollout."""
     if len(tape.decisions):
         note_decision(tape, clock, reward, 0.0, 0.0, 0)
 
 
-@inline
+@part
 def best_option(logits: Floats, count: int) -> int:
     """The first of the highest among the first `count`."""
     best = 0
@@ -75,7 +75,7 @@ def best_option(logits: Floats, count: int) -> int:
     return best
 
 
-@inline
+@part
 def draw_option(logits: Floats, count: int, draw: float) -> int:
     """Sample the softmax of the first `count` logits, and replace each by its slope: taken less probability."""
     taken = best_option(logits, count)
@@ -93,7 +93,7 @@ def draw_option(logits: Floats, count: int, draw: float) -> int:
     return taken
 
 
-@inline
+@part
 def _look_back(decisions: Records, first: int, end: int, discount: float, trust: float, by_clock: Floats) -> None:
     """Give a rollout's decisions their advantages, and add these to `by_clock`, in straight lines between them."""
     decisions[end].advantage = decisions[end].target = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from bandwise.core.arrays import Record
 from bandwise.core.draws import below, exponential, fork, uniform
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.problems.urllc.state import NEVER, Lane
 
 _GAP, _CLASS, _LENGTH, _WIDTH, _POWER, _SWAP, _DRAWS = range(7)
@@ -14,13 +14,13 @@ _BACKGROUND_STREAM = -2
 POLICY_STREAM = -3
 
 
-@inline
+@part
 def _drawn_gap(lane: Lane) -> float:
     gap = lane.system.gap * exponential(lane.state.start.key, lane.state.arrivals * _DRAWS + _GAP)
     return np.floor(gap) + 1.0 if lane.system.one_a_step else gap  # type: ignore[no-any-return]
 
 
-@inline
+@part
 def begin_arrivals(lane: Lane) -> None:
     """Time the first packet, and start the background users in their long-run state."""
     system, state = lane.system, lane.state
@@ -34,7 +34,7 @@ def begin_arrivals(lane: Lane) -> None:
         switch_background(lane)
 
 
-@inline
+@part
 def switch_background(lane: Lane) -> None:
     """Let the background users come or go, for an exponential time."""
     system, state = lane.system, lane.state
@@ -44,7 +44,7 @@ def switch_background(lane: Lane) -> None:
     state.next_switch += draw * system.background_steps[int(state.taken > 0)]
 
 
-@inline
+@part
 def draw_packet(lane: Lane, packet: Record) -> None:
     """Fill in the packet that is due, and time the one after it."""
     system, state = lane.system, lane.state

@@ -6,7 +6,7 @@ A step is: release finished packets, add arrivals, drop what can no longer be on
 import numba
 
 from bandwise.core.arrays import Record
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.problems.urllc.arrivals import begin_arrivals, draw_packet, switch_background
 from bandwise.problems.urllc.state import (
     BINS_PER_OCTAVE,
@@ -32,50 +32,50 @@ def lane_of(world: World, index: int) -> Lane:
     return Lane(world.system[0], world.trace, world.states[index], world.queues[index], world.releases[index])
 
 
-@inline
+@part
 def waiting(lane: Lane) -> int:
     """Packets in the window and the backlog."""
     return lane.state.tail - lane.state.head  # type: ignore[no-any-return]
 
 
-@inline
+@part
 def visible(lane: Lane) -> int:
     """Packets in the window."""
     return min(waiting(lane), lane.system.window)
 
 
-@inline
+@part
 def packet_at(lane: Lane, place: int) -> Record:
     """The waiting packet that has `place` older ones."""
     return lane.queue[lane.state.head + place]
 
 
-@inline
+@part
 def rooms(lane: Lane) -> tuple[int, int, int]:
     """What a packet that starts now may have of each pool."""
     free = lane.state.free
     return max(0, free[UNLICENSED] - lane.state.taken), free[LICENSED], free[POWER]
 
 
-@inline
+@part
 def fits(packet: Record, blocks: int, power: int) -> bool:
     """Nothing is booked ahead, so room only grows, and what fits now fits for its whole length (Eq. 9)."""
     return (packet.width <= blocks) & (packet.power <= power)  # type: ignore[no-any-return]
 
 
-@inline
+@part
 def can_wait(lane: Lane) -> bool:
     """Waiting is barred while nothing is being sent, so that no policy can stall for ever."""
     return lane.system.may_wait and lane.state.free[POWER] < lane.system.capacity[POWER]  # type: ignore[no-any-return]
 
 
-@inline
+@part
 def unlicensed_first(lane: Lane, place: int) -> int:
     """The move that starts a packet that fits, in the unlicensed band if it fits there."""
     return 2 * place + int(packet_at(lane, place).width > rooms(lane)[UNLICENSED])
 
 
-@inline
+@part
 def oldest_that_fits(lane: Lane) -> int:
     """The place of that packet in the window, or -1."""
     unlicensed, licensed, power = rooms(lane)
@@ -85,19 +85,19 @@ def oldest_that_fits(lane: Lane) -> int:
     return -1
 
 
-@inline
+@part
 def training_reward(lane: Lane) -> float:
     """The reward so far. For loss it is less the packets that have come and gone, which no policy changes."""
     state = lane.state
     return -float(state.dropped[0] + state.dropped[1]) if lane.system.objective == LOSS else state.reward
 
 
-@inline
+@part
 def _length_class(lane: Lane, packet: Record) -> int:
     return int(packet.length > lane.system.longest_short)
 
 
-@inline
+@part
 def _delay_bin(delay: int) -> int:
     if delay < EXACT_BINS:
         return delay
@@ -107,7 +107,7 @@ def _delay_bin(delay: int) -> int:
     return min(EXACT_BINS + (octaves - 1) * BINS_PER_OCTAVE + delay, DELAY_BINS - 1)
 
 
-@inline
+@part
 def _count_sent(lane: Lane, packet: Record) -> None:
     state, kind = lane.state, _length_class(lane, packet)
     delay = state.clock - packet.arrival + packet.length
@@ -122,7 +122,7 @@ def _count_sent(lane: Lane, packet: Record) -> None:
         state.reward += 1.0
 
 
-@inline
+@part
 def _start(lane: Lane, place: int, band: int) -> None:
     state, packet = lane.state, packet_at(lane, place)
     ends = (state.clock + packet.length) & (len(lane.releases) - 1)
@@ -141,7 +141,7 @@ def _start(lane: Lane, place: int, band: int) -> None:
         state.waiting_weight, state.next_expiry = 0.0, NEVER
 
 
-@inline
+@part
 def _admit(lane: Lane) -> None:
     state, queue = lane.state, lane.queue
     if state.tail == len(queue):
@@ -159,7 +159,7 @@ def _admit(lane: Lane) -> None:
     state.next_expiry = min(state.next_expiry, packet.arrival + lane.system.deadline - packet.length + 1)
 
 
-@inline
+@part
 def _drop_expired(lane: Lane) -> None:
     state, kept, next_expiry = lane.state, lane.state.head, NEVER
     for index in range(state.head, state.tail):
@@ -174,7 +174,7 @@ def _drop_expired(lane: Lane) -> None:
     state.tail, state.next_expiry = kept, next_expiry
 
 
-@inline
+@part
 def _open_step(lane: Lane) -> bool:
     """Release, admit and drop. Returns whether anything changed."""
     state, due = lane.state, lane.state.clock & (len(lane.releases) - 1)
@@ -194,7 +194,7 @@ def _open_step(lane: Lane) -> bool:
     return changed
 
 
-@inline
+@part
 def _close_step(lane: Lane) -> None:
     system, state = lane.system, lane.state
     if system.objective == SLOWDOWN:
@@ -210,7 +210,7 @@ def _close_step(lane: Lane) -> None:
     state.clock += 1
 
 
-@inline
+@part
 def _run_to_decision(lane: Lane, step_is_open: bool) -> None:
     """Tick without asking until a visible packet fits, or the episode ends."""
     system, state = lane.system, lane.state
@@ -227,7 +227,7 @@ def _run_to_decision(lane: Lane, step_is_open: bool) -> None:
         may_fit = step_is_open = False
 
 
-@inline
+@part
 def begin(lane: Lane, start: Record) -> None:
     """Start an episode with empty pools, and run to its first decision."""
     state = lane.state
@@ -248,7 +248,7 @@ def begin(lane: Lane, start: Record) -> None:
     _run_to_decision(lane, False)
 
 
-@inline
+@part
 def play_move(lane: Lane, move: int) -> None:
     """Make a move and run to the next decision.
 

@@ -9,7 +9,7 @@ from bandwise.contract.compiled_network import compiled_forward
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Bools, Floats, Ints, Records
 from bandwise.core.draws import below, fork, uniform
-from bandwise.core.jit import inline, kernel
+from bandwise.core.jit import kernel, part
 from bandwise.learn.tape import Tape, best_option, draw_option, has_room, note_decision, note_end
 from bandwise.problems.urllc.arrivals import POLICY_STREAM
 from bandwise.problems.urllc.dynamics import begin, lane_of, packet_at, play_move, training_reward, visible
@@ -33,7 +33,7 @@ class View(NamedTuple):
         return View(np.full(slots, -1, np.int16), features, np.full(2 * slots + 1, not masked), scratch)
 
 
-@inline
+@part
 def _exit_by_slack(lane: Lane, costs: Floats) -> int:
     """The deepest exit whose cost, in steps, the most urgent visible packet can spare. The first is always open."""
     slack, deepest = NEVER, 0
@@ -45,7 +45,7 @@ def _exit_by_slack(lane: Lane, costs: Floats) -> int:
     return deepest
 
 
-@inline
+@part
 def _write(lane: Lane, view: View, depth: int, taken: int, tape: Tape) -> None:
     if has_room(tape, 1):
         row, actions = tape.filled[1], len(view.mask)

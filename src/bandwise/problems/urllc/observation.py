@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandwise.core.arrays import Bools, Floats, Ints
-from bandwise.core.jit import inline
+from bandwise.core.jit import part
 from bandwise.problems.urllc.dynamics import can_wait, fits, packet_at, rooms, visible, waiting
 from bandwise.problems.urllc.state import LICENSED, POWER, UNLICENSED, WAIT, Lane
 
@@ -20,7 +20,7 @@ def feature_names(slots: int) -> tuple[str, ...]:
     return (*pools, *packets, "backlog")
 
 
-@inline
+@part
 def _fill_slots(lane: Lane, order: Ints) -> int:
     """Put the place of each slot's packet in `order`, and return how many slots are filled."""
     filled = 0
@@ -36,7 +36,7 @@ def _fill_slots(lane: Lane, order: Ints) -> int:
     return filled
 
 
-@inline
+@part
 def _observe_pools(lane: Lane, features: Floats) -> None:
     state, ring = lane.state, len(lane.releases) - 1
     unlicensed, licensed, power = state.free[UNLICENSED] - state.taken, state.free[LICENSED], state.free[POWER]
@@ -51,7 +51,7 @@ def _observe_pools(lane: Lane, features: Floats) -> None:
         features[2 * LOOK_AHEAD + step] = np.float32(power) * scale[POWER]
 
 
-@inline
+@part
 def observe(lane: Lane, order: Ints, features: Floats, mask: Bools) -> None:
     """Write the features and the mask for `len(order)` slots.
 
@@ -82,7 +82,7 @@ def observe(lane: Lane, order: Ints, features: Floats, mask: Bools) -> None:
     mask[2 * slots] = can_wait(lane) or not any_open or not system.masked
 
 
-@inline
+@part
 def move_of(action: int, order: Ints) -> int:
     """The move for an action: 2 x a slot + a band, or the last, to wait."""
     if 0 <= action < 2 * len(order) and order[action >> 1] >= 0:

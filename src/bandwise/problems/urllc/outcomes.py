@@ -28,6 +28,8 @@ METRICS = {
     "late": Metric("Sent late", "%", "lower", events=True),
     "overflow": Metric("Lost to a full queue", "%", "lower", events=True),
     "pool_use": Metric("Pool use", "%"),
+    "decisions": Metric("Decisions a step"),
+    "optimal": Metric("Schedules proven best", "%", events=True),
     "exit_use": Metric("Decisions by exit", "%"),
     "decision_cost_s": Metric("Cost of a decision", "s", "lower"),
 }
@@ -73,6 +75,7 @@ def outcome_of(scenario: UrllcScenario, state: Record, episode: Episode | None, 
         histograms[f"delay_s{suffix}"] = Histogram(delays_s, class_counts)
     tallies["overflow"] = Tally(int(state["overflowed"]), tallies["loss"].out_of)
     steps = int(state["clock"])
+    tallies["decisions"] = Tally(int(state["decisions"]), steps)
     for pool, used in zip(POOLS, state["used"].tolist(), strict=True):
         if capacity := getattr(scenario.pools, pool):
             tallies[f"pool_use.{pool}"] = Tally(used, capacity * steps)

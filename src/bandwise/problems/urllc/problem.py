@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 from bandwise.contract.problem import Problem
 from bandwise.core.arrays import Array
 from bandwise.problems.urllc.baselines import BASELINES
+from bandwise.problems.urllc.exporting import export
+from bandwise.problems.urllc.floor import FLOOR
 from bandwise.problems.urllc.multipath import MULTIPATH
 from bandwise.problems.urllc.notes import notes_on
+from bandwise.problems.urllc.offline import CP_SAT
 from bandwise.problems.urllc.outcomes import METRICS
 from bandwise.problems.urllc.picture import draw_pools
 from bandwise.problems.urllc.scenario import UrllcScenario
@@ -27,14 +30,15 @@ class Urllc(Problem[UrllcScenario]):
     scenario_type = UrllcScenario
     presets = Path(__file__).with_name("presets")
     metrics = METRICS
-    methods = BASELINES | {"multipath": MULTIPATH, "scorer": SCORER}
+    methods = BASELINES | {"floor": FLOOR, "cp-sat": CP_SAT, "multipath": MULTIPATH, "scorer": SCORER}
     goal = "loss"
+    export = staticmethod(export)
 
     def simulator(self, scenario: UrllcScenario, lanes: int) -> UrllcSimulator:
         return UrllcSimulator(scenario, lanes)
 
     def baselines(self, scenario: UrllcScenario) -> tuple[str, ...]:
-        return tuple(BASELINES)
+        return (*BASELINES, "floor") if scenario.drops else tuple(BASELINES)
 
     def columns(self, scenario: UrllcScenario) -> tuple[str, ...]:
         return {

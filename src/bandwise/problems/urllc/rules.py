@@ -9,7 +9,7 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Records
 from bandwise.core.draws import below, fork
-from bandwise.core.jit import inline, kernel
+from bandwise.core.jit import kernel, part
 from bandwise.problems.urllc.arrivals import POLICY_STREAM
 from bandwise.problems.urllc.dynamics import (
     begin,
@@ -32,7 +32,7 @@ NO_TERMS = np.zeros(0)
 TUNED_TERMS = ("size", "room_left", "age", "eagerness", "spare", "crowd")
 
 
-@inline
+@part
 def _random(lane: Lane) -> int:
     unlicensed, licensed, power = rooms(lane)
     blocks, count = max(unlicensed, licensed), 0
@@ -45,7 +45,7 @@ def _random(lane: Lane) -> int:
     return unlicensed_first(lane, place)
 
 
-@inline
+@part
 def _assign_seats(lane: Lane) -> None:
     """Give each packet that has entered the window the lowest seat that is free."""
     for place in range(visible(lane)):
@@ -58,7 +58,7 @@ def _assign_seats(lane: Lane) -> None:
             seat += 1
 
 
-@inline
+@part
 def _least(lane: Lane, by_slack: bool) -> int:
     """The shortest packet that fits, or the one with the least slack."""
     unlicensed, licensed, power = rooms(lane)
@@ -71,7 +71,7 @@ def _least(lane: Lane, by_slack: bool) -> int:
     return unlicensed_first(lane, best)
 
 
-@inline
+@part
 def _tetris(lane: Lane) -> int:
     """The largest dot product of demand and room, as shares of capacity (Grandl et al., SIGCOMM 2014)."""
     room, capacity = rooms(lane), lane.system.capacity
@@ -88,7 +88,7 @@ def _tetris(lane: Lane) -> int:
     return best
 
 
-@inline
+@part
 def tuned_move(lane: Lane, terms: Floats) -> int:
     """Prefer short, small, old packets that fill a band; hold one back if it would leave too little for others."""
     system, room = lane.system, rooms(lane)
@@ -111,7 +111,7 @@ def tuned_move(lane: Lane, terms: Floats) -> int:
     return best
 
 
-@inline
+@part
 def _move(lane: Lane, rule: int, terms: Floats) -> int:
     if lane.system.ties_by_seat:
         _assign_seats(lane)

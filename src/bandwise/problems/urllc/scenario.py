@@ -24,16 +24,20 @@ MOST_ARRIVALS_PER_STEP = 1000
 POOL_PRESETS = {"default": (12, 12, 100), "tight": (10, 10, 40), "wide": (520, 520, 4333)}
 
 
-def _or_word(word: str, meaning: float) -> tuple[WrapValidator, WrapSerializer]:
+def _or_word(word: str, meaning: float) -> tuple[object, ...]:
     """Let files write `word` for a number outside the setting's range."""
 
     def read(value: object, handler: ValidatorFunctionWrapHandler) -> Any:
-        return meaning if str(value).lower() == word else handler(value)
+        if str(value).lower() == word:
+            return meaning
+        if isinstance(value, str) and value.isalpha():
+            raise ValueError(f'is not a value that this key takes. The only word that it knows is "{word}".')
+        return handler(value)
 
     def write(value: object, handler: SerializerFunctionWrapHandler) -> Any:
         return word if value == meaning else handler(value)
 
-    return WrapValidator(read), WrapSerializer(write)
+    return WrapValidator(read), WrapSerializer(write), Field(json_schema_extra={"x-word": [word, meaning]})
 
 
 def _rising(ends: tuple[int, int]) -> tuple[int, int]:
@@ -189,7 +193,7 @@ class UrllcTraining(Training):
     """Gradient steps."""
     traces: int = Field(6, ge=1, le=256)
     """Fresh traces in each update."""
-    rollouts: int = Field(6, ge=2, le=256)
+    rollouts: int = Field(4, ge=2, le=256)
     """Times that each trace is played. The others are each one's baseline."""
     trace_steps: int = Field(500, ge=1, le=100_000)
     """The most steps of arrivals in a training trace. Shorter test episodes make it that short too."""

@@ -27,8 +27,8 @@ from bandwise.problems.urllc.world import layout_of
 
 SIZES = (len(FEATURES), 24, 24, 1)
 _CRITIC_SIZES = (SITUATION_SIZE, 24, 24, 1)
-_LEARNING_RATE, _WEIGHT_DECAY, _ROWS = 0.02, 0.02, 2048
-_TRUST = {"loss": 0.98, "slowdown": 0.993, "delay": 0.993}
+_LEARNING_RATE, _WEIGHT_DECAY, _ROWS = 0.02, 0.02, 1536
+_TRUST = {"loss": 0.97, "slowdown": 0.993, "delay": 0.993}
 _FIRST_SCORE = 2.0
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.jit import inline, vectorised
+from bandwise.core.jit import part, vectorised
 from bandwise.problems.urllc.dynamics import packet_at, visible, waiting
 from bandwise.problems.urllc.state import LICENSED, POWER, UNLICENSED, Lane
 
@@ -18,7 +18,7 @@ _QUEUE = ("window", "backlog", "window_weight", "best_that_fits", "next_release"
 FEATURES = (*_PACKET, *_ROOM, *_OTHERS, *_QUEUE, "band_full", "licensed")
 SITUATION_SIZE = 32
 _AT_ROOM, _AT_OTHERS, _AT_QUEUE, _AT_FLAGS = np.cumsum(
-    [len(part) for part in (_PACKET, _ROOM, _OTHERS, _QUEUE)]
+    [len(group) for group in (_PACKET, _ROOM, _OTHERS, _QUEUE)]
 ).tolist()
 
 # Rows of `Survey.packets`. The first three are what each pool could spare when the packet first fits.
@@ -29,7 +29,7 @@ _ZERO, _HALF, _ONE, _TWO, _FOUR = map(np.float32, (0, 0.5, 1, 2, 4))
 class Survey(NamedTuple):
     """Scratch space for one decision."""
 
-    room: Floats  # [step ahead, pool]
+    room: Floats  # [pool, step ahead]
     packets: Floats  # [row, place]
     queue: Floats  # the features that all starts share
     moves: Ints  # [option]
@@ -42,18 +42,18 @@ class Survey(NamedTuple):
         options = 2 * slots + 1
         room, packets, queue, inputs, logits = (
             np.zeros(shape, np.float32)
-            for shape in ((_HORIZON + 1, 4), (_SURVEY_ROWS, slots), len(_QUEUE), (options, len(FEATURES)), options)
+            for shape in ((3, _HORIZON + 1), (_SURVEY_ROWS, slots), len(_QUEUE), (options, len(FEATURES)), options)
         )
         return Survey(room, packets, queue, np.zeros(options, np.int64), inputs, logits)
 
 
-@inline
+@part
 def _squash(amount: np.float32) -> np.float32:
     """Nearly itself while small, and never over 4."""
     return amount * _FOUR / (_FOUR + amount)
 
 
-@inline
+@part
 def _survey_room(lane: Lane, room: Floats) -> int:
     """Fill in each pool's room at each step ahead, and return the steps to the next release."""
     state, ring, next_release = lane.state, len(lane.releases) - 1, _HORIZON
@@ -63,24 +63,33 @@ def _survey_room(lane: Lane, room: Floats) -> int:
         unlicensed += lane.releases[due, UNLICENSED]
         licensed += lane.releases[due, LICENSED]
         power += lane.releases[due, POWER]
-        room[step, UNLICENSED], room[step, LICENSED], room[step, POWER] = max(unlicensed, 0), licensed, power
+        room[UNLICENSED, step], room[LICENSED, step], room[POWER, step] = max(unlicensed, 0), licensed, power
         next_release = min(next_release, step if lane.releases[due, POWER] else _HORIZON)
     return next_release
 
 
-@inline
+@vectorised
+def _steps_until_fit(room: Floats, width: np.float32, power: np.float32) -> int:
+    """Room only grows, so this counts the steps without enough, which needs no branch."""
+    steps = _ZERO
+    for step in range(room.shape[1] - 1):
+        no_blocks = (width > room[UNLICENSED, step]) & (width > room[LICENSED, step])
+        steps += _ONE if no_blocks | (power > room[POWER, step]) else _ZERO
+    return int(steps)
+
+
+@part
 def _survey_queue(lane: Lane, survey: Survey) -> None:
     system, room, packets = lane.system, survey.room, survey.packets
     next_release = _survey_room(lane, room)
     total = best = _ZERO
     for place in range(visible(lane)):
-        packet, step = packet_at(lane, place), 0
+        packet = packet_at(lane, place)
         width, power, length = np.float32(packet.width), np.float32(packet.power), np.float32(packet.length)
-        for ahead in range(_HORIZON):
-            step += (width > max(room[ahead, UNLICENSED], room[ahead, LICENSED])) | (power > room[ahead, POWER])
-        packets[UNLICENSED, place] = room[step, UNLICENSED] - width
-        packets[LICENSED, place] = room[step, LICENSED] - width
-        packets[POWER, place] = room[step, POWER] - power
+        step = _steps_until_fit(room, width, power)
+        packets[UNLICENSED, place] = room[UNLICENSED, step] - width
+        packets[LICENSED, place] = room[LICENSED, step] - width
+        packets[POWER, place] = room[POWER, step] - power
         packets[_EARLIEST, place] = step
         packets[_SLACK, place] = system.patience - (lane.state.clock - packet.arrival + packet.length)
         packets[_SIZE, place] = _HALF * (width * system.per_mean[1] + power * system.per_mean[2])
@@ -116,7 +125,7 @@ def _effect_on_others(
     return still_fit, blocked_now, blocked_soon, delayed, doomed, largest
 
 
-@inline
+@part
 def _describe_start(lane: Lane, survey: Survey, place: int, band: int, row: Floats) -> None:
     system, packet, room = lane.system, packet_at(lane, place), survey.room
     width, power, length = np.float32(packet.width), np.float32(packet.power), np.float32(packet.length)
@@ -132,9 +141,9 @@ def _describe_start(lane: Lane, survey: Survey, place: int, band: int, row: Floa
     for glance in range(len(_GLANCES)):
         step = _GLANCES[glance]
         held, at = _ONE if step < packet.length else _ZERO, _AT_ROOM + 3 * glance
-        row[at] = (room[step, band] - held * width) * system.per_capacity[band] * np.float32(3) - _ONE
-        row[at + 1] = room[step, 1 - band] * system.per_capacity[1 - band] * np.float32(3) - _ONE
-        row[at + 2] = (room[step, POWER] - held * power) * system.per_capacity[POWER] * np.float32(3) - _ONE
+        row[at] = (room[band, step] - held * width) * system.per_capacity[band] * np.float32(3) - _ONE
+        row[at + 1] = room[1 - band, step] * system.per_capacity[1 - band] * np.float32(3) - _ONE
+        row[at + 2] = (room[POWER, step] - held * power) * system.per_capacity[POWER] * np.float32(3) - _ONE
     still_fit, blocked_now, blocked_soon, delayed, doomed, largest = _effect_on_others(
         survey.packets, visible(lane), place, band, width, power, length
     )
@@ -143,10 +152,10 @@ def _describe_start(lane: Lane, survey: Survey, place: int, band: int, row: Floa
     row[_AT_OTHERS + 4], row[_AT_OTHERS + 5] = _squash(_TWO * doomed), largest
     for column in range(len(_QUEUE)):
         row[_AT_QUEUE + column] = survey.queue[column]
-    row[_AT_FLAGS], row[_AT_FLAGS + 1] = room[0, band] - width < system.narrowest, band
+    row[_AT_FLAGS], row[_AT_FLAGS + 1] = room[band, 0] - width < system.narrowest, band
 
 
-@inline
+@part
 def describe_starts(lane: Lane, survey: Survey) -> int:
     """List every start that fits in `survey.moves`, oldest packet first, with its inputs. Returns how many."""
     _survey_queue(lane, survey)
@@ -160,7 +169,7 @@ def describe_starts(lane: Lane, survey: Survey) -> int:
     return count
 
 
-@inline
+@part
 def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
     """The critic's inputs, after `describe_starts`. Only training uses them, so they may tell the time."""
     system, state, room = lane.system, lane.state, survey.room
@@ -168,10 +177,10 @@ def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
         row[column] = 0
     for glance in range(len(_GLANCES)):
         step = _GLANCES[glance]
-        one, other = room[step, 0] * system.per_capacity[0], room[step, 1] * system.per_capacity[1]
+        one, other = room[0, step] * system.per_capacity[0], room[1, step] * system.per_capacity[1]
         row[3 * glance], row[3 * glance + 1] = _TWO * max(one, other) - _ONE, _TWO * min(one, other) - _ONE
-        row[3 * glance + 2] = _TWO * room[step, POWER] * system.per_capacity[POWER] - _ONE
-    row[12] = _TWO * (room[_HORIZON, 0] * system.per_capacity[0] + room[_HORIZON, 1] * system.per_capacity[1]) - _FOUR
+        row[3 * glance + 2] = _TWO * room[POWER, step] * system.per_capacity[POWER] - _ONE
+    row[12] = _TWO * (room[0, _HORIZON] * system.per_capacity[0] + room[1, _HORIZON] * system.per_capacity[1]) - _FOUR
     left = np.float32(max(system.steps - state.clock, 0))
     row[13], row[14] = _TWO * left / np.float32(system.steps) - _ONE, min(left / np.float32(system.patience), _ONE)
     for place in range(min(waiting(lane), 256)):

@@ -4,7 +4,7 @@ from bandwise.contract.compiled_network import compiled_forward
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Bools, Floats, Ints, Records
 from bandwise.core.draws import fork, uniform
-from bandwise.core.jit import inline, kernel
+from bandwise.core.jit import kernel, part
 from bandwise.learn.tape import Tape, best_option, draw_option, has_room, note_decision, note_end
 from bandwise.problems.urllc.arrivals import POLICY_STREAM
 from bandwise.problems.urllc.dynamics import begin, can_wait, lane_of, play_move, training_reward
@@ -12,7 +12,7 @@ from bandwise.problems.urllc.scorer_inputs import Survey, describe_situation, de
 from bandwise.problems.urllc.state import WAIT, Lane, World
 
 
-@inline
+@part
 def _score(lane: Lane, survey: Survey, network: Network, scratch: Floats) -> tuple[int, int]:
     """Give each start its logit, and waiting the logit 0. Returns the numbers of starts and of options."""
     starts = describe_starts(lane, survey)
@@ -23,7 +23,7 @@ def _score(lane: Lane, survey: Survey, network: Network, scratch: Floats) -> tup
     return starts, starts + can_wait(lane)
 
 
-@inline
+@part
 def _write(lane: Lane, survey: Survey, starts: int, taken: int, critic: Network, scratch: Floats, tape: Tape) -> None:
     value = 0.0
     if has_room(tape, starts):

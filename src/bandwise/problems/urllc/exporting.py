@@ -1,0 +1,98 @@
+"""URLLC learners for `bandwise export`."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from bandwise.contract.export import Export, Port, apply, first_best, through, whole
+from bandwise.contract.method import Model
+from bandwise.contract.network import Network
+from bandwise.core.arrays import Array, Bools, Floats
+from bandwise.core.episodes import Episode
+from bandwise.core.errors import InputError
+from bandwise.problems.urllc.multipath import NAMES, exit_costs_s, exit_networks, multipath_inputs
+from bandwise.problems.urllc.observation import feature_names
+from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.scorer import scorer_inputs, scorer_network
+from bandwise.problems.urllc.scorer_inputs import FEATURES
+from bandwise.problems.urllc.simulator import UrllcSimulator
+
+_RECORDED_DECISIONS = 300
+_ACTIONS = "2 x slot + band starts that slot's packet in the unlicensed (0) or licensed (1) band, and the last waits."
+_MASK = "True for each action that is allowed. At least one must be."
+# A feature's unit is that of the first word here that its name holds.
+_UNITS = {
+    "free_": "share of the pool",
+    "_wait": "share of the longest allowed wait",
+    "slot": "share of the largest packet's",
+    "backlog": "packets beyond the slots, for each slot",
+}
+
+Look = Callable[[UrllcSimulator], tuple[Floats, Bools, Floats]]
+"""The features, the masks and the policy's scores at a simulator's present decisions."""
+
+
+def export(scenario: UrllcScenario, method: str, model: Model, rules: Mapping[str, Model]) -> Export:
+    """`scorer` or `multipath`. The fallback is the classic rule for the scenario's aim, which needs no tuning."""
+    fallback = "greedy" if scenario.aim == "loss" else "sff"
+    if method == "scorer":
+        return _scorer(scenario, scorer_network(model), fallback)
+    if method == "multipath":
+        return _multipath(scenario, exit_networks(scenario, model), fallback)
+    raise InputError(f"{method} cannot be exported. Choose scorer or multipath.")
+
+
+def _scorer(scenario: UrllcScenario, network: Network, fallback: str) -> Export:
+    meaning = "One row for each way to start a waiting packet, as bandwise.problems.urllc.scorer_inputs defines it."
+    features = Port("features", "float32", ("decision", "start", len(FEATURES)), meaning, dict.fromkeys(FEATURES, "1"))
+    mask = Port("mask", "bool", ("decision", "action"), f"One place for each start, and a last for waiting. {_MASK}")
+    scores = apply("Pad", apply("Squeeze", through(network, features), whole(2)), whole(0, 0, 0, 1))
+    action = Port("action", "int64", ("decision",), "The row of the start to make, or the number of rows to wait.")
+
+    def look(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
+        inputs, masks = scorer_inputs(simulator)
+        return inputs, masks, np.pad(network.outputs(inputs)[..., 0], ((0, 0), (0, 1)))
+
+    def record(episodes: Sequence[Episode]) -> dict[str, Array]:
+        seen = _record(scenario, look, episodes)
+        return {"features": seen["features"][seen["mask"][:, :-1]]}
+
+    usage = "List the starts, oldest packet first. Make the chosen one, and ask again until the answer is to wait."
+    return Export({"policy": {action: first_best(scores, mask)}}, usage, fallback, record, {"step_s": scenario.step_s})
+
+
+def _multipath(scenario: UrllcScenario, exits: Sequence[Network], fallback: str) -> Export:
+    actions = int(exits[0].sizes[-1])
+    names = feature_names(actions // 2)
+    units = {name: next((unit for word, unit in _UNITS.items() if word in name), "") for name in names}
+    meaning = f"The pools' room ahead, then the oldest packets by {scenario.decisions.order}. An empty slot is all 0."
+    features = Port("features", "float32", ("decision", len(names)), meaning, units)
+    mask, action = Port("mask", "bool", ("decision", actions), _MASK), Port("action", "int64", ("decision",), _ACTIONS)
+    graphs = {
+        name: {action: first_best(through(each, features), mask)} for name, each in zip(NAMES, exits, strict=True)
+    }
+
+    def look(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
+        inputs, masks, depths = multipath_inputs(simulator)
+        return inputs, masks, np.stack([exits[depth].outputs(row) for depth, row in zip(depths, inputs, strict=True)])
+
+    by_slack = "the deepest exit whose cost the most urgent visible packet can spare, or else exit1"
+    usage = f"Run one graph for each decision: {NAMES[scenario.exits.only - 1] if scenario.exits.only else by_slack}."
+    settings = {
+        "step_s": scenario.step_s,
+        "exit_cost_s": dict(zip(NAMES, exit_costs_s(scenario).tolist(), strict=True)),
+    }
+    return Export(graphs, usage, fallback, functools.partial(_record, scenario, look), settings)
+
+
+def _record(scenario: UrllcScenario, look: Look, episodes: Sequence[Episode]) -> dict[str, Array]:
+    simulator, features, masks = UrllcSimulator(scenario, len(episodes)), [], []
+    step = simulator.reset(episodes)
+    for _ in range(_RECORDED_DECISIONS):
+        inputs, mask, scores = look(simulator)
+        features.append(inputs[~step.terminated])
+        masks.append(mask[~step.terminated])
+        best = np.where(mask, scores, -np.inf).argmax(axis=1)
+        step = simulator.step(np.where(best == mask.shape[1] - 1, simulator.actions.count - 1, best))
+    return {"features": np.concatenate(features), "mask": np.concatenate(masks)}
