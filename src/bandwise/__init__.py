@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from bandwise.study.presets import scenarios as scenarios
     from bandwise.study.reporting import open_report as open_report
     from bandwise.study.reporting import write_report as write_report
+    from bandwise.study.reproduce.running import reproduce as reproduce
     from bandwise.study.running import compare as compare
     from bandwise.study.running import run as run
     from bandwise.study.sweeps.result import Sweep as Sweep
@@ -49,6 +50,7 @@ _HOMES = {
     "register": "problems.catalog",
     "register_reward": "core.plugins",
     "register_traffic": "core.plugins",
+    "reproduce": "study.reproduce.running",
     "run": "study.running",
     "scenarios": "study.presets",
     "sweep": "study.sweeps.sweeping",

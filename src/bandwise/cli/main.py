@@ -10,6 +10,7 @@ from bandwise.cli.control import control
 from bandwise.cli.export import export
 from bandwise.cli.plan import plan
 from bandwise.cli.report import report
+from bandwise.cli.reproduce import reproduce
 from bandwise.cli.run import run
 from bandwise.cli.scenarios import scenarios
 from bandwise.cli.sweep import sweep
@@ -27,6 +28,7 @@ for command in (
     compare,
     plan,
     sweep,
+    reproduce,
     report,
     export,
     control,

@@ -1,0 +1,139 @@
+"""A base station's recorded log, as the reports that a controller would have had."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bandwise.core.arrays import Floats
+from bandwise.core.errors import InputError, suggest
+from bandwise.core.units import Kind, unit_factor
+from bandwise.deploy.measurements import DELAY_UNIT_S, PRBS_USED, RLC_DELAY, THROUGHPUT, THROUGHPUT_UNIT_BPS, log
+from bandwise.traffic.files import LoadFile
+from bandwise.traffic.importer.clock import read_clock
+from bandwise.traffic.importer.columns import choose_columns
+from bandwise.traffic.importer.formats import read_table
+from bandwise.traffic.importer.numbers import CellError, parse_numbers
+from bandwise.traffic.importer.table import Table
+from bandwise.traffic.importer.words import plain, unit_in
+
+# The second names are those of srsLTE's metrics files, as SCOPE and Colosseum write them.
+_SUMMED_PRBS, _SUBFRAME_S = "sum_granted_prbs", 1e-3
+_USUAL_NAMES = {
+    THROUGHPUT: (THROUGHPUT, "tx_brate downlink"),
+    PRBS_USED: (PRBS_USED, _SUMMED_PRBS),
+    RLC_DELAY: (RLC_DELAY,),
+    "user": ("user", "imsi", "ue", "ue_id"),
+    "slice": ("slice",),
+}
+_MEASURES = (THROUGHPUT, PRBS_USED, RLC_DELAY)
+_MOST_MISSING = 10_000
+
+
+def recorded_reports(
+    path: Path, step_s: float, columns: Mapping[str, str], time_unit: str | None, default_slice: str | None
+) -> Iterator[dict[str, Any] | None]:
+    """One report by user for each step of the log, and None for a step without rows. Times count from its start.
+
+    `columns` names the column of a measurement, or of "time", "user" or "slice". If the log names no slices, its
+    rows go to `default_slice`.
+    """
+    table = read_table(path)
+    found = _find_columns(table, columns)
+    frame = table.read(list(found.values()), skip_empty=True)
+    times_s = _times_s(table, frame, found, time_unit)
+    rows = pl.DataFrame(
+        {"time": times_s, **{key: _numbers(table, frame, found.get(key)) for key in _MEASURES}}, nan_to_null=True
+    )
+    for key in ("user", "slice"):
+        cells = frame[str(found[key])].cast(pl.String).str.strip_chars() if key in found else pl.lit(None, pl.String)
+        rows = rows.with_columns(cells.alias(key))
+    rows = rows.drop_nulls("time").sort("time")
+    if rows.is_empty():
+        raise table.error("it has no rows with a time. Give --column time=COLUMN.")
+    if rows.select("time", "user", "slice").n_unique() < 0.9 * rows.height:
+        raise table.error("many rows share a time, and nothing tells their users apart. Give --column user=COLUMN.")
+    log.warning("Reading %s.", ", ".join(f"{key} from {table.label(index)}" for key, index in found.items()))
+    if default_slice and "slice" not in found:
+        log.warning('The log names no slices, so all its traffic counts as "%s". --user changes that.', default_slice)
+        rows = rows.with_columns(slice=pl.lit(default_slice))
+    row_s = _row_step_s(rows) or step_s
+    summed = plain(table.names[found[PRBS_USED]]) == plain(_SUMMED_PRBS)
+    rows = rows.with_columns(
+        pl.col(THROUGHPUT) * _scale(table, found.get(THROUGHPUT), "rate", THROUGHPUT_UNIT_BPS),
+        pl.col(RLC_DELAY) * _scale(table, found.get(RLC_DELAY), "time", DELAY_UNIT_S),
+        pl.col(PRBS_USED) * (_SUBFRAME_S / row_s if summed else 1),
+        pl.coalesce("user", "slice", pl.lit("")).alias("user"),
+    )
+    return _by_step(rows, max(step_s, row_s))
+
+
+def _row_step_s(rows: pl.DataFrame) -> float:
+    """The usual time between one user's rows. Users need not report at the same moments."""
+    steps = rows.select(pl.col("time").diff().over("user", "slice")).filter(pl.col("time") > 0)
+    return float(f"{steps.select(pl.col('time').quantile(0.5, 'lower')).item() or 0:.7g}")
+
+
+def _find_columns(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
+    known = ["time", *_USUAL_NAMES]
+    for key in columns:
+        if key not in known:
+            raise InputError(f'--column: "{key}" is not something that a report holds. {suggest(key, known)}')
+    bare = [plain(name.replace("[", "(").partition("(")[0]) for name in table.names]
+    found = {}
+    for key, names in _USUAL_NAMES.items():
+        places = [bare.index(plain(name)) for name in names if plain(name) in bare]
+        if key in columns or places:
+            found[key] = table.index(columns[key]) if key in columns else places[0]
+        elif key in (THROUGHPUT, PRBS_USED):
+            raise table.error(f"no column is plainly {key}. Give --column {key}=COLUMN.")
+    source = LoadFile(file=table.path, time=columns.get("time"), value=found[THROUGHPUT] + 1)
+    try:
+        time = choose_columns(table, source).time
+    except InputError:
+        if source.time is not None:
+            raise
+        raise table.error("no column is plainly the time. Give --column time=COLUMN.") from None
+    assert time is not None
+    return {"time": time} | found
+
+
+def _times_s(table: Table, frame: pl.DataFrame, found: Mapping[str, int], time_unit: str | None) -> Floats:
+    if time_unit is not None and unit_factor(time_unit, "time") is None:
+        raise InputError(f'--time-unit is "{time_unit}". Give a unit of time, such as "s" or "ms".')
+    index, source = found["time"], LoadFile(file=table.path, time_unit=time_unit)
+    try:
+        return read_clock(frame[str(index)], table.names[index], source, table.separator).seconds.astype(np.float64)
+    except CellError as error:
+        raise table.cell_error(frame, index, error) from None
+
+
+def _numbers(table: Table, frame: pl.DataFrame, index: int | None) -> Floats:
+    if index is None:
+        return np.full(frame.height, np.nan)
+    try:
+        return parse_numbers(frame[str(index)], table.separator).values.to_numpy()
+    except CellError as error:
+        raise table.cell_error(frame, index, error) from None
+
+
+def _scale(table: Table, index: int | None, kind: Kind, standard: float) -> float:
+    """From the unit that a column states, if it states one, to the standard's."""
+    unit = None if index is None else unit_in(f"{table.names[index]} [{table.units.get(index, '')}]", kind)
+    return float(unit_factor(unit, kind) or 0) / standard if unit else 1.0
+
+
+def _by_step(rows: pl.DataFrame, step_s: float) -> Iterator[dict[str, Any] | None]:
+    number = ((pl.col("time") - pl.col("time").min()) / step_s + 1e-6).floor().cast(pl.Int64)
+    means = rows.group_by(number.alias("step"), "user", "slice").agg(pl.col(_MEASURES).mean()).sort(pl.nth(0, 1, 2))
+    expected = 0
+    for step, users in itertools.groupby(means.iter_rows(named=True), lambda row: row["step"]):
+        yield from [None] * min(step - expected, _MOST_MISSING)
+        by_user: dict[str, Any] = {}
+        for row in users:  # one user may have traffic in several slices
+            by_user[f"{row['user']}/{row['slice']}" if row["user"] in by_user else row["user"]] = row
+        yield {"time": round(step * step_s, 6), "users": by_user}
+        expected = step + 1

@@ -1,0 +1,55 @@
+"""What each kind of base station reports and honours, and the refusal of a policy that needs more."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bandwise.core.errors import InputError, suggest
+
+TARGETS = ("generic", "srsran")
+FORMATS = ("rrm", "ccc", "rc", "plain")
+HOLD_REPORTS = 3
+"""Bad reports in a row that are answered with the last quotas, before the fallback takes over."""
+_SRSRAN_MOST_UPDATES = 16
+
+
+def require_deployable(description: Mapping[str, Any], target: str | None, form: str) -> None:
+    """Raise unless `target` (by default the one it was trained for) can run this policy, sent in this form."""
+    if (problem := description["problem"]) != "slicing":
+        raise InputError(
+            f"This is a {problem} policy, and only slicing policies set quotas. Run its graph inside the scheduler, "
+            "as its export.json says."
+        )
+    settings = description["settings"]
+    _require_standard(settings)
+    if target == "oai":
+        raise InputError('Mainline OAI takes no slice quotas. For a fork that does, give the target "generic".')
+    if target not in (None, *TARGETS):
+        raise InputError(f'"{target}" is not a target. {suggest(str(target), TARGETS)}')
+    # The CCC form is srsRAN's own, so its limits hold whatever the target is called.
+    if form == "ccc" or (target or settings["quotas"]["target"]) == "srsran":
+        _require_srsran(settings, form)
+
+
+def _require_standard(settings: Mapping[str, Any]) -> None:
+    flaws = {}
+    if settings["observations"] != "standard":
+        flaws["reads reports that no base station sends"] = "--set control.observations=standard"
+    if not settings["quotas"]:
+        flaws["gives out blocks, not whole-percent quotas"] = "--set quotas.headroom=10 --set borrowing=false"
+    if flaws:
+        raise InputError(
+            f"This policy {' and '.join(flaws)}. Train one with `bandwise run slicing-oran`, or repeat your own run "
+            f"with {' '.join(flaws.values())}, and export that."
+        )
+
+
+def _require_srsran(settings: Mapping[str, Any], form: str) -> None:
+    if form == "rc":
+        raise InputError("srsRAN applies E2SM-RC ratios to one user's grants, not to slices. Give --format ccc.")
+    if settings["quotas"]["dedicated"]:
+        raise InputError(
+            "This policy was trained with dedicated ratios, which srsRAN ignores. "
+            "Train it again with --set quotas.target=srsran --set quotas.dedicated=0."
+        )
+    if len(settings["slices"]) > _SRSRAN_MOST_UPDATES:
+        raise InputError(f"srsRAN takes {_SRSRAN_MOST_UPDATES} slices in a request at most. Train with fewer slices.")

@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import bandwise
+from bandwise.core.episodes import episodes
+from bandwise.problems.catalog import find_problem
+from bandwise.problems.loading import stored_scenario
+from bandwise.problems.slicing.reports import DELAY, THROUGHPUT_BITS, USED
+from bandwise.problems.slicing.scoring import Scorer
+from bandwise.problems.slicing.simulator import Lane
+
+SLOW_LOOP = (
+    ("step", "200 ms"),
+    ("control.report_age", "400 ms"),
+    ("control.actuation_delay", "200 ms"),
+    ("control.smoothing", 0.4),
+    ("quotas.dedicated", 0.5),
+    ("slices.embb.max_share", 0.7),
+    ("slices.embb.priority", 3),
+    ("traffic_scale", 1.5),
+)
+
+
+def as_a_base_station_would(scenario, time_s, report):
+    """Three measurements a slice, in kbit/s, PRBs and tenths of a millisecond."""
+    rows = {}
+    for (name, each), row in zip(scenario.slices.items(), report, strict=True):
+        rows[name] = {
+            "DRB.UEThpDl": row[THROUGHPUT_BITS] / scenario.step_s / 1000,
+            "RRU.PrbUsedDl": row[USED],
+            "DRB.RlcSduDelayDl": None if np.isnan(row[DELAY]) else row[DELAY] * (each.deadline_s * 10_000),
+        }
+    return json.dumps({"time": time_s, "slices": rows})
+
+
+@pytest.mark.parametrize(
+    ("overrides", "policy"),
+    [(None, "demand-model"), (None, "tuned-plus"), (SLOW_LOOP, "demand-model"), (SLOW_LOOP, "dqn")],
+)
+def test_a_cell_run_over_pipes_ends_exactly_as_in_evaluation(oran_run, trained, exported, overrides, policy):
+    run = trained("slicing-oran", "demand-model dqn", *overrides) if overrides else oran_run
+    comparison, (episode,), steps = bandwise.open_run(run), episodes(0, "test", 1), 40
+    scenario = stored_scenario(comparison.scenario)
+    lane, scorer, decisions = Lane(scenario, episode, steps), Scorer(scenario), []
+    command = [sys.executable, "-m", "bandwise", "control", exported(run, policy)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        for step in range(steps):
+            print(
+                as_a_base_station_would(scenario, step * scenario.step_s, lane.latest), file=process.stdin, flush=True
+            )
+            answer = [ratio["attributes"] for ratio in json.loads(process.stdout.readline())]
+            sent = np.array(
+                [[each[f"rRMPolicy{kind}Ratio"] for each in answer] for kind in ("Dedicated", "Min", "Max")]
+            )
+            decisions.append(sent)
+            lane.finish(lane.in_force(sent[1]), scorer)
+            if step >= 1:  # the cell's own limits are those that were sent a step ago
+                limits = [lane.running.cell.slices[key] for key in ("dedicated", "blocks", "most")]
+                assert np.array_equal(limits, decisions[-2] * 51 // 100)
+        rest, messages = process.communicate()
+    assert (process.returncode, rest) == (0, "")
+    assert "Report" not in messages
+    assert "being applied" not in messages
+    assert len(np.unique(decisions, axis=0)) > 1
+
+    (evaluated,) = find_problem("slicing").methods[policy].play(scenario, comparison[policy].models[0], [episode])
+    piped = lane.outcome()
+    assert piped.tallies == {name: evaluated.tallies[name] for name in piped.tallies}
+    assert piped.timeline
+    for name, values in piped.timeline.items():
+        np.testing.assert_array_equal(values, evaluated.timeline[name])

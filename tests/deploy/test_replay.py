@@ -1,0 +1,66 @@
+import csv
+import io
+import json
+
+import pytest
+
+import bandwise
+from bandwise import InputError
+from bandwise.deploy.recorded import recorded_reports
+
+
+def test_a_log_by_user_becomes_one_report_a_step_in_standard_units(tmp_path):
+    log = tmp_path / "log.csv"
+    rows = ["0,a,2,4,1", "500,a,4,6,", "250,b,1,1,3", "750,b,1,3,5", "3000,a,8,9,2", "3500,a,8,9,2"]
+    log.write_text("\n".join(["t [ms],UE,rate (Mbit/s),RRU.PrbUsedDl,wait [ms]", *rows]))
+    columns = {"DRB.UEThpDl": "rate", "DRB.RlcSduDelayDl": "wait"}
+    first, *gap, last = recorded_reports(log, 1.0, columns, None, "embb")
+    measured = {
+        user: [row[key] for key in ("DRB.UEThpDl", "RRU.PrbUsedDl", "DRB.RlcSduDelayDl", "slice")]
+        for user, row in first["users"].items()
+    }
+    assert measured == {"a": [3000, 5, 10, "embb"], "b": [1000, 2, 40, "embb"]}
+    assert (first["time"], gap, last["time"]) == (0, [None, None], 3)
+
+
+def test_a_log_by_slice_gets_the_answers_that_its_reports_would(oran, report, tmp_path):
+    reports = [report(time, embb=(9000 + 900 * time, 9 + time, 30)) for time in range(9)]
+    with (tmp_path / "log.csv").open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["time", "slice", *reports[0]["slices"]["embb"]])
+        writer.writerows(
+            [each["time"], name, *row.values()] for each in reports for name, row in each["slices"].items()
+        )
+    live, replayed = io.StringIO(), io.StringIO()
+    bandwise.control(oran, reports, live)
+    bandwise.control(oran, output=replayed, replay=tmp_path / "log.csv", time_unit="s")
+    assert replayed.getvalue() == live.getvalue()
+
+
+def test_the_tractor_log_replays_with_no_options(oran_run, exported, shared):
+    log, output = shared / "data" / "tractor_embb_gnb_kpi.csv", io.StringIO()
+    sources = bandwise.control(exported(oran_run, "tuned"), output=output, replay=log, format="plain")
+    answers = [json.loads(line) for line in output.getvalue().splitlines()]
+    assert len(answers) == 3662  # it lasts 3661.75 s
+    assert {answer["reason"] for answer in answers} == {"", "the report is missing"}
+    assert sources["fallback"] > 400  # its longest gap is 411 s
+    rows = [row for each in recorded_reports(log, 1.0, {}, None, "embb") if each for row in each["users"].values()]
+    assert sum(row["DRB.UEThpDl"] for row in rows) / len(rows) == pytest.approx(202.264, rel=0.01)
+    assert 10 < max(row["RRU.PrbUsedDl"] for row in rows) <= 50  # a 10 MHz LTE cell
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("time_s,load\n0,1\n1,1", {}, "--column DRB.UEThpDl=COLUMN"),
+        ("n,DRB.UEThpDl,RRU.PrbUsedDl\n5,1,1\n3,1,1", {}, "--column time=COLUMN"),
+        ("time_s,DRB.UEThpDl,RRU.PrbUsedDl\n0,1,1\n0,1,1", {}, "--column user=COLUMN"),
+        ("time_s,DRB.UEThpDl,RRU.PrbUsedDl\n0,1,1\n1,1,many", {}, 'line 3: "many"'),
+        ("time_s,DRB.UEThpDl,RRU.PrbUsedDl\n0,1,1", {"columns": {"usr": "1"}}, 'Did you mean "user"'),
+        ("time_s,DRB.UEThpDl,RRU.PrbUsedDl\n0,1,1", {"time_unit": "kg"}, "--time-unit"),
+    ],
+)
+def test_a_log_that_could_be_misread_is_refused(oran, tmp_path, text, options, message):
+    (tmp_path / "log.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        bandwise.control(oran, output=io.StringIO(), replay=tmp_path / "log.csv", **options)
