@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from bandwise.study.sweeps.result import Sweep as Sweep
     from bandwise.study.sweeps.result import open_sweep as open_sweep
     from bandwise.study.sweeps.sweeping import sweep as sweep
+    from bandwise.study.trace import trace as trace
 
 _HOMES = {
     "Comparison": "evaluate.comparison",
@@ -54,6 +55,7 @@ _HOMES = {
     "run": "study.running",
     "scenarios": "study.presets",
     "sweep": "study.sweeps.sweeping",
+    "trace": "study.trace",
     "write_report": "study.reporting",
 }
 

@@ -14,6 +14,7 @@ from bandwise.cli.reproduce import reproduce
 from bandwise.cli.run import run
 from bandwise.cli.scenarios import scenarios
 from bandwise.cli.sweep import sweep
+from bandwise.cli.trace import trace
 from bandwise.core.errors import InputError
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ for command in (
     sweep,
     reproduce,
     report,
+    trace,
     export,
     control,
     scenarios,

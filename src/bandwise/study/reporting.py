@@ -12,6 +12,7 @@ _READERS = {
     "plan": "study.planning.page",
     "run": "report.comparison",
     "compare": "report.comparison",
+    "reproduce": "study.reproduce.page",
     "sweep": "study.sweeps.page",
 }
 

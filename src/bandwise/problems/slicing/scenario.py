@@ -12,7 +12,7 @@ from bandwise.core.arrays import Ints
 from bandwise.core.settings import Name, Quantity, Settings
 from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
 from bandwise.traffic.channel import ChannelLog
-from bandwise.traffic.models import Traffic
+from bandwise.traffic.models import Drawn, Traffic, mean_load
 from bandwise.traffic.profiles import Profile
 
 MOST_SLICES = 32
@@ -152,6 +152,14 @@ class SlicingScenario(Scenario):
             mistakes.append(
                 f"{users} users in steps of {self.step_slots} slots is over the limit ({MOST_USERS} users, "
                 f"{MOST_USER_SLOTS_PER_STEP:.0e} user-slots). Lower the slices' users, or step"
+            )
+        drawn = [
+            mean_load(each.traffic, each.users)[0] for each in self.slices.values() if isinstance(each.traffic, Drawn)
+        ]
+        if (packets := sum(drawn) * self.traffic_scale * self.step_s) > MOST_PACKETS_PER_STEP:
+            mistakes.append(
+                f"{packets:.2g} packets a step is over the limit of {MOST_PACKETS_PER_STEP:,}. "
+                "Lower traffic_scale, the slices' rates, or step"
             )
         if len(self.slices) > self.cell.total_blocks or shares.least.sum() > shares.total:
             mistakes.append(f"{self.cell.total_blocks} blocks cannot give each slice one. Raise cell.bandwidth")

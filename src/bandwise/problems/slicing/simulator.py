@@ -19,16 +19,14 @@ from bandwise.traffic.models import mean_load
 
 
 class Lane:
-    """One episode. It begins with an unscored step without slices, so that the first decision has a report."""
+    """One episode. It begins with an unscored step, so that the first decision has a report."""
 
     def __init__(self, scenario: SlicingScenario, episode: Episode, steps: int, traffic_factor: float = 1.0) -> None:
         control = scenario.control
         self.episode = episode
         self.running = RunningCell(scenario, episode, steps, traffic_factor)
         self.ledger = Ledger(len(scenario.slices))
-        self.running.play(None)
-        self.running.close_step()
-        self.running.delays[:] = 0
+        self.running.warm_up()
         self._reports = deque([self.running.report.copy()] * scenario.steps_in(control.report_age_s))
         self._decisions: deque[Ints | None] = deque([None] * scenario.steps_in(control.actuation_delay_s))
         self.latest = self.running.report.copy()

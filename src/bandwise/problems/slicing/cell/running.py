@@ -13,7 +13,7 @@ from bandwise.problems.slicing.cell.slots import play_slots
 from bandwise.problems.slicing.cell.state import BORROWING, COUNTS, ISOLATED, POOLED, QUOTAS
 from bandwise.problems.slicing.cell.steps import close_step, open_slice
 from bandwise.problems.slicing.quotas import quota_ratios
-from bandwise.problems.slicing.reports import FIELDS
+from bandwise.problems.slicing.reports import FIELDS, GRANTED
 from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP, SlicingScenario
 from bandwise.radio.link import sinr_of_cqi_db
 from bandwise.radio.pathloss import to_db
@@ -84,6 +84,14 @@ class RunningCell:
             if end < 0:
                 return False
         return True
+
+    def warm_up(self) -> None:
+        """Play step 0, in which no slice has a grant yet. Each runs as if alone, so none can harm another."""
+        self._open_step()
+        self.cell.radio["sharing"], self.cell.slices["blocks"] = ISOLATED, self.scenario.cell.total_blocks
+        play_slots(self.cell, 0, len(self._laws), False)
+        self.close_step()
+        self.report[:, GRANTED] = self.delays[:] = 0
 
     def play(self, shares: Ints | None) -> bool:
         """Play the coming step with these shares, or with one pool for all. Returns whether it met the SLA."""

@@ -1,0 +1,141 @@
+"""How well the slicing learners do, with three training seeds. Each function is a part that can run alone."""
+
+import tempfile
+from collections.abc import Iterator
+
+import bandwise
+from bandwise.evaluate.comparison import Comparison
+from bandwise.evaluate.contest import hold_contest
+from bandwise.evaluate.statistics import Estimate
+from bandwise.problems.loading import load_scenario
+from bandwise.problems.slicing.problem import PROBLEM
+from bandwise.study.candidates import find_candidates
+from benchmarks.places import MILAN, SHARED
+from benchmarks.timing import Figure
+
+LEARNER = "demand-model"
+
+
+def _contest(source: object, overrides: dict[str, object], *names: str) -> Comparison:
+    return hold_contest(PROBLEM, load_scenario(source, overrides), find_candidates(PROBLEM, names), seed=0)
+
+
+def _percent(name: str, estimate: Estimate, **limit: float) -> Figure:
+    return Figure(name, 100 * estimate.mean, f"% ({100 * estimate.low:.1f} to {100 * estimate.high:.1f})", **limit)
+
+
+def _misses(name: str, found: Comparison) -> Iterator[Figure]:
+    for policy, estimates in found.policies.items():
+        yield Figure(f"{name}, SLA misses of {policy}", 100 * estimates["sla_miss"].mean, "%")
+    yield _percent(f"{name}, change against tuned", found.relative_change(LEARNER, "tuned"))
+    for metric in ("handed_over", "promised", "kept"):
+        yield Figure(f"{name}, {metric}", 100 * found.policies[LEARNER][metric].mean, "%")
+
+
+def paper(_baseline_step_s: float) -> Iterator[Figure]:
+    """Dueling DQN against every fixed split near the edge of the SLA, judged on the test episodes themselves."""
+    splits = [f"static:embb={200 - blocks},urllc={blocks}" for blocks in range(97, 108)]
+    found = _contest("slicing-paper", {}, "dueling-dqn", *splits)
+    learner = found.policies["dueling-dqn"]
+    best = max((name for name in splits if name not in found.failing), key=lambda n: found.policies[n]["utility"].mean)
+    for metric, least in (("qoe.embb", 0.98), ("qoe.urllc", 0.98), ("utility", 8.3)):
+        yield Figure(f"dueling-dqn, {metric}", learner[metric].mean, "", at_least=least)
+    yield Figure(f"utility of {best}", found.policies[best]["utility"].mean, "")
+    yield _percent("dueling-dqn against it", found.relative_change("dueling-dqn", best), at_least=-2)
+
+
+def milan(_baseline_step_s: float) -> Iterator[Figure]:
+    """At loads where the bound misses about 2% and about 10% of steps."""
+    for scale in (1.2, 1.6):
+        rivals = ("static", "tuned", "tuned-plus", "foresight", "clairvoyant")
+        found = _contest(MILAN, {"traffic_scale": scale, "evaluation.episodes": 126}, LEARNER, *rivals)
+        name = f"Milan x {scale}"
+        yield from _misses(name, found)
+        yield _percent(f"{name}, change against tuned-plus", found.relative_change(LEARNER, "tuned-plus"))
+        yield _percent(f"{name}, paired difference from tuned", found.difference(LEARNER, "tuned"))
+        gap = found.difference("clairvoyant", "tuned").mean
+        for policy in (LEARNER, "tuned-plus", "foresight"):
+            yield Figure(f"{name}, gap closed by {policy}", 100 * found.difference(policy, "tuned").mean / gap, "%")
+
+
+def spectrum(_baseline_step_s: float) -> Iterator[Figure]:
+    """The bandwidth that 5% misses need on the Milan scenario."""
+    with tempfile.TemporaryDirectory() as folder:
+        found = bandwise.plan(MILAN, [LEARNER, "static", "tuned"], out=folder)
+    for policy, estimates in found.policies.items():
+        yield Figure(f"PRBs for {policy}", estimates["blocks"].mean, "")
+    yield _percent("saving against static", found.policies[LEARNER]["saving"], at_least=20)
+
+
+def _slice(
+    rate: str, size: str, deadline: str, shape: str, model: str = "poisson", **more: object
+) -> dict[str, object]:
+    curve = {"shape": shape} | more.pop("curve", {})
+    return {
+        "users": 8,
+        "deadline": deadline,
+        "traffic": {"model": model, "rate": rate, "size": size},
+        "profile": curve,
+    } | more
+
+
+def _other_cells() -> dict[str, dict[str, object]]:
+    data, shapes = SHARED / "data", ("office", "evening", "afternoon")
+    hourly = {"file": data / "milan_square_950_hourly.csv", "step": "1 h"}
+    driving = {"file": data / "ucc_download_driving.csv", "time": "Timestamp", "value": "CQI"}
+    frames = {"model": "pareto", "gap": "16 ms", "max_gap": "25 ms", "size": "4 kB", "max_size": "16 kB"}
+    crowd, doubled = {"flash_crowd": {"scale": 4, "per_day": 0.5}}, {"test_scale": 2}
+    kinds = (("6 Mbit/s", "1500 B", "40 ms"), ("1 Mbit/s", "250 B", "5 ms"))
+
+    def three(curve: dict[str, object], rate: str = "7 Mbit/s", **more: object) -> dict[str, object]:
+        return {
+            f"s{n}": _slice(rate, "1200 B", deadline, shape, curve=curve, **more)
+            for n, (shape, deadline) in enumerate(zip(shapes, ("60 ms", "25 ms", "10 ms"), strict=True))
+        }
+
+    return {
+        "two slices, an hourly curve": {
+            "slices": {
+                "web": _slice("16 Mbit/s", "1400 B", "80 ms", "flat", profile=hourly),
+                "robots": _slice("3 Mbit/s", "300 B", "3 ms", "office", "periodic"),
+            }
+        },
+        "eight slices": {
+            "cell.bandwidth": "40 MHz",
+            "slices": {f"s{n}": _slice(*kinds[n % 2], shapes[n % 3]) for n in range(8)},
+        },
+        "bursty XR": {
+            "slices": {
+                "xr": {
+                    "users": 4,
+                    "deadline": "15 ms",
+                    "target": 0.95,
+                    "traffic": frames,
+                    "profile": {"shape": "evening"},
+                },
+                "files": _slice("6 Mbit/s", "20 kB", "200 ms", "office", "ftp", scheduler="proportional-fair"),
+            }
+        },
+        "measured channels": {"slices": three({}, "9 Mbit/s", channel=driving)},
+        "flash crowds": {"slices": three(crowd)},
+        "traffic doubles after training": {"slices": three(doubled, "4 Mbit/s")},
+        "TDD and round robin": {"cell.pattern": "DDDSU", "slices": three({}, "4 Mbit/s", scheduler="round-robin")},
+    }
+
+
+def elsewhere(_baseline_step_s: float) -> Iterator[Figure]:
+    """Default settings on cells that played no part in choosing them."""
+    for name, overrides in _other_cells().items():
+        yield from _misses(name, _contest("slicing", overrides, LEARNER, "tuned"))
+
+
+def deployed(_baseline_step_s: float) -> Iterator[Figure]:
+    """What standard measurements and a step of delay cost on the Milan scenario."""
+    standard, delay = {"control.observations": "standard"}, {"control.actuation_delay": "1 s"}
+    for name, changes in {"full": {}, "standard": standard, "delayed": delay, "both": standard | delay}.items():
+        yield from _misses(name, _contest(MILAN, {"traffic_scale": 1.2} | changes, LEARNER, "tuned"))
+
+
+def measure(baseline_step_s: float) -> Iterator[Figure]:
+    for part in (paper, milan, spectrum, elsewhere, deployed):
+        yield from part(baseline_step_s)
