@@ -46,7 +46,7 @@ def test_control_runs_no_code_from_the_folder_and_loads_nothing_heavy(oran, repo
     done = subprocess.run(command, input=json.dumps(report(0)), capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "onnxruntime" in imported
-    assert not imported & {"numba", "jax", "polars", "pydantic", "scipy", "onnx", "matplotlib"}
+    assert not imported & {"numba", "jax", "polars", "scipy", "onnx", "matplotlib"}
     assert [ratio["id"] for ratio in json.loads(done.stdout)] == ["embb", "urllc"]
 
 

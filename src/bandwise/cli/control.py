@@ -13,6 +13,7 @@ from bandwise.deploy.ratios import SRSRAN_CELL, TEST_PLMN
 from bandwise.deploy.targets import HOLD_REPORTS
 
 Pairs = list[str] | None
+_INTERRUPTED = 130
 
 
 def control(
@@ -53,6 +54,8 @@ def control(
         # The reader has gone. Python would fail again as it flushed stdout on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return
+    except KeyboardInterrupt:
+        os._exit(_INTERRUPTED)  # the usual way to stop: every answer is flushed, and there is nothing to resume
     if replay:
         counts = ", ".join(f"{source} {count:,}" for source, count in sources.most_common())
         print(f"{sources.total():,} steps were decided by: {counts}.", file=sys.stderr)

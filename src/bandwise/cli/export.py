@@ -15,12 +15,14 @@ def export(
     out: Annotated[Path, Option(metavar="FOLDER", help="A new folder.")],
     learner: Annotated[str | None, Option(metavar="NAME", help="Which one, if the run has several.")] = None,
     training_seed: Annotated[int, Option(help="Which of its training seeds, counted from 0.")] = 0,
+    plugins: options.Plugins = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a trained policy as ONNX, with its description."""
     from bandwise.deploy.folder import DESCRIPTION, read_description
 
-    folder = bandwise.export(run, out, learner=learner, training_seed=training_seed)
+    with options.users_code(plugins):
+        folder = bandwise.export(run, out, learner=learner, training_seed=training_seed)
     description = read_description(folder)
     if as_json:
         print(json.dumps({"folder": str(folder)} | description))
