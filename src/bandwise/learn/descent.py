@@ -14,6 +14,7 @@ from bandwise.contract.network import Network
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.draws import below
 from bandwise.core.jit import kernel, part, vectorised
+from bandwise.core.references import by_reference
 
 # Adam's usual constants (Kingma and Ba, 2015).
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
@@ -121,8 +122,9 @@ def _adam(
 
 
 @kernel
-def regress(trainees: Trainees, samples: Floats, batch: int, learning_rates: Floats, key: int) -> None:
+def regress(learning: Trainees, samples: Floats, batch: int, learning_rates: Floats, key: int) -> None:
     """Update the first network once for each learning rate, on batches drawn from `samples` [sample, column]."""
+    trainees = by_reference(learning)
     for update in range(len(learning_rates)):
         for draw in range(update * batch, (update + 1) * batch):
             add_gradient(trainees, 0, samples[below(key, draw, len(samples))], 1 / batch)

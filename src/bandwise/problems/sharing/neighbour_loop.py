@@ -9,6 +9,7 @@ from bandwise.contract.network import Network
 from bandwise.core.arrays import Floats, Ints, Record, Records, record_type
 from bandwise.core.draws import below
 from bandwise.core.jit import kernel, part
+from bandwise.core.references import by_reference
 from bandwise.problems.sharing.engine import finished, next_multiple, open_slot, serve, steady_slots, transmit
 from bandwise.problems.sharing.muting import give_to_front
 from bandwise.problems.sharing.state import NONE, State
@@ -65,8 +66,9 @@ class Trials(NamedTuple):
 
 
 @kernel
-def play_listening(state: State, network: Network, desk: Desk, trials: Trials) -> int:
+def play_listening(episode: State, network: Network, desk: Desk, trials: Trials) -> int:
     """Play a new state to its end, and count the trials made on the way."""
+    state = by_reference(episode)
     run, busy_count = state.run[0], 0
     made, next_trial_slot, trial_end, contrary = 0, 0, _NEVER, NONE
     while True:

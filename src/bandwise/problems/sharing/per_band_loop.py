@@ -6,6 +6,7 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Records, record_type
 from bandwise.core.jit import kernel, part
+from bandwise.core.references import by_reference
 from bandwise.learn.descent import Trainees, predict
 from bandwise.learn.online import Replay, rehearse, remember
 from bandwise.problems.sharing.engine import (
@@ -49,8 +50,9 @@ class Schedule(NamedTuple):
 
 
 @kernel
-def play_and_learn(state: State, agents: Agents, trainees: Trainees, replay: Replay, schedule: Schedule) -> None:
+def play_and_learn(episode: State, agents: Agents, learning: Trainees, memory: Replay, schedule: Schedule) -> None:
     """Play a new state to its end."""
+    state, trainees, replay = by_reference(episode), by_reference(learning), by_reference(memory)
     run, update_slot = state.run[0], schedule.update_slots
     while True:
         open_slot(state)

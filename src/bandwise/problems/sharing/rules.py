@@ -2,6 +2,7 @@
 
 from bandwise.core.arrays import Floats
 from bandwise.core.jit import kernel, part
+from bandwise.core.references import by_reference
 from bandwise.problems.sharing.engine import (
     finished,
     next_multiple,
@@ -20,8 +21,9 @@ _NEVER = 2**62
 
 
 @kernel
-def play_rule(state: State, rule: int, period_slots: int, floor: float, contest: Contest, due: Floats) -> None:
+def play_rule(episode: State, rule: int, period_slots: int, floor: float, contest: Contest, due: Floats) -> None:
     """Play a rule that decides every `period_slots`. `floor` and the scratch `due` [operator] are `proportional`'s."""
+    state = by_reference(episode)
     run, busy_count, undecided, fresh = state.run[0], 0, True, True
     while True:
         open_slot(state)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.jit import kernel, part
+from bandwise.core.references import by_reference
 from bandwise.problems.sharing.engine import (
     finished,
     next_multiple,
@@ -42,7 +43,7 @@ def advance(all_lanes: State, lanes: Ints, starting: bool, actions: Bools, sight
     Each array of `all_lanes` has a first axis of lanes.
     """
     for lane in lanes:
-        state = State(
+        episode = State(
             all_lanes.run[lane],
             all_lanes.operators[lane],
             all_lanes.cells[lane],
@@ -66,6 +67,7 @@ def advance(all_lanes: State, lanes: Ints, starting: bool, actions: Bools, sight
             all_lanes.active[lane],
             all_lanes.usage[lane],
         )
+        state = by_reference(episode)
         run = state.run[0]
         began = run.now
         if starting or not finished(run):
