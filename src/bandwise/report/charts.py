@@ -90,9 +90,8 @@ def interval_chart(
     return Chart(name, title, draw, caption, min(0.8 + 0.23 * len(estimates), 12))
 
 
-def draw_series(axes: "Axes", series: Series, metric: Metric, styles: Styles) -> None:
+def _draw_series(axes: "Axes", series: Series, size: float, styles: Styles) -> None:
     """A line for each policy, with a bar for each interval. Categories are spaced evenly, and not joined."""
-    size, label = axis_unit(metric, (each.mean for points in series.values() for each in points.values()))
     categories = list(dict.fromkeys(x for points in series.values() for x in points if isinstance(x, str)))
     for place, (policy, points) in enumerate(series.items()):
         shift = 0.6 * ((place + 0.5) / len(series) - 0.5)
@@ -108,7 +107,6 @@ def draw_series(axes: "Axes", series: Series, metric: Metric, styles: Styles) ->
         for text in axes.get_xticklabels():
             text.set(**slant)
         axes.set_xlim(-0.5, len(categories) - 0.5)
-    axes.set_ylabel(label)
     axes.grid(axis="y")
 
 
@@ -128,16 +126,37 @@ def line_chart(
 
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
-        draw_series(axes, series, metric, styles)
         means = [each.mean for points in series.values() for each in points.values()]
+        size, label = axis_unit(metric, means)
+        _draw_series(axes, series, size, styles)
         if mark is not None:
-            axes.axhline(mark / axis_unit(metric, means)[0], color="black", linewidth=0.8, zorder=1)
+            axes.axhline(mark / size, color="black", linewidth=0.8, zorder=1)
         if log_y and any(mean > 0 for mean in means):
             plain_log_axis(axes, "y")
-        axes.set_xlabel(literal(x_label))
+        axes.set(xlabel=literal(x_label), ylabel=label)
         add_legend(figure, axes)
 
     return Chart(name, title, draw, caption, 2.6 + legend_height_in(series))
+
+
+def panel_chart(
+    name: str, title: str, panels: Mapping[str, Series], x_label: str, metric: Metric, styles: Styles, caption: str = ""
+) -> Chart:
+    """Line charts of one metric above each other, each with a heading. Their y axes start at zero."""
+
+    def draw(figure: "Figure") -> None:
+        rows = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+        means = (each.mean for series in panels.values() for points in series.values() for each in points.values())
+        size, label = axis_unit(metric, means)
+        for axes, (heading, series) in zip(rows, panels.items(), strict=True):
+            _draw_series(axes, series, size, styles)
+            axes.set_title(literal(heading))
+            axes.set_ylim(-0.05 * axes.get_ylim()[1], 1.05 * axes.get_ylim()[1])
+        rows[-1].set_xlabel(literal(x_label))
+        figure.supylabel(label, fontsize="medium")
+        add_legend(figure, rows[0])
+
+    return Chart(name, title, draw, caption, 0.6 + 1.25 * len(panels) + legend_height_in(next(iter(panels.values()))))
 
 
 def plain_log_axis(axes: "Axes", which: str) -> None:

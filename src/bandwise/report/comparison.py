@@ -88,18 +88,25 @@ def _headline_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
     means = {entry.name: entry.estimates[headline] for entry in entries}
     caption = "Each line is a 95% interval. It covers the test traffic and, for a learner, its training seeds."
     yield interval_chart("headline", metric.label, means, metric, styles, caption, labels=labels)
-    if against is None:
-        return
-    gaps = {name: comparison.difference(name, against) for name in means if name != against}
-    unit = metric.unit
-    if unit == "%":
-        gaps, unit = {name: Estimate(*(100 * end for end in gap)) for name, gap in gaps.items()}, "points"
+    if against is not None:
+        yield _paired_chart(comparison, against, labels, styles)
+
+
+def _paired_chart(comparison: Comparison, against: str, labels: Mapping[str, str], styles: Styles) -> Chart:
+    """What the verdict rests on: the relative change or, where events are too few for one, the difference."""
+    metric = named_metric(comparison.metrics, comparison.columns[0])
+    others = [name for name in labels if name != against]
+    gaps, kind, unit = {name: comparison.relative_change(name, against) for name in others}, "change", "%"
+    if math.isnan(gaps[comparison.verdict.policy].low):
+        gaps, kind, unit = {name: comparison.difference(name, against) for name in others}, "difference", metric.unit
+        if unit == "%":
+            gaps, unit = {name: Estimate(*(100 * end for end in gap)) for name, gap in gaps.items()}, "points"
     caption = (
-        "Differences are taken on the same traffic, so they are often sharper than the means. "
-        "One is clear when its interval leaves out zero."
+        f"Each {kind} is taken on the same traffic, so it is often sharper than the means. "
+        "It is clear when its interval leaves out zero."
     )
-    difference = Metric(f"{metric.label}, difference", unit, metric.better)
-    yield interval_chart("differences", f"Against {against}", gaps, difference, styles, caption, labels=labels, mark=0)
+    shown = Metric(f"{metric.label}, {kind}", unit, metric.better)
+    return interval_chart("paired", f"Against {against}", gaps, shown, styles, caption, labels=labels, mark=0)
 
 
 def _column_metric(metrics: Mapping[str, Metric], column: str) -> Metric:

@@ -40,6 +40,8 @@ class Page:
     """The settings behind the results, by a name for each set."""
     command: str
     versions: Mapping[str, str] = field(default_factory=dict)
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """Further files to write beside the page, by name."""
 
     def __repr__(self) -> str:
         return f"<Page: {self.title}; charts: {', '.join(self.charts)}; tables: {', '.join(self.tables)}>"
@@ -66,6 +68,8 @@ class Page:
         for name, table in self.tables.items():
             write_atomically(folder / "tables" / f"{name}.csv", table.csv())
             write_atomically(folder / "tables" / f"{name}.tex", table.latex())
+        for name, text in self.texts.items():
+            write_atomically(folder / name, text)
         write_atomically(folder / PAGE_FILE, self._html(embedded))
         return folder / PAGE_FILE
 

@@ -65,6 +65,8 @@ class Table:
     caption: str = ""
     folded: bool = False
     """The page shows it only on request."""
+    cards: bool = False
+    """The page shows each row as a card, headed by its first cell, with its second stressed."""
 
     @property
     def numeric(self) -> list[bool]:
@@ -104,7 +106,7 @@ class Table:
     def markdown(self) -> str:
         """A pipe table."""
         escaped = ([re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", str(cell)) for cell in row] for row in self._all_rows())
-        head, *body = (f"| {' | '.join(row)} |".replace("\n", " ") for row in escaped)
+        head, *body = (f"| {' | '.join(row)} |".replace("\n", "<br>") for row in escaped)
         return "\n".join([head, "|---" * len(self.headings) + "|", *body, ""])
 
     def _all_rows(self) -> list[Sequence[Cell]]:

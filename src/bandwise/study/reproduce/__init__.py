@@ -1,0 +1,1 @@
+"""`reproduce`: the papers' experiments, their figures, and a verdict on each claim."""

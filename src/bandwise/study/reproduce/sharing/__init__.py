@@ -1,0 +1,1 @@
+"""The sharing paper: operators learn when to borrow each other's bands."""

@@ -1,0 +1,1 @@
+"""The slicing paper: Dueling DQN divides a cell between eMBB and URLLC."""

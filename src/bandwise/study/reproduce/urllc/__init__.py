@@ -1,0 +1,1 @@
+"""The URLLC paper: a policy gradient schedules packets over two bands."""
