@@ -87,9 +87,13 @@ class Lanes:
                 return step
         raise InputError(f"{_MOST_EMPTY_EPISODES} episodes in a row had no traffic. Raise it, or evaluation.steps.")
 
-    def step(self, actions: Any) -> tuple[Step, Floats, Bools]:
-        """Act in the flat space. Returns what is shown, the rewards, and what was repaired, as `decoded`."""
-        applied, repaired = decoded(self.simulator.actions, checked(actions, self._action_shape), self.shown.mask)
+    def step(self, actions: Any, alone: bool = False) -> tuple[Step, Floats, Bools]:
+        """Act in the flat space. Returns what is shown, the rewards, and what was repaired, as `decoded`.
+
+        An action given `alone` is that of the only lane, and has no axis for lanes.
+        """
+        asked = checked(actions, self._action_shape[1:])[None] if alone else checked(actions, self._action_shape)
+        applied, repaired = decoded(self.simulator.actions, asked, self.shown.mask)
         self._step = step = self.simulator.step(applied)
         return step, step.reward if self._reward is None else self._own_rewards(self._reward, applied), repaired
 

@@ -51,8 +51,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
         step = self.lanes.start([0], [seed])
         self.agents = list(self.possible_agents)
-        masks = self._by_agent(step.mask.astype(np.int8))
-        return self._by_agent(step.observation.copy()), {agent: {"action_mask": mask} for agent, mask in masks.items()}
+        return self._by_agent(step.observation.copy()), self._masks(step)
 
     def step(
         self, actions: Mapping[str, Any]
@@ -73,13 +72,17 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
     def _by_agent(self, array: Array) -> dict[str, Array]:
         return dict(zip(self.possible_agents, array.reshape(len(self.possible_agents), -1), strict=True))
 
+    def _masks(self, step: Step) -> Infos:
+        """PettingZoo's tools pass a mask to `sample`, which a `Box` refuses."""
+        masked = not isinstance(self.lanes.action_space, spaces.Box)
+        masks = self._by_agent(step.mask.astype(np.int8))
+        return {agent: {"action_mask": mask} if masked else {} for agent, mask in masks.items()}
+
     def _infos(self, step: Step, rewards: Floats, repaired: Array) -> Infos:
-        masks, paid = self._by_agent(step.mask.astype(np.int8)), self._by_agent(rewards.copy())
-        slots = step.elapsed_slots.item()
-        return {
-            agent: {"action_mask": masks[agent], "repaired": flag, "elapsed_slots": slots, "rewards": paid[agent]}
-            for agent, flag in zip(self.possible_agents, repaired.ravel().tolist(), strict=True)
-        }
+        infos, paid, slots = self._masks(step), self._by_agent(rewards.copy()), step.elapsed_slots.item()
+        for agent, flag in zip(self.possible_agents, repaired.ravel().tolist(), strict=True):
+            infos[agent] |= {"repaired": flag, "elapsed_slots": slots, "rewards": paid[agent]}
+        return infos
 
     def state(self) -> Floats:
         """Every agent's observation, for a central critic."""

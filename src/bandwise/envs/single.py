@@ -42,7 +42,7 @@ class Env(gymnasium.Env[Array, Any]):
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         self.lanes.require_running()
-        step, rewards, repaired = self.lanes.step([action])
+        step, rewards, repaired = self.lanes.step(action, alone=True)
         reward = rewards.item() if rewards.ndim == 1 else float(rewards.mean(dtype=np.float64))
         info = _info(step, any(repaired.ravel().tolist()), step.elapsed_slots.item())
         return step.observation.flatten(), reward, step.terminated.item(), step.truncated.item(), info
@@ -60,4 +60,4 @@ class Env(gymnasium.Env[Array, Any]):
 
 
 def _info(step: Step, repaired: bool, elapsed_slots: int) -> dict[str, Any]:
-    return {"action_mask": step.mask.ravel().astype(np.int8), "repaired": repaired, "elapsed_slots": elapsed_slots}
+    return {"action_mask": step.mask.astype(np.int8).ravel(), "repaired": repaired, "elapsed_slots": elapsed_slots}

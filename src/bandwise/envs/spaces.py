@@ -7,8 +7,9 @@ from gymnasium import spaces
 
 from bandwise.contract.actions import Actions, Shares, Switches
 from bandwise.contract.simulator import Simulator
-from bandwise.core.arrays import Array, Bools
+from bandwise.core.arrays import Array, Bools, Floats, Ints
 from bandwise.core.errors import InputError
+from bandwise.core.jit import kernel
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -39,14 +40,39 @@ def checked(actions: Any, shape: tuple[int, ...]) -> Array:
 def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
     """Feasible actions for points [lane, ...] of the flat space, and which needed repair: [lane] or [lane, agent]."""
     if isinstance(kind, Shares):
-        inside = np.fmin(np.fmax(actions, -1.0), 1.0, dtype=np.float64)
-        return kind.repair(inside + 1), (inside != actions).any(axis=1)
+        shares, repaired = np.empty(actions.shape, np.int64), np.empty(len(actions), np.bool_)
+        if _divide(actions.astype(np.float64, order="C"), kind.total, kind.least, kind.most, shares, repaired):
+            capped = (shares > kind.most).any(axis=1)
+            shares[capped], repaired[capped] = kind.repair(shares[capped]), True
+        return shares, repaired
     if isinstance(kind, Switches):
         actions = actions.reshape(masks.shape)
         switches = kind.repair(actions, masks)
         return switches, (switches != actions).any(axis=2)
     options = kind.repair(np.nan_to_num(actions) if actions.dtype.kind == "f" else actions, masks)
     return options, options != actions
+
+
+@kernel
+def _divide(actions: Floats, total: int, least: Ints, most: Ints, shares: Ints, outside: Bools) -> bool:
+    """Give each part its least, and divide the rest in proportion to action + 1. Returns whether any is over its most.
+
+    Compiled, since in NumPy this takes a quarter as long as the slicing step that follows it.
+    """
+    over = False
+    for lane in range(len(actions)):
+        weights, spare, whole, outside[lane] = actions[lane], total, 0.0, False
+        for part in range(len(weights)):
+            outside[lane] |= not -1 <= weights[part] <= 1
+            weights[part] = (min(weights[part], 1.0) + 1 if weights[part] > -1 else 0.0) + 1e-12
+            whole, spare = whole + weights[part], spare - least[part]
+        running, given = 0.0, 0
+        for part in range(len(weights)):
+            running += weights[part]
+            due = int(spare * running / whole + 0.5)
+            shares[lane, part], given = least[part] + due - given, due
+            over |= shares[lane, part] > most[part]
+    return over
 
 
 def option_mask(kind: Actions, mask: Bools) -> Bools:
