@@ -56,7 +56,7 @@ def _figures(name: str, overrides: dict[str, object], count: int, most_ms: float
         watch, exported = _Stopwatch(count), bandwise.export(f"{folder}/run", f"{folder}/export")
         logging.getLogger("bandwise.control").addHandler(logging.NullHandler())
         bandwise.control(exported, watch.lines(list(run.scenario["slices"])), watch)
-    (median_ms, _), (tail_ms, cpu_tail_ms) = 1e3 * np.percentile(watch.times_s, [50, 99], axis=0)
+    (median_ms, _), (tail_ms, cpu_tail_ms) = np.percentile(1e3 * watch.times_s, [50, 99], axis=0).tolist()
     yield Figure(f"{name}: report to decision, median", median_ms, "ms")
     yield Figure(f"{name}: report to decision, 99th percentile", tail_ms, "ms", at_most=most_ms)
     yield Figure(f"{name}: the same in CPU time", cpu_tail_ms, "ms", at_most=most_ms)
