@@ -51,6 +51,6 @@ def test_a_wider_interval_never_reverses_a_finding(mean, half, more):
     assert wide in (narrow, "open")
 
 
-def test_the_interval_over_seeds_is_students():
-    values = np.array([-0.3, 0.1, 0.8, 0.2])
-    assert over_seeds(values)[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+@pytest.mark.parametrize("values", [[-0.3, 0.1, 0.8, 0.2], [0.01, 0.02, 0.9]])
+def test_the_interval_over_seeds_is_students_even_where_it_crosses_zero(values):
+    assert over_seeds(np.array(values))[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())

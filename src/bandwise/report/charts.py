@@ -99,7 +99,8 @@ def _draw_series(axes: "Axes", series: Series, size: float, styles: Styles) -> N
         order = np.argsort(x)
         mean, low, high = np.array(list(points.values())).reshape(-1, 3)[order].T / size
         colour, marker, dash = styles[policy]
-        axes.plot(x[order], mean, color=colour, marker=marker, ls="" if categories else dash, label=short(policy))
+        dash, layer = "" if categories else dash, 3 - place / len(series)  # the first is drawn on top
+        axes.plot(x[order], mean, color=colour, marker=marker, ls=dash, zorder=layer, label=short(policy))
         axes.vlines(x[order], low, high, color=colour, linewidth=1)
     if categories:
         slant = {"rotation": 30, "ha": "right"} if sum(min(len(each), 20) + 2 for each in categories) > 52 else {}
@@ -198,9 +199,9 @@ def curve_chart(
                 for seed, curve in enumerate(seeds[:_MOST_SEEDS_DRAWN])
             ]
             size, label = axis_unit(metric, (value for *_, y in lines for value in y))
-            for policy, seed, along, y in lines:
-                colour, _, dash = styles[policy]
-                axes.plot(along, y / size, color=colour, ls=dash, lw=1, label=None if seed else short(policy))
+            for place, (policy, seed, along, y) in enumerate(lines):
+                (colour, _, dash), key = styles[policy], None if seed else short(policy)
+                axes.plot(along, y / size, color=colour, ls=dash, lw=1, zorder=3 - place / len(lines), label=key)
             axes.set_ylabel(textwrap.fill(label, 42 // len(panels)))
             axes.grid(axis="y")
         rows[-1].set_xlabel(x[1])

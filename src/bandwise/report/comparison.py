@@ -143,10 +143,12 @@ def _delay_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
         entries = [entry for entry in comparison.ranking if name in entry.samples[0].distributions]
         pooled = {entry.name: pooled_distribution(entry.samples, name) for entry in entries}
         histograms = {policy: (each.values, each.counts.sum(axis=0)) for policy, each in pooled.items()}
-        part = name.partition(".")[2]
-        caption = "How often the delay is at least this long, over all test episodes. Lower and further left is better."
-        title = f"The tail of the delay{f', {part}' if part else ''}"
-        yield distribution_chart(f"delay-{number}", title, histograms, Metric("Delay", "s"), styles, caption)
+        part = name.removeprefix("delay_s").replace(".", ", ", 1)
+        title, metric = f"The tail of the delay{part}", Metric(f"Delay{part}", "s")
+        caption = (
+            "How often the delay is at least this long. Dropping traffic shortens a tail, so read it with the losses."
+        )
+        yield distribution_chart(f"delay-{number}", title, histograms, metric, styles, caption)
 
 
 def _pictures(comparison: Comparison) -> Iterator[Chart]:

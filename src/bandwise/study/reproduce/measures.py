@@ -8,7 +8,7 @@ from bandwise.core.arrays import Floats
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import estimate_text, metric_of
 from bandwise.evaluate.entries import Entry
-from bandwise.evaluate.statistics import Estimate, estimate_difference, estimate_ratio, estimate_relative_change
+from bandwise.evaluate.statistics import Estimate, estimate_difference, estimate_relative_change
 
 
 def change(entry: Entry, other: Entry, metric: str) -> Estimate:
@@ -32,8 +32,9 @@ def points(estimate: Estimate) -> Estimate:
 
 
 def over_seeds(values: Floats) -> Estimate:
-    """Student's interval for one value from each training seed."""
-    return estimate_ratio(np.stack([values, np.ones_like(values)], axis=-1)[None])
+    """Student's interval for one value from each training seed. As a difference from zero, it may reach below zero."""
+    tallies = np.stack([values, np.ones_like(values)], axis=-1)[None]
+    return estimate_difference(tallies, tallies * [0, 1])
 
 
 def stretch(entry: Entry, column: str, start: float, end: float) -> Floats:

@@ -11,6 +11,7 @@ from bandwise.study.reproduce.slicing.experiments import DUELING, OTHER_BLOCKS, 
 
 _claim = functools.partial(Claim, "slicing")
 _QOE_TARGET = 0.98
+_QOES = {"qoe.embb": "eMBB QoE", "qoe.urllc": "URLLC QoE"}
 
 
 def claims(results: Results) -> list[Claim]:
@@ -22,8 +23,7 @@ def _levels(learner: Entry) -> list[Check]:
     return [
         about("spectral efficiency", learner.estimates["spectral_efficiency"], "bit/s/Hz", 430),
         about("utility", learner.estimates["utility"], "", 8.3),
-        Check("eMBB QoE", learner.estimates["qoe.embb"], "%", above=_QOE_TARGET),
-        Check("URLLC QoE", learner.estimates["qoe.urllc"], "%", above=_QOE_TARGET),
+        *(Check(label, learner.estimates[name], "%", above=_QOE_TARGET) for name, label in _QOES.items()),
     ]
 
 
@@ -97,15 +97,18 @@ def _clipping(results: Results) -> Claim:
 
 def _blocks(results: Results) -> Claim:
     def gains(policy: str) -> list[Check]:
-        chosen = results["learners"][policy]
-        return [
-            Check(f"utility against {block}", change(chosen, results[key][policy], "utility"), "%", above=0)
-            for key, block in OTHER_BLOCKS.items()
-        ]
+        checks = []
+        for key, block in OTHER_BLOCKS.items():
+            chosen, other = results["learners"][policy], results[key][policy]
+            worst, name = min((each.estimates[name].mean, name) for each in (chosen, other) for name in _QOES)
+            metric, label = (name, _QOES[name]) if worst < _QOE_TARGET else ("utility", "utility")
+            checks.append(Check(f"{label} against {block}", change(chosen, other, metric), "%", above=0))
+        return checks
 
     return _claim(
         "A block of 0.1 MHz is better than one of 0.09, 0.2 or 0.4 MHz (Figs. 11 to 14)",
         "best overall; no figure is given",
         gains(DUELING),
         [Reading("With the best fixed split in place of the learner", gains("static"))],
+        "Where either block size leaves a slice's QoE under 98%, that QoE decides. Otherwise the utility does.",
     )

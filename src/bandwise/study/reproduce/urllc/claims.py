@@ -20,7 +20,7 @@ from bandwise.study.reproduce.measures import (
     stretch,
 )
 from bandwise.study.reproduce.paper import Results
-from bandwise.study.reproduce.urllc.experiments import BASELINES, BUSY_LOADS, LOSS_LOADS, NETWORK, PEAK, updates_of
+from bandwise.study.reproduce.urllc.experiments import BASELINES, BUSY_LOADS, NETWORK, PEAK, updates_of
 
 _claim = functools.partial(Claim, "urllc")
 _PEAK_BURST = f"burst-{PEAK}"
@@ -37,7 +37,7 @@ def claims(results: Results) -> list[Claim]:
 
 def _strongest(results: Results, key: str, metric: str) -> str:
     rule = lowest(rules_of(results[key]), metric)
-    return f"The strongest rule, {rule.name}, has {shown(rule, metric)}"
+    return f"The strongest rule, {rule.name}, {'loses' if metric == 'loss' else 'has'} {shown(rule, metric)}"
 
 
 def _delay_at_the_peak(results: Results) -> Claim:
@@ -66,7 +66,7 @@ def _guarantee(results: Results) -> Claim:
         "guaranteed; we ask it of 999 packets in 1,000, at a load of 1.28",
         [late(_PEAK_BURST), lost],
         [Reading("As printed", [late("printed")])],
-        f"{_strongest(results, steady, 'loss')} lost. No policy can send more work than the pools hold. "
+        f"{_strongest(results, steady, 'loss')}. No policy can send more work than the pools hold. "
         "If the limit is meant for the mean delay, see the claim above.",
     )
 
@@ -138,23 +138,26 @@ def _holding_back(results: Results) -> Claim:
 
 
 def _levelling_off(results: Results) -> Claim:
-    def shortfall(key: str, start: float, end: float) -> Floats:
-        """Rewards are costs, so this is positive while there is more to learn."""
-        then, finally_ = (stretch(results[key][NETWORK], "mean_reward", *span) for span in ((start, end), (0.8, 1)))
-        ratio: Floats = then.mean(axis=1) / finally_.mean(axis=1)
-        return ratio - 1
+    def cost(key: str, start: float, end: float) -> Floats:
+        by_seed: Floats = -stretch(results[key][NETWORK], "mean_reward", start, end).mean(axis=1)
+        return by_seed
 
-    updates = updates_of(results[f"long-{PEAK}"])
+    def gain_to_come(key: str) -> Floats:
+        first, early, last = (cost(key, *span) for span in ((0, 0.02), (0.02, 0.25), (0.8, 1)))
+        return (early - last) / (first - last)
+
+    long, updates = f"long-{PEAK}", updates_of(results[f"long-{PEAK}"])
     label = f"cost in updates {updates // 10:,} to {updates * 3 // 20:,} against that at the end of {updates:,}"
-    sooner = shortfall("burst-0.86", 0, 0.25) - shortfall(_PEAK_BURST, 0, 0.25)
+    sooner = points(over_seeds(gain_to_come("burst-0.86") - gain_to_come(_PEAK_BURST)))
     return _claim(
         "The reward levels off within 1,000 to 1,500 updates, and sooner at a lower load (Fig. 6)",
         "flat from 1,000 to 1,500 updates on",
         [
-            Check(label, over_seeds(shortfall(f"long-{PEAK}", 0.1, 0.15)), "%", below=TOLERANCE),
-            Check("early excess cost at 0.86 minus that at 1.28", points(over_seeds(sooner)), "points", below=0),
+            Check(label, over_seeds(cost(long, 0.1, 0.15) / cost(long, 0.8, 1) - 1), "%", below=TOLERANCE),
+            Check("gain still to come at 0.86 minus that at 1.28", sooner, "points", below=0),
         ],
-        remark="The cost is minus the reward. The early excess sets the first quarter of training against its end.",
+        remark="The cost is minus the reward. The gain still to come is a share of the whole gain, averaged over the "
+        "first quarter of training.",
     )
 
 
@@ -174,7 +177,7 @@ def _diminishing(results: Results) -> Claim:
 
 def _loss_at_3_ms(results: Results) -> Claim:
     checks = []
-    for load in LOSS_LOADS[1:]:
+    for load in BUSY_LOADS[1:]:
         steady = results[f"steady3-{load}"]
         rival = lowest((steady[name] for name in BASELINES if name != "greedy"), "loss")
         for name in ("greedy", NETWORK):
@@ -184,14 +187,14 @@ def _loss_at_3_ms(results: Results) -> Claim:
         "With a deadline of 3 ms, Greedy and the learner lose the fewest packets (Fig. 10)",
         "below the best of SFF, Tetris and Random",
         checks,
-        remark=f"{_strongest(results, f'steady3-{PEAK}', 'loss')} lost at 1.28, and the learner has "
+        remark=f"{_strongest(results, f'steady3-{PEAK}', 'loss')} at 1.28, and the learner "
         f"{shown(results[f'steady3-{PEAK}'][NETWORK], 'loss')}.",
     )
 
 
 def _loss_at_1_ms(results: Results) -> Claim:
     checks = []
-    for load in LOSS_LOADS:
+    for load in BUSY_LOADS:
         steady = results[f"steady1-{load}"]
         rival = lowest((steady["tetris"], steady["random"]), "loss")
         gap = points(difference(steady["sff"], rival, "loss"))
@@ -200,7 +203,7 @@ def _loss_at_1_ms(results: Results) -> Claim:
         "With a deadline of 1 ms, SFF loses fewer packets than Tetris and Random (Fig. 11)",
         "below the better of the two",
         checks,
-        remark=f"{_strongest(results, f'steady1-{PEAK}', 'loss')} lost at 1.28, and sff has "
+        remark=f"{_strongest(results, f'steady1-{PEAK}', 'loss')} at 1.28, and sff "
         f"{shown(results[f'steady1-{PEAK}']['sff'], 'loss')}.",
     )
 

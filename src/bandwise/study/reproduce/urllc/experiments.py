@@ -8,9 +8,7 @@ BASELINES = ("greedy", "random", "sff", "tetris")
 PEAK = 1.28
 LOADS = (0.11, 0.24, 0.37, 0.5, 0.65, 0.86, 1.03, 1.15, PEAK)
 BUSY_LOADS = (0.65, 0.86, 1.03, PEAK)
-"""Where learners are trained on bursts."""
-LOSS_LOADS = (0.65, 0.86, PEAK)
-"""Where they are trained on steady traffic."""
+"""Where learners are trained."""
 _RULES = (*BASELINES, "least-slack", "tuned")
 
 
@@ -32,7 +30,7 @@ def experiments(quick: bool) -> list[Experiment]:
         learners = (NETWORK, "scorer") if load in BUSY_LOADS else ()
         found.append(Experiment(f"burst-{load}", (*learners, *_RULES), burst(load)))
         for ms in (1, 3):
-            policies = (NETWORK, *_RULES) if load in LOSS_LOADS else _RULES
+            policies = (NETWORK, *_RULES) if load in BUSY_LOADS else _RULES
             found.append(Experiment(f"steady{ms}-{load}", policies, steady(load, f"{ms} ms")))
         if load == PEAK:
             found.append(Experiment("printed", (NETWORK,), burst(PEAK) | printed))

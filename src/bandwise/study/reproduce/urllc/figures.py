@@ -14,6 +14,7 @@ from bandwise.study.reproduce.urllc.experiments import BASELINES, BUSY_LOADS, NE
 
 _DRAWN = (NETWORK, "tuned", "scorer", *BASELINES)
 _DELAY, _LOSS = Metric("Mean delay", "s"), Metric("Packets lost", "%")
+_BLUES = ("#0a2540", "#1c5c9c", "#3f90da", "#9cc6ec")
 _LOAD = "Load (offered work over capacity)"
 _WHO = "multipath is the paper's learner, scorer is ours, and tuned is our strongest rule."
 
@@ -24,7 +25,7 @@ def figures(results: Results) -> list[Chart | Table]:
     delays, slowdowns = (_series(results, "burst", metric) for metric in ("delay_s", "slowdown"))
     aim = "What the paper's learner is trained to lower: delay over the packet's own length."
     return [
-        *_training(results, styles[NETWORK]),
+        *_training(results),
         line_chart("urllc-fig8", "Fig. 8: Delay by load", delays, _LOAD, _DELAY, styles, _WHO, mark=1e-3),
         line_chart("urllc-fig8b", "Slowdown by load", slowdowns, _LOAD, Metric("Slowdown"), styles, aim),
         _by_training_length(results, styles),
@@ -43,10 +44,10 @@ def _series(results: Results, kind: str, metric: str) -> dict[str, dict[float, E
     return {name: points for name, points in found.items() if points}
 
 
-def _training(results: Results, own: Style) -> Iterator[Chart]:
-    """Every line here is the paper's learner, so all have its colour, and the dash tells the load."""
+def _training(results: Results) -> Iterator[Chart]:
+    """Every line here is the paper's learner, so all are shades of its blue: the darker, the higher the load."""
     curves = {f"load {load}": [mean_curve(results[f"burst-{load}"][NETWORK])] for load in reversed(BUSY_LOADS)}
-    styles = {name: style._replace(colour=own.colour) for name, style in styles_for(curves).items()}
+    styles = {name: Style(shade, "", "-") for name, shade in zip(curves, _BLUES, strict=True)}
     along, caption = ("update", "Update"), "multipath on fresh training bursts, averaged over training seeds."
     rewards = {"mean_reward": Metric("Mean reward"), "best_reward": Metric("Best reward")}
     best = f"{caption} The best reward is that of each burst's best rollout."
