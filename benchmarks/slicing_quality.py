@@ -85,9 +85,9 @@ def _other_cells() -> dict[str, dict[str, object]]:
     driving = {"file": data / "ucc_download_driving.csv", "time": "Timestamp", "value": "CQI"}
     frames = {"model": "pareto", "gap": "16 ms", "max_gap": "25 ms", "size": "4 kB", "max_size": "16 kB"}
     crowd, doubled = {"flash_crowd": {"scale": 4, "per_day": 0.5}}, {"test_scale": 2}
-    kinds = (("6 Mbit/s", "1500 B", "40 ms"), ("1 Mbit/s", "250 B", "5 ms"))
+    kinds = (("14 Mbit/s", "1500 B", "40 ms"), ("2.5 Mbit/s", "250 B", "5 ms"))
 
-    def three(curve: dict[str, object], rate: str = "7 Mbit/s", **more: object) -> dict[str, object]:
+    def three(curve: dict[str, object], rate: str = "8 Mbit/s", **more: object) -> dict[str, object]:
         return {
             f"s{n}": _slice(rate, "1200 B", deadline, shape, curve=curve, **more)
             for n, (shape, deadline) in enumerate(zip(shapes, ("60 ms", "25 ms", "10 ms"), strict=True))
@@ -96,8 +96,8 @@ def _other_cells() -> dict[str, dict[str, object]]:
     return {
         "two slices, an hourly curve": {
             "slices": {
-                "web": _slice("16 Mbit/s", "1400 B", "80 ms", "flat", profile=hourly),
-                "robots": _slice("3 Mbit/s", "300 B", "3 ms", "office", "periodic"),
+                "web": _slice("30 Mbit/s", "1400 B", "80 ms", "flat", profile=hourly),
+                "robots": _slice("6 Mbit/s", "300 B", "3 ms", "office", "periodic"),
             }
         },
         "eight slices": {
@@ -107,19 +107,19 @@ def _other_cells() -> dict[str, dict[str, object]]:
         "bursty XR": {
             "slices": {
                 "xr": {
-                    "users": 4,
+                    "users": 6,
                     "deadline": "15 ms",
                     "target": 0.95,
                     "traffic": frames,
                     "profile": {"shape": "evening"},
                 },
-                "files": _slice("6 Mbit/s", "20 kB", "200 ms", "office", "ftp", scheduler="proportional-fair"),
+                "files": _slice("8 Mbit/s", "20 kB", "200 ms", "office", "ftp", scheduler="proportional-fair"),
             }
         },
-        "measured channels": {"slices": three({}, "9 Mbit/s", channel=driving)},
+        "measured channels": {"slices": three({}, "11 Mbit/s", channel=driving)},
         "flash crowds": {"slices": three(crowd)},
         "traffic doubles after training": {"slices": three(doubled, "4 Mbit/s")},
-        "TDD and round robin": {"cell.pattern": "DDDSU", "slices": three({}, "4 Mbit/s", scheduler="round-robin")},
+        "TDD and round robin": {"cell.pattern": "DDDSU", "slices": three({}, "4.8 Mbit/s", scheduler="round-robin")},
     }
 
 

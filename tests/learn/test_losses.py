@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -14,10 +15,9 @@ def test_dueling_values_average_to_the_state_value():
     assert dueling_q(10.0, np.array([1.0, 2.0, 6.0])).tolist() == [8, 9, 13]
 
 
-def test_double_q_learning_values_the_online_choice_with_the_target():
-    target, online = jnp.array([1.0, 5.0]), jnp.array([3.0, 2.0])
-    assert q_learning_error(2.0, 1.0, 0.5, target, target) == 1 + 0.5 * 5 - 2
-    assert q_learning_error(2.0, 1.0, 0.5, target, online) == 1 + 0.5 * 1 - 2
+def test_the_q_learning_error_moves_only_the_value_that_was_taken():
+    error, slopes = jax.value_and_grad(q_learning_error, (0, 3))(2.0, 1.0, 0.5, 5.0)
+    assert (error, *slopes) == (1 + 0.5 * 5 - 2, -1, 0)
 
 
 @pytest.mark.parametrize(("low", "high"), [(-0.2, 0.1), (-30, 0.0), (6.0, 6.1)])

@@ -36,7 +36,8 @@ def test_a_run_stopped_at_random_points_resumes_to_the_same_result(small):
         _, errors = process.communicate()
         assert process.returncode == (130 if stop == signal.SIGINT else -stop)
         assert "Traceback" not in errors
-        assert kept.items() <= (kept := checkpoints("runs")).items()
+        assert kept.items() <= checkpoints("runs").items()
+        kept = checkpoints("runs")
     assert json.loads(subprocess.check_output(words))["policies"] == expected
     assert kept.items() <= checkpoints("runs").items()
     assert [path.name for path in Path("runs").iterdir()] == ["small-1"]

@@ -17,7 +17,7 @@ def apportion(weights: Floats, total: int, least: Ints, most: Ints) -> Ints:
         exact = _within_limits(weights, total, least, most)
     shares = np.floor(exact).astype(np.int64)
     remainders = np.where(shares < most, exact - shares, -1.0)
-    rank = np.argsort(np.argsort(-remainders, axis=-1, kind="stable"), axis=-1)
+    rank = (-remainders).argsort(axis=-1, kind="stable").argsort(axis=-1)
     result: Ints = shares + (rank < total - shares.sum(-1, keepdims=True))
     return result
 
@@ -41,7 +41,7 @@ class Choice:
 
     def fault(self, action: Array, mask: Bools) -> str | None:
         """Why one lane's action is infeasible, if it is."""
-        if action.shape != () or action not in np.arange(self.count):
+        if action.shape != () or action.item() not in range(self.count):
             return f"it must be one whole number from 0 to {self.count - 1}"
         return None if mask[int(action)] else f"the mask allows only {np.flatnonzero(mask).tolist()}"
 
@@ -73,7 +73,7 @@ class Shares:
 
     def repair(self, actions: Array, masks: Bools | None = None) -> Ints:
         """Feasible shares in proportion to `actions`, which may be any weights."""
-        weights = np.nan_to_num(np.asarray(actions, np.float64), posinf=1e30)
+        weights = np.minimum(np.fmax(np.asarray(actions, np.float64), 0.0), 1e30)
         return apportion(weights, self.total, self.least, self.most)
 
 
@@ -86,11 +86,12 @@ class Switches:
 
     def fault(self, action: Array, mask: Bools) -> str | None:
         """Why one lane's action is infeasible, if it is."""
-        if action.shape != mask.shape or not np.isin(action, (0, 1)).all():
+        if action.shape != mask.shape or ((action != 0) & (action != 1)).any():
             return f"it must be 0 or 1 for each of {self.count} switches of {len(self.agents)} agents"
-        for agent, switch in np.argwhere((action != 0) & ~mask):
-            return f"the mask does not let {self.agents[agent]} turn on switch {switch}"
-        return None
+        if not (closed := (action != 0) & ~mask).any():
+            return None
+        agent, switch = np.argwhere(closed)[0]
+        return f"the mask does not let {self.agents[agent]} turn on switch {switch}"
 
     def repair(self, actions: Array, masks: Bools) -> Bools:
         """The same actions, with masked switches off."""

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from bandwise.contract.network import Network, forward, split_layers
+from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
 from bandwise.learn.exploring import DISCOUNT, Transitions
 from bandwise.learn.losses import dueling_q, q_learning_error
@@ -22,16 +22,36 @@ _ADAM = optax.scale_by_adam()
 
 
 class Design(NamedTuple):
-    """What shapes the compiled update. A dueling network's first output is the state value."""
+    """What shapes the compiled update.
+
+    While it trains, the output layer is kept output by output. A dueling network's first one is the state value.
+    """
 
     sizes: tuple[int, ...]
     double: bool
     dueling: bool
 
 
-def _q_values(design: Design, weights: jax.Array, observations: jax.Array) -> jax.Array:
-    outputs: jax.Array = forward(weights, design.sizes, observations)
-    return dueling_q(outputs[:, :1], outputs[:, 1:]) if design.dueling else outputs
+def _parts(design: Design, weights: jax.Array, observations: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The last hidden layer with a 1 appended [sample, unit], and the output layer [output, unit]."""
+    size = (design.sizes[-2] + 1) * design.sizes[-1]
+    hidden = jax.nn.relu(forward(weights[:-size], design.sizes[:-1], observations))
+    return jnp.pad(hidden, ((0, 0), (0, 1)), constant_values=1), weights[-size:].reshape(design.sizes[-1], -1)
+
+
+def _values_of(design: Design, weights: jax.Array, observations: jax.Array, actions: jax.Array) -> jax.Array:
+    """Each sample's value for one action. The other actions' outputs, often a thousand, are never computed."""
+    hidden, head = _parts(design, weights, observations)
+    rows = head[0] + head[actions + 1] - head[1:].mean(axis=0) if design.dueling else head[actions]
+    return (hidden * rows).sum(axis=1)
+
+
+def _best_actions(design: Design, weights: jax.Array, observations: jax.Array) -> jax.Array:
+    hidden, head = _parts(design, weights, observations)
+    values = head[int(design.dueling) :] @ hidden.T
+    # Two plain maxima are several times as fast as `argmax` on a CPU.
+    numbers = jnp.arange(len(values), dtype=values.dtype)[:, None]
+    return jnp.where(values == values.max(axis=0), numbers, 0).max(axis=0).astype(int)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -43,13 +63,12 @@ def update(
     def one(carry: tuple[jax.Array, optax.OptState], batch: Transitions) -> tuple[object, None]:
         weights, moments = carry
         observation, action, reward, next_observation = map(jnp.asarray, batch)
-        q_next = _q_values(design, target, next_observation)
-        chooser = _q_values(design, weights, next_observation) if design.double else q_next
+        best = _best_actions(design, weights if design.double else target, next_observation)
+        q_next = _values_of(design, target, next_observation, best)
 
         def loss(weights: jax.Array) -> jax.Array:
-            q_taken = jnp.take_along_axis(_q_values(design, weights, observation), action[:, None], 1)[:, 0]
-            errors = jax.vmap(q_learning_error, (0, 0, None, 0, 0))(q_taken, reward, DISCOUNT, q_next, chooser)
-            return jnp.mean(errors**2)
+            q_taken = _values_of(design, weights, observation, action)
+            return jnp.mean(q_learning_error(q_taken, reward, DISCOUNT, q_next) ** 2)
 
         direction, moments = _ADAM.update(jax.grad(loss)(weights), moments)
         return (weights - rate * direction, moments), None
@@ -76,12 +95,11 @@ class Dqn:
 
     def network(self) -> Network:
         """The frozen network, with one output an action. A dueling head is linear, so it folds into its layer."""
-        weights, sizes = np.asarray(self._weights), self._design.sizes
-        if not self._design.dueling:
-            return Network(weights, np.array(sizes))
-        head = np.vstack(split_layers(weights, sizes)[-1])
-        folded = np.concatenate([weights[: -head.size], dueling_q(head[:, :1], head[:, 1:]).ravel()])
-        return Network(folded, np.array([*sizes[:-1], sizes[-1] - 1]))
+        weights, (*sizes, outputs) = np.asarray(self._weights), self._design.sizes
+        size = (sizes[-1] + 1) * outputs
+        head = weights[-size:].reshape(outputs, -1).T
+        head = dueling_q(head[:, :1], head[:, 1:]) if self._design.dueling else head
+        return Network(np.concatenate([weights[:-size], head.ravel()]), np.array([*sizes, head.shape[1]]))
 
     def values(self, observations: Floats) -> Floats:
         return self.network().outputs(observations)

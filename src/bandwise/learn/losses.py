@@ -12,9 +12,9 @@ def dueling_q(value: Any, advantage: Any) -> Any:
     return value + advantage - advantage.mean(axis=-1, keepdims=True)
 
 
-def q_learning_error(q_taken: Array, reward: Array, discount: float, q_next: Array, chooser: Array) -> Array:
-    """The one-step error. `chooser` picks the next action: `q_next` itself, or the online values in Double DQN."""
-    return jax.lax.stop_gradient(reward + discount * q_next[jnp.argmax(chooser)]) - q_taken
+def q_learning_error(q_taken: Array, reward: Array, discount: float, q_next: Array) -> Array:
+    """The one-step error, whose target is held still."""
+    return jax.lax.stop_gradient(reward + discount * q_next) - q_taken
 
 
 def interval_log_loss(logits: Array, centres: Array, log_widths: Array, low: Array, high: Array) -> Array:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bandwise.contract.actions import Shares
 from bandwise.contract.network import Network
@@ -46,10 +45,12 @@ def network_predictor(arrays: Mapping[str, Array]) -> Predictor:
 
 def chances(signals: Floats, mixture: Floats, blocks: Ints) -> Floats:
     """The chance [lane, slice, share] that each of `blocks` is enough."""
-    logits, centres, log_widths = np.split(mixture.astype(np.float64)[..., None], 3, axis=-2)
+    logits, centres, log_widths = (
+        mixture.astype(np.float64).reshape(*mixture.shape[:2], 3, -1, 1).transpose(2, 0, 1, 3, 4)
+    )
     weights = np.exp(logits - logits.max(axis=-2, keepdims=True))
     above = np.log(blocks + 0.5) - anchor(signals)[..., None]
-    sharp = np.tanh((above[..., None, :] - centres) * np.exp(-np.clip(log_widths, -8, 8)) / 2)
+    sharp = np.tanh((above[..., None, :] - centres) * (np.exp(-np.minimum(np.maximum(log_widths, -8), 8)) / 2))
     mixed = (weights * sharp).sum(axis=-2) / weights.sum(axis=-2)
     chance: Floats = 0.5 + 0.5 * ((1 - _SURPRISE) * mixed + _SURPRISE * np.tanh(above / 2))
     return chance
@@ -64,15 +65,17 @@ def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
     values = np.where((sizes >= shares.least[:, None]) & (sizes <= shares.most[:, None]), values, -np.inf)
     bests = [values[:, 0]]
     padded = np.full((len(values), 2 * len(sizes) - 1), -np.inf)
-    others = sliding_window_view(padded, len(sizes), axis=1)[..., ::-1]  # [lane, total, this slice's share]
+    # A view [lane, this slice's share, total] of the best that the others make of the rest.
+    strides = padded.strides[0], -padded.itemsize, padded.itemsize
+    others = np.ndarray((len(values), len(sizes), len(sizes)), float, padded, strides[2] * (len(sizes) - 1), strides)
     for number in range(1, values.shape[1]):
         padded[:, len(sizes) - 1 :] = bests[-1]
-        bests.append((others + values[:, number, None, :]).max(axis=-1))
+        bests.append((others + values[:, number, :, None]).max(axis=1))
     split = np.zeros(values.shape[:2], np.int64)
     left = np.full(len(values), min(shares.total, shares.most.sum()))
     for number in range(values.shape[1] - 1, 0, -1):
         padded[:, len(sizes) - 1 :] = bests[number - 1]
-        split[:, number] = (others[lanes, left] + values[:, number]).argmax(axis=-1)
+        split[:, number] = (others[lanes, :, left] + values[:, number]).argmax(axis=-1)
         left -= split[:, number]
     split[:, 0] = left
     return split, bests[-1]
@@ -98,6 +101,7 @@ class DemandController:
         self._shares = shares
         self._share_blocks = share_blocks
         self._priorities = priorities[:, None]
+        self._unequal = bool(np.ptp(priorities))
         self._memory = Memory()
         self._rule = Tuned(shares, arrays["line"])
         self._guard = Guard(arrays["familiar"], int(arrays["lag_steps"])) if guard else None
@@ -106,8 +110,7 @@ class DemandController:
         signals = self._memory.update(reports)
         chance = chances(signals, self._predict(signals), self._share_blocks)
         split, best = best_split(np.log(chance), self._shares)
-        hopeless = best.max(axis=1) < np.log(HOPELESS)
-        if np.ptp(self._priorities) and hopeless.any():
+        if self._unequal and (hopeless := best.max(axis=1) < np.log(HOPELESS)).any():
             # The SLA is lost, so save the slices that matter most.
             values = self._priorities * chance[hopeless] + 1e-3 * np.log(chance[hopeless])
             split[hopeless], _ = best_split(values, self._shares)
@@ -123,7 +126,7 @@ class DemandController:
 
 
 def _joint(chance: Floats, split: Ints) -> Floats:
-    joint: Floats = np.take_along_axis(chance, split[..., None], axis=-1)[..., 0].prod(axis=-1)
+    joint: Floats = chance[np.arange(len(split))[:, None], np.arange(split.shape[1]), split].prod(axis=-1)
     return joint
 
 
@@ -153,7 +156,7 @@ class Guard:
             self._regrets = self._regrets * (1 - 1 / _GUARD_WINDOW) + regret
             self._expected = self._expected * (1 - 1 / _GUARD_WINDOW) + 1 - chance
         self._offers.append((rule_blocks, rule_chance))
-        watched = signals[..., self.WATCHED]
+        watched = signals.take(self.WATCHED, axis=-1)
         unfamiliar = ((watched < self._familiar[0]) | (watched > self._familiar[1])).any(axis=(-2, -1))
         objects: Bools = unfamiliar | (self._regrets > self._expected + 2 * np.sqrt(self._expected) + 2)
         return objects

@@ -30,7 +30,8 @@ SIGNALS = {
 NEED, EFFICIENCY = (list(SIGNALS).index(name) for name in ("need", "kilobits_per_block"))
 FLOORS = np.array(list(SIGNALS.values()))
 
-_RECENT, _USUAL = 0.3, 0.08
+# How fast each running mean forgets: the first follows recent reports, and the rest the usual ones.
+_RATES = np.array([0.3, *[0.08] * 7])[:, None, None]
 
 
 class Memory:
@@ -39,46 +40,40 @@ class Memory:
     def __init__(self) -> None:
         self._count = 0
         self._needs: list[Floats] = []
-        self._means: dict[str, Floats] = {}
-
-    def _mean(self, name: str, value: Floats, rate: float) -> Floats:
-        """A running mean, which weighs all reports alike until it has seen enough to start forgetting."""
-        old = self._means.get(name, value)
-        self._means[name] = old + max(rate, 1 / self._count) * (value - old)
-        return self._means[name]
+        self._delay: Floats = np.zeros(1)
+        self._means: Floats = np.zeros(1)
 
     def update(self, reports: Floats) -> Floats:
         """Take in the next report."""
+        fields = reports.transpose(2, 0, 1)
+        need, used, failed = fields[field.NEEDED].copy(), fields[field.USED], fields[field.FAILED]
+        kilobits = fields[field.ARRIVED_BITS] / 1e3
         self._count += 1
-        need, used, kilobits = (
-            reports[..., field.NEEDED].copy(),
-            reports[..., field.USED],
-            reports[..., field.ARRIVED_BITS] / 1e3,
-        )
         self._needs = [need, *(self._needs or [need, need])[:2]]
-        last_delay = self._means.get("delay", np.zeros_like(need))
-        delay = self._mean(
-            "delay", np.where(np.isnan(reports[..., field.DELAY]), last_delay, reports[..., field.DELAY]), 1.0
-        )
-        usual = self._mean("usual", need, _USUAL)
-        efficiency = self._mean("kilobits", kilobits, _USUAL) / np.maximum(usual, 1e-9)
+        self._delay = np.where(np.isnan(fields[field.DELAY]), self._delay, fields[field.DELAY])
+        swing = np.abs(need - self._needs[1])
+        newest = np.array([need, need, swing, kilobits, used, fields[field.CQI], self._delay, np.minimum(failed, 0.05)])
+        # Until there are enough reports to start forgetting, all weigh alike.
+        self._means = self._means + np.maximum(_RATES, 1 / self._count) * (newest - self._means)
+        recent, usual, usual_swing, usual_kilobits, usual_used, usual_cqi, usual_delay, usual_failed = self._means
+        efficiency = usual_kilobits / np.maximum(usual, 1e-9)
         signals = [
             *self._needs,
-            self._mean("recent", need, _RECENT),
+            recent,
             usual,
-            self._mean("swing", np.abs(need - self._needs[1]), _USUAL),
+            usual_swing,
             need.sum(axis=-1, keepdims=True) - need,
             used,
-            reports[..., field.GRANTED],
-            reports[..., field.BACKLOG_BITS] / 1e3 / np.maximum(efficiency, 1.0),
+            fields[field.GRANTED],
+            fields[field.BACKLOG_BITS] / 1e3 / np.maximum(efficiency, 1.0),
             kilobits,
-            reports[..., field.ARRIVED],
+            fields[field.ARRIVED],
             efficiency,
-            self._mean("used", used.copy(), _USUAL) / np.maximum(usual, 1e-3),
-            self._mean("cqi", reports[..., field.CQI].copy(), _USUAL),
-            delay,
-            self._mean("usual delay", delay, _USUAL),
-            reports[..., field.FAILED],
-            self._mean("failed", np.minimum(reports[..., field.FAILED], 0.05), _USUAL),
+            usual_used / np.maximum(usual, 1e-3),
+            usual_cqi,
+            self._delay,
+            usual_delay,
+            failed,
+            usual_failed,
         ]
-        return np.maximum(np.stack(signals, axis=-1), 0.0)
+        return np.maximum(np.array(signals).transpose(1, 2, 0), 0.0, order="C")

@@ -1,0 +1,65 @@
+"""bandwise beside Sionna SYS, mobile-env and Stable-Baselines3, which are installed apart from it.
+
+They go into `benchmarks/.peers` on first use. Set BANDWISE_PEERS to the Python of an environment that has them.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bandwise.learn.dqn import Dqn
+from bandwise.learn.exploring import Transitions
+from bandwise.problems.loading import load_scenario
+from benchmarks.slicing import step_seconds
+from benchmarks.timing import Figure, cpu_seconds
+
+_HERE = Path(__file__).parent
+_PEERS = ("torch==2.13.0", "sionna-no-rt==2.2.0", "mobile-env==2.1.0", "stable-baselines3==2.9.2")
+
+
+def _peer_seconds(job: str, size: int) -> float:
+    python = Path(os.environ.get("BANDWISE_PEERS") or _HERE / ".peers" / "bin" / "python")
+    if not python.exists():
+        subprocess.check_call([sys.executable, "-m", "venv", python.parents[1]])
+        subprocess.check_call([python, "-m", "pip", "install", "--quiet", *_PEERS])
+    return float(subprocess.check_output([python, "-P", _HERE / "peer_jobs.py", job, str(size)]).split()[-1])
+
+
+def _user_slot_seconds() -> float:
+    """Thirty users whose queues never empty, with arrivals, fading, link adaptation and HARQ all timed."""
+    traffic = {"model": "poisson", "rate": "200 Mbit/s", "size": "12 kB"}
+    slices = {"all": {"users": 30, "deadline": "500 ms", "scheduler": "proportional-fair", "traffic": traffic}}
+    return step_seconds(load_scenario("slicing", {"slices": slices}), [51], episodes=4, steps=50) / (30 * 2000)
+
+
+def _update_seconds(actions: int) -> float:
+    """Storing experience and drawing the batches are timed too."""
+    generator = np.random.default_rng(0)
+    agent = Dqn(2, actions, double=False, dueling=False, rate=1e-3, generator=generator)
+    seen = generator.random((16, 2), np.float32)
+    fresh = Transitions(seen, generator.integers(actions, size=16), np.ones(16), seen)
+
+    def work() -> None:
+        for _ in range(100):
+            agent.learn(fresh, 0.0)
+        agent.network()
+
+    return cpu_seconds(work) / 1600
+
+
+def measure(_baseline_step_s: float) -> Iterator[Figure]:
+    ours = _user_slot_seconds()
+    yield Figure("a saturated NR cell", 1e-6 / ours, "million user-slots a second")
+    for resources, name in ((1, "wideband, like ours"), (51, "scheduling each PRB")):
+        yield Figure(f"against Sionna SYS, {name}", _peer_seconds("sionna", resources) / ours, "times", at_least=100)
+    yield Figure("against mobile-env, a user-step for a user-slot", _peer_seconds("mobile_env", 0) / ours, "times")
+    for actions in (199, 1225):
+        ours = _update_seconds(actions)
+        yield Figure(f"a DQN update with {actions} actions", ours * 1e6, "us")
+        yield Figure(
+            "against Stable-Baselines3", _peer_seconds("stable_baselines", actions) / ours, "times", at_least=10
+        )

@@ -1,0 +1,63 @@
+"""The slicing simulator and its learners, on one core."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bandwise.contract.method import Fitting
+from bandwise.core import episodes as drawn
+from bandwise.core.workers import using_jobs
+from bandwise.problems.loading import load_scenario
+from bandwise.problems.slicing.problem import PROBLEM
+from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.problems.slicing.simulator import SlicingSimulator
+from benchmarks.places import MILAN
+from benchmarks.timing import Figure, cpu_seconds
+
+
+def step_seconds(scenario: SlicingScenario, shares: Sequence[int], episodes: int, steps: int) -> float:
+    """CPU time for a step through the simulator, with arrivals, reports and each episode's set-up included."""
+    simulator, actions = SlicingSimulator(scenario, 1, steps), np.array([shares])
+
+    def work() -> None:
+        for episode in drawn.episodes(1, "train", episodes):
+            simulator.reset([episode])
+            for _ in range(steps):
+                simulator.step(actions)
+
+    return cpu_seconds(work, 5) / (episodes * (steps + 1))
+
+
+def _training_seconds(scenario: SlicingScenario, learner: str, seed: int) -> float:
+    start = time.process_time()
+    with using_jobs(1):
+        PROBLEM.methods[learner].fit(scenario, Fitting(seed))
+    return time.process_time() - start
+
+
+def measure(baseline_step_s: float) -> Iterator[Figure]:
+    paper = step_seconds(load_scenario("slicing-paper", {"borrowing": False}), [90, 110], 4, 25)
+    yield Figure("a slicing-paper step", paper * 1e3, "ms")
+    yield Figure("against the baseline", baseline_step_s / paper, "times as fast", at_least=5)
+    tenfold = {"borrowing": False, "slices.embb.users": 3000, "slices.urllc.users": 2000, "cell.bandwidth": "200 MHz"}
+    large = step_seconds(load_scenario("slicing-paper", tenfold), [900, 1100], 1, 10)
+    yield Figure("ten times the users and blocks", large / paper, "times the time", at_most=12)
+
+    milan = step_seconds(load_scenario(MILAN), [25, 13, 13], 3, 144)
+    yield Figure("a Milan step", milan * 1e3, "ms")
+    yield Figure("against the baseline", baseline_step_s / milan, "times as fast", at_least=4)
+    crowd = {"slices.embb.users": 200, "slices.urllc.users": 100, "slices.calls.users": 50, "cell.bandwidth": "100 MHz"}
+    crowd |= {"slices.embb.traffic.rate": "55 Mbit/s", "slices.urllc.traffic.rate": "15 Mbit/s"}
+    large = step_seconds(load_scenario(MILAN, crowd), [140, 60, 73], 1, 144)
+    yield Figure("five times the traffic, from nine times the users", large / milan, "times the time")
+
+    scenario = load_scenario("slicing-paper")
+    _training_seconds(load_scenario("slicing-paper", {"training.steps": 32}), "dueling-dqn", 0)
+    bare = scenario.training.steps * step_seconds(scenario, [92, 108], 4, 25)
+    yield Figure(
+        "training Dueling DQN",
+        _training_seconds(scenario, "dueling-dqn", 0) / bare,
+        "times its simulation",
+        at_most=1.3,
+    )

@@ -1,0 +1,65 @@
+"""The manual's commands and examples run, page by page, with every size made tiny."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from bandwise.cli.main import main
+from bandwise.core.workers import using_jobs
+from bandwise.problems import loading
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+TINY = {
+    "slicing": {"evaluation": {"episodes": 2, "steps": 3}, "training": {"seeds": 1, "steps": 32}},
+    "urllc": {"evaluation": {"episodes": 2, "steps": 200}, "training": {"seeds": 1, "updates": 2, "search_rounds": 1}},
+    "sharing": {"evaluation": {"episodes": 2, "steps": 2}, "training": {"seeds": 1, "steps": 2, "rounds": 1}},
+}
+
+
+def blocks(page):
+    """Each block's language and code, and the paragraph before it."""
+    found = re.findall(r"((?:^.+\n)*)\n^```(\w+)\n((?s:.*?))^```", page.read_text(), re.MULTILINE)
+    return [(language, code, before) for before, language, code in found if language in ("bash", "python", "toml")]
+
+
+@pytest.fixture
+def tiny(monkeypatch, tmp_path):
+    validated = loading._validated
+
+    def shrunk(kind, data, *rest):
+        sizes = {table: dict(data.get(table, {})) | keys for table, keys in TINY[data["problem"]].items()}
+        return validated(kind, dict(data) | sizes, *rest)
+
+    monkeypatch.setattr(loading, "_validated", shrunk)
+    monkeypatch.chdir(tmp_path)
+    with using_jobs(1):
+        yield
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, tiny, monkeypatch):
+    names = {"__name__": "manual"}
+    for language, code, before in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "toml" and (file := re.search(r"Save this as `(.+?)`", before)):
+            Path(file[1]).write_text(code)
+        for line in re.findall(r"^bandwise .*", code, re.MULTILINE) if language == "bash" else ():
+            monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
+            with pytest.raises(SystemExit) as ending:
+                main()
+            assert ending.value.code == 0, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
