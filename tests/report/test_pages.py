@@ -15,7 +15,7 @@ import bandwise
 from bandwise.contract.outcome import Metric
 from bandwise.evaluate.statistics import Estimate
 from bandwise.report.chart import Chart
-from bandwise.report.charts import curve_chart, thinned
+from bandwise.report.charts import curve_chart, line_chart, thinned
 from bandwise.report.page import Page, Section
 from bandwise.report.style import styles_for
 from bandwise.report.table import Measure, Table
@@ -139,3 +139,11 @@ def test_a_page_stays_under_3_mb_whatever_is_on_it(tmp_path):
     assert sum(path.stat().st_size for path in tmp_path.glob("figures/*.png")) > 3e6
     assert written.stat().st_size < 3e6
     assert len(text_of(tmp_path, "tables/rows.csv").splitlines()) == 20_001
+
+
+def test_an_interval_that_reaches_zero_does_not_squash_a_log_axis():
+    series = {"a": {1.0: Estimate(0.2, 0.1, 0.3), 2.0: Estimate(0.004, 1e-9, 0.02), 3.0: Estimate(0, 0, 0.01)}}
+    chart = line_chart("x", "X", series, "Load", Metric("Loss", "%"), styles_for("a"), log_y=True)
+    low, high = chart.figure().axes[0].get_ylim()
+    assert low == pytest.approx(0.1)
+    assert 30 < high < 100

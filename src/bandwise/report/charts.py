@@ -133,6 +133,9 @@ def line_chart(
         if mark is not None:
             axes.axhline(mark / size, color="black", linewidth=0.8, zorder=1)
         if log_y and any(mean > 0 for mean in means):
+            # An interval may reach almost to zero, which would squash the lines. It runs off the bottom instead.
+            floor = min(each for each in (*means, mark or 0) if each > 0) / size / 4
+            axes.set_ylim(floor, 1.3 * axes.get_ylim()[1])
             plain_log_axis(axes, "y")
         axes.set(xlabel=literal(x_label), ylabel=label)
         add_legend(figure, axes)

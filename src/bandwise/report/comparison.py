@@ -148,6 +148,8 @@ def _delay_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
         caption = (
             "How often the delay is at least this long. Dropping traffic shortens a tail, so read it with the losses."
         )
+        if number == _MOST_DISTRIBUTIONS < len(parts):
+            caption += f" These figures are the first {number} of {len(parts)}; the table of every metric has all."
         yield distribution_chart(f"delay-{number}", title, histograms, metric, styles, caption)
 
 

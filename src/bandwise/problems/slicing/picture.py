@@ -20,6 +20,7 @@ def draw_allocation(figure: "Figure", scenario: SlicingScenario, timeline: Mappi
     names = list(scenario.slices)[:_MOST_PANELS]
     edges = np.arange(len(timeline["needed"]) + 1) * scenario.step_s
     middles = edges[:-1] + scenario.step_s / 2
+    figure.set_figheight(max(figure.get_figheight(), 1 + 0.85 * len(names)))
     panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     for number, (name, axes) in enumerate(zip(names, panels, strict=True)):
         needed, granted, missed = (timeline[key][:, number] for key in ("needed", "granted", "missed"))
@@ -32,8 +33,9 @@ def draw_allocation(figure: "Figure", scenario: SlicingScenario, timeline: Mappi
         if np.any(timeline.get("handed_over", False)):
             span = {"transform": axes.get_xaxis_transform(), "color": NEUTRAL, "alpha": 0.25}
             axes.stairs(timeline["handed_over"], edges, fill=True, label="handed to the rule", **span)
-        axes.set_ylabel(f"{literal(name)}\n(blocks)")
+        axes.set_title(literal(name), loc="left", pad=3)
         axes.set_ylim(bottom=0)
         axes.margins(x=0)
     panels[-1].set_xlabel("Time (s)")
+    figure.supylabel("Resource blocks", fontsize="medium")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
