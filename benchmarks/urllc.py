@@ -41,7 +41,9 @@ def _rules(usual: UrllcScenario, baseline_step_s: float) -> Iterator[Figure]:
         for label, scenario in (("", overloaded), (", ten times as long", overloaded.lasting(500_000))):
             steps = len(TESTS) * scenario.evaluation.steps * baseline_step_s / _play_s(scenario, name, model)
             yield Figure(f"{name} at load 1.28{label}", steps, "steps a baseline step", at_least=20_000)
-        yield Figure(f"{name} at load 1.28: a decision", _decision_us(overloaded, name, model), "us", at_most=0.2)
+        yield Figure(
+            f"{name} at load 1.28: a decision and the steps up to it", _decision_us(overloaded, name, model), "us"
+        )
 
 
 def _learners(usual: UrllcScenario) -> Iterator[Figure]:

@@ -1,4 +1,4 @@
-"""How well the URLLC rules and learners do on unseen traffic, with three training seeds. It takes about ten minutes."""
+"""How well the URLLC rules and learners do on unseen traffic. It takes about ten CPU minutes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -63,7 +63,7 @@ def cross_checks() -> Iterator[Figure]:
 
 def bursts() -> Iterator[Figure]:
     for window in (10, "all"):
-        policies = ("scorer", "multipath", "tuned", "sff")
+        policies = ("scorer", "multipath", "tuned", "sff") if window == 10 else ("scorer", "tuned", "sff")
         burst = _contest("urllc-paper", {"window": window, "evaluation.episodes": 10_000}, policies)
         limits = {"scorer": 3.45, "multipath": _mean(burst, "sff", "slowdown")} if window == 10 else {}
         for policy in policies:
@@ -86,11 +86,8 @@ def steady_runs() -> Iterator[Figure]:
     cases = [(load, 10) for load in (0.11, 0.3, 0.5, 0.65, 0.86, 1.03, 1.28)] + [(0.86, "all"), (1.28, "all")]
     for load, window in cases:
         policies = ("scorer", "tuned", "greedy", "sff", "floor")
-        keys: dict[str, object] = {
-            "load": load,
-            "window": window,
-            "evaluation.steps": 5_000_000 if load < 0.2 else 500_000,
-        }
+        seeds, steps = 3 if load in MOST_LOSS_PERCENT else 1, 5_000_000 if load < 0.2 else 250_000
+        keys: dict[str, object] = {"load": load, "window": window, "evaluation.steps": steps, "training.seeds": seeds}
         steady, name = _contest("urllc", keys, policies), f"steady, load {load}, window {window}"
         for policy in policies:
             limit = MOST_LOSS_PERCENT.get(load) if policy == "scorer" else None

@@ -106,7 +106,7 @@ def test_the_tuned_rule_with_no_other_term_is_shortest_first(play):
 
 
 def test_a_short_search_already_beats_shortest_first(play, mean):
-    scenario = load_scenario("urllc-paper", {"training.search_rounds": 5})
+    scenario = load_scenario("urllc-paper", {"training.search_rounds": 2})
     assert mean(play(scenario, "tuned", 500), "slowdown") < 0.98 * mean(play(scenario, "sff", 500), "slowdown")
 
 

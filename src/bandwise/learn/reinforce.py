@@ -30,8 +30,11 @@ class Architecture(NamedTuple):
 
     layers: tuple[tuple[int, int], ...]  # the inputs and outputs of each
     outputs: int
-    logits: Callable[[Any, Any], Any]
-    """From weights and inputs [row, input] to [row, output], using only operators that NumPy and JAX share."""
+    objective: Callable[[Any, Any, Any], Any]
+    """What to raise, from weights, inputs [row, input] and pushes [row, output], in operators that JAX can trace.
+
+    Rollouts take the chain rule as far as the logits, so the sum of logits x pushes has the policy gradient.
+    """
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,8 @@ class Plan:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _policy_gradient(logits: Callable[[Any, Any], Any], weights: Floats, inputs: Floats, pushes: Floats) -> Any:
-    """Of the sum of advantage x log-probability. Rollouts have already taken the chain rule as far as the logits."""
-    return jax.grad(lambda weights: (logits(weights, inputs) * pushes).sum())(weights)
+def _policy_gradient(objective: Callable[[Any, Any, Any], Any], weights: Floats, inputs: Floats, pushes: Floats) -> Any:
+    return jax.grad(objective)(weights, inputs, pushes)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -145,7 +147,7 @@ def reinforce(
             assign_credit(decisions, plan.rollouts, plan.discount, plan.trust, np.zeros(decisions["clock"].max() + 1))
             inputs, pushes = (np.zeros((plan.rows, width), np.float32) for width in widths)
             gather_rows(tape, generator.random(), inputs, pushes)
-            gradient = _policy_gradient(architecture.logits, weights, inputs, pushes)
+            gradient = _policy_gradient(architecture.objective, weights, inputs, pushes)
             require_finite(np.asarray(gradient), name)
             weights = weights + plan.learning_rate * left * (direction(gradient) - plan.weight_decay * weights)
             if valuer:

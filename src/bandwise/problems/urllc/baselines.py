@@ -18,8 +18,8 @@ from bandwise.problems.urllc.world import layout_of
 
 _CANDIDATES, _ELITE = 32, 6
 _PACKETS_A_ROUND = 30_000
-# Shortest first, and oldest first. Neither holds anything back.
-_FIRST_GUESSES = np.array([[0, 0.5, 0, 5, 3, 0], [0, 0.5, 12, 5, 3, 0]], np.float64)
+# Shortest first and oldest first, holding nothing back; then two that hold long packets back.
+_FIRST_GUESSES = np.array([[0, 0.5, 0, 5, 3, 0], [0, 0.5, 12, 5, 3, 0], [0, 0.5, 0, 3, 4, 0], [0, 0.5, 2, 3, 4, 0]])
 _FIRST_SPREAD = np.array([0.7, 0.7, 2, 2, 3, 1])
 
 

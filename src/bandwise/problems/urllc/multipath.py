@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 NAMES = tuple(f"exit{depth + 1}" for depth in range(EXITS))
 _UNITS = 20
+_AGREEMENT = 0.004
 _SLOTS_OF_A_WHOLE_QUEUE = 10
 _LEARNING_RATE, _WEIGHT_DECAY, _ROWS = 0.003, 0.03, 1024
 
@@ -52,22 +53,27 @@ def _split(weights: Any, slots: int) -> list[Any]:
     return [weights[start:end] for start, end in itertools.pairwise(ends)]
 
 
-def _logits(slots: int, weights: Any, inputs: Any) -> Any:
-    """Every exit's logits, side by side."""
+def _objective(slots: int, weights: Any, inputs: Any, pushes: Any) -> Any:
+    """Each decision pushes the exit that made it, and draws all exits together on the actions that were in doubt.
+
+    Without that pull, an exit leans on the others to undo its bad habits, and does worse when it plays alone.
+    """
     layers = [part.reshape(-1, size) for part, (_, size) in zip(_split(weights, slots), _layers(slots), strict=True)]
     logits = []
     for hidden, head in zip(layers[:EXITS], layers[EXITS:], strict=True):
         inputs = inputs @ hidden[:-1] + hidden[-1]
         inputs = inputs * (inputs > 0)
         logits.append(inputs @ head[:-1] + head[-1])
-    return inputs.__array_namespace__().concat(logits, axis=-1)
+    by_exit, mean = pushes.reshape(len(pushes), EXITS, -1), sum(logits) / EXITS
+    pull = _AGREEMENT * abs(by_exit).sum(axis=1)
+    return sum((each * by_exit[:, depth] - pull * (each - mean) ** 2).sum() for depth, each in enumerate(logits))
 
 
 @functools.cache
 def _architecture(slots: int) -> "Architecture":
     from bandwise.learn.reinforce import Architecture
 
-    return Architecture(_layers(slots), EXITS * (2 * slots + 1), functools.partial(_logits, slots))
+    return Architecture(_layers(slots), EXITS * (2 * slots + 1), functools.partial(_objective, slots))
 
 
 def _paths(weights: Floats, slots: int) -> tuple[Network, ...]:

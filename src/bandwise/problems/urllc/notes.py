@@ -2,6 +2,7 @@
 
 from bandwise.core.units import format_quantity
 from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.training import with_visible_loss
 from bandwise.problems.urllc.world import LONGEST_QUEUE, layout_of, most_waiting
 
 _DEADLINES_TO_SETTLE = 50
@@ -35,6 +36,8 @@ def notes_on(scenario: UrllcScenario) -> list[str]:
         _regime(scenario, layout.load),
         "Policies see the whole queue." if whole_queue else f"Policies see the {layout.slots} oldest waiting packets.",
     ]
+    if (fitted := with_visible_loss(scenario)) != scenario:
+        notes.append(f"Losses are too rare here to fit on, so tuning and training use load {fitted.load:.3g}.")
     if likely_queue > LONGEST_QUEUE:
         notes.append(f"The queue holds {LONGEST_QUEUE:,} packets. Any more are lost, and counted in `overflow` too.")
     if scenario.trace and layout.replay:

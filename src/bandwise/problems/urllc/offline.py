@@ -119,6 +119,7 @@ def solve(scenario: UrllcScenario, packets: Records) -> dict[str, Tally]:
 
 
 def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+    _check(scenario, Fitting(0))
     return [Outcome(solve(scenario, packets_of(scenario, each)), block=block_of(scenario, each)) for each in batch]
 
 

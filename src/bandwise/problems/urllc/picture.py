@@ -35,5 +35,6 @@ def draw_pools(figure: "Figure", scenario: UrllcScenario, timeline: Mapping[str,
         queue_axes.legend(loc="upper left", frameon=False, borderpad=0)
     queue_axes.set(ylim=(0, 1.4 * timeline["waiting"].max(initial=1)), ylabel="Packets\nwaiting", xlabel="Time (ms)")
     queue_axes.yaxis.get_major_locator().set_params(integer=True, nbins=3)
-    queue_axes.margins(x=0)
+    for axes in figure.axes:
+        axes.margins(x=0)
     figure.align_ylabels()

@@ -191,9 +191,9 @@ class UrllcTraining(Training):
     learners: tuple[str, ...] = ("scorer",)
     updates: int = Field(2000, ge=1, le=1_000_000)
     """Gradient steps."""
-    traces: int = Field(6, ge=1, le=256)
+    traces: int = Field(6, ge=1, le=64)
     """Fresh traces in each update."""
-    rollouts: int = Field(4, ge=2, le=256)
+    rollouts: int = Field(4, ge=2, le=64)
     """Times that each trace is played. The others are each one's baseline."""
     trace_steps: int = Field(500, ge=1, le=100_000)
     """The most steps of arrivals in a training trace. Shorter test episodes make it that short too."""

@@ -32,8 +32,8 @@ _TRUST = {"loss": 0.97, "slowdown": 0.993, "delay": 0.993}
 _FIRST_SCORE = 2.0
 
 
-def _logits(weights: Any, inputs: Any) -> Any:
-    return forward(weights, SIZES, inputs)
+def _objective(weights: Any, inputs: Any, pushes: Any) -> Any:
+    return (forward(weights, SIZES, inputs) * pushes).sum()
 
 
 def _first_network(generator: np.random.Generator) -> Network:
@@ -67,7 +67,7 @@ def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
         rows=_ROWS,
         weight_decay=_WEIGHT_DECAY,
     )
-    architecture = Architecture(tuple(itertools.pairwise(SIZES)), 1, _logits)
+    architecture = Architecture(tuple(itertools.pairwise(SIZES)), 1, _objective)
     weights, curve = reinforce("scorer", architecture, first.weights, critic, roll_out, plan, generator)
     return Model(Network(weights, first.sizes).to_arrays("scorer"), {"features": list(FEATURES)}, curve)
 

@@ -1,4 +1,8 @@
-"""What the scorer knows of each possible start, and what its critic knows of a whole decision."""
+"""What the scorer knows of each possible start, and what its critic knows of a whole decision.
+
+Lengths, widths and powers are over their means, and room is a share of its pool, after the start. A packet's
+weight is the mean length over twice its own. Each feature is then shifted and scaled to lie about -1 to 1.
+"""
 
 from typing import NamedTuple
 
@@ -16,7 +20,7 @@ _ROOM = tuple(f"{pool}_in_{steps}" for steps in _GLANCES for pool in ("this_band
 _OTHERS = ("still_fit", "blocked_now", "blocked_soon", "delayed", "doomed", "largest_that_fits")
 _QUEUE = ("window", "backlog", "window_weight", "best_that_fits", "next_release", "longest_wait")
 FEATURES = (*_PACKET, *_ROOM, *_OTHERS, *_QUEUE, "band_full", "licensed")
-SITUATION_SIZE = 32
+SITUATION_SIZE, _MOST_SUMMED = 32, 256
 _AT_ROOM, _AT_OTHERS, _AT_QUEUE, _AT_FLAGS = np.cumsum(
     [len(group) for group in (_PACKET, _ROOM, _OTHERS, _QUEUE)]
 ).tolist()
@@ -171,7 +175,11 @@ def describe_starts(lane: Lane, survey: Survey) -> int:
 
 @part
 def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
-    """The critic's inputs, after `describe_starts`. Only training uses them, so they may tell the time."""
+    """The critic's inputs, after `describe_starts`. Only training uses them, so they may tell the time.
+
+    In order: the room ahead (13), the time left (2), then sums over the queue (6), over the window (8) and over
+    the backlog (3) of what packets need, how much they weigh and how near they are to being dropped.
+    """
     system, state, room = lane.system, lane.state, survey.room
     for column in range(SITUATION_SIZE):
         row[column] = 0
@@ -183,7 +191,7 @@ def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
     row[12] = _TWO * (room[0, _HORIZON] * system.per_capacity[0] + room[1, _HORIZON] * system.per_capacity[1]) - _FOUR
     left = np.float32(max(system.steps - state.clock, 0))
     row[13], row[14] = _TWO * left / np.float32(system.steps) - _ONE, min(left / np.float32(system.patience), _ONE)
-    for place in range(min(waiting(lane), 256)):
+    for place in range(min(waiting(lane), _MOST_SUMMED)):
         packet = packet_at(lane, place)
         length = np.float32(packet.length) * system.per_mean[0]
         width, power = np.float32(packet.width) * system.per_mean[1], np.float32(packet.power) * system.per_mean[2]
