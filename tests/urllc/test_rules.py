@@ -105,9 +105,9 @@ def test_the_tuned_rule_with_no_other_term_is_shortest_first(play):
     ]
 
 
-def test_a_short_search_already_beats_shortest_first(play, mean):
-    scenario = load_scenario("urllc-paper", {"training.search_rounds": 2})
-    assert mean(play(scenario, "tuned", 500), "slowdown") < 0.98 * mean(play(scenario, "sff", 500), "slowdown")
+def test_the_search_finds_a_rule_that_beats_shortest_first(play, mean):
+    scenario = load_scenario("urllc-paper")
+    assert mean(play(scenario, "tuned", 500), "slowdown") < 0.97 * mean(play(scenario, "sff", 500), "slowdown")
 
 
 def test_background_users_who_never_leave_are_the_same_as_having_no_unlicensed_band(play):
