@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from bandwise.core.errors import InputError
 from bandwise.study.trace import trace
 from bandwise.traffic.importer.formats import read_table
 
@@ -45,7 +46,6 @@ LAYOUTS = {
     "tabs": ["time\tload", *rows("{t}\t{comma}")],
     "bars and a rule": ["time | load", "-----|-----", *rows("{t} | {v}")],
     "spaces": ["time load", *rows("{t} {v}")],
-    "spaces and decimal commas": ["time load", *rows("{unix} {comma}")],
     "spaces that widen": ["time load", *rows("{unix} {v}")[:-1], rows("{unix}    {v}")[-1]],
     "aligned": ["  time        load", *rows("  {unix} {v:10}")],
     "a commented header": ["# written by a simulator", "# time load", *rows("{unix} {v}")],
@@ -156,9 +156,19 @@ def test_a_date_and_an_hour_make_one_time_even_at_hour_24(saved, first):
     assert facts(found) == (72, 0, 71 * 3600, 360)
 
 
-@pytest.mark.parametrize("lines", [rows("{v}"), ["load", *rows("{v:e}")], ["Last", *rows("{comma}")]])
+@pytest.mark.parametrize("lines", [rows("{v}"), ["load", *rows("{v:e}")]])
 def test_one_column_needs_only_a_step(saved, lines):
     assert facts(trace(saved(lines), step="30 min")) == FACTS
+
+
+@pytest.mark.parametrize(
+    ("lines", "options"),
+    [(["time load", *rows("{unix} {comma}")], {}), (["Last", *rows("{comma}")], {"step": "30 min"})],
+)
+def test_a_comma_that_could_mark_decimals_asks_for_the_separator(saved, lines, options):
+    with pytest.raises(InputError, match="could part two columns or mark decimals"):
+        trace(saved(lines), **options)
+    assert facts(trace(saved(lines), separator="space", **options)) == FACTS
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])

@@ -19,7 +19,6 @@ from bandwise.traffic.importer.words import COMMENT_MARKS, MISSING, option, quot
 
 HEAD_BYTES = 1 << 20
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
-_COMMA_NUMBER = r"-?\d+,\d+"
 _WRAPS = re.compile(r'(^|[,;\t|])"[^"]*$')
 _NO_SEPARATOR = "\x1f"
 # Between spaces, a field is a quoted text, a date with its time of day, or a run of anything else.
@@ -42,7 +41,7 @@ def read_delimited(path: Path, source: Path | bytes, head: bytes, separator: str
         source = whole.decode(encoding, errors="replace").encode()
 
     lines = _with_wrapped_cells_joined(lines)
-    separator = _given(path, separator) if separator else _sniffed(lines)
+    separator = _given(path, separator) if separator else _sniffed(path, lines)
     try:
         rows = [_fields(line, separator) for line in lines]
     except csv.Error:
@@ -94,22 +93,19 @@ def _given(path: Path, separator: str) -> str:
     return character
 
 
-def _sniffed(lines: list[str]) -> str:
+def _sniffed(path: Path, lines: list[str]) -> str:
     import clevercsv
 
-    filled = [line.strip(" ")[:2000] for line in lines if line.strip(" ,;\t") and not is_comment(line)]
-    if all(re.fullmatch(rf"{_COMMA_NUMBER}|-?\d*", line) for line in filled[1:]) and "," not in "".join(filled[:1]):
-        return _NO_SEPARATOR  # one column, perhaps with decimal commas
-    sample = filled[-30:]  # these are data, whatever titles come first
-    if not re.search(r"\D,|,\D", "\n".join(filled)):
-        sample = [re.sub(rf"(?<!\S){_COMMA_NUMBER}(?!\S)", "0", line) if " " in line else line for line in sample]
-    # Dates and names hold spaces, so a space is a candidate only if the lines have nothing better in common.
-    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in sample) > len(sample)]
-    try:
-        dialect = clevercsv.Sniffer().sniff("\n".join(sample), delimiters=marks or [" "])
-    except clevercsv.Error:
-        dialect = None
-    return (dialect and dialect.delimiter) or _NO_SEPARATOR
+    rows = [line.strip(" ")[:2000] for line in lines if line.strip(" ,;\t") and not is_comment(line)]
+    # The last rows are data, whatever titles come first.
+    dialect = clevercsv.Detector().detect("\n".join(rows[-30:]) or "0", delimiters=list(SEPARATORS.values()))
+    separator: str = (dialect and dialect.delimiter) or _NO_SEPARATOR
+    if separator == "," and all(re.fullmatch(r"[^,]*|(\S+ +)?-?\d+,\d+", row) for row in rows):
+        raise InputError(
+            f"{path}: the comma in {quoted(rows[-1])} could part two columns or mark decimals. "
+            f'Give {option("separator")}: "comma" for columns, or else "space" or "semicolon".'
+        )
+    return separator
 
 
 def _fields(line: str, separator: str) -> Row:
