@@ -46,7 +46,7 @@ def paper(_baseline_step_s: float) -> Iterator[Figure]:
 
 def milan(_baseline_step_s: float) -> Iterator[Figure]:
     """At loads where the bound misses about 2% and about 10% of steps."""
-    for scale in (1.2, 1.6):
+    for scale in (1.1, 1.3):
         rivals = ("static", "tuned", "tuned-plus", "foresight", "clairvoyant")
         found = _contest(MILAN, {"traffic_scale": scale, "evaluation.episodes": 126}, LEARNER, *rivals)
         name = f"Milan x {scale}"
@@ -133,7 +133,7 @@ def deployed(_baseline_step_s: float) -> Iterator[Figure]:
     """What standard measurements and a step of delay cost on the Milan scenario."""
     standard, delay = {"control.observations": "standard"}, {"control.actuation_delay": "1 s"}
     for name, changes in {"full": {}, "standard": standard, "delayed": delay, "both": standard | delay}.items():
-        yield from _misses(name, _contest(MILAN, {"traffic_scale": 1.2} | changes, LEARNER, "tuned"))
+        yield from _misses(name, _contest(MILAN, {"traffic_scale": 1.1} | changes, LEARNER, "tuned"))
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -73,11 +72,9 @@ def test_a_mistake_exits_2_with_its_mend_and_leaves_nothing_behind(small, comman
 
 
 def test_a_billion_users_are_refused_within_two_gigabytes(tmp_path):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (2 * 2**30, 2 * 2**30))
-
-    words = [sys.executable, "-m", "bandwise", "run", "--set", "slices.embb.users=1000000000"]
-    ended = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, preexec_fn=cap)
+    capped = "import resource as r; r.setrlimit(r.RLIMIT_AS, (2**31, 2**31)); import bandwise.__main__"
+    words = [sys.executable, "-c", capped, "run", "--set", "slices.embb.users=1000000000"]
+    ended = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 2
     assert "100000" in ended.stderr.replace(",", "")
 

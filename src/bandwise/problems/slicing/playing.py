@@ -24,6 +24,7 @@ def batches_that_fit(scenario: SlicingScenario, episodes: Sequence[Episode]) -> 
     packets = sum(mean_load(each.traffic, each.users)[0] for each in scenario.slices.values())
     calendar_bytes = scenario.step_slots * (scenario.user_count / 8 + 8 * len(scenario.slices))
     cell_bytes = 64 * packets * scenario.traffic_scale * scenario.step_s + calendar_bytes + 300 * scenario.user_count
+    cell_bytes += 8 * scenario.evaluation.steps * len(scenario.slices)  # its load curves
     size = int(np.clip(_BATCH_BYTES // (cell_bytes + 8 * len(scenario.share_blocks) ** 2), 1, 32))
     return (episodes[start : start + size] for start in range(0, len(episodes), size))
 

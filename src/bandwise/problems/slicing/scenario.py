@@ -81,12 +81,12 @@ class Control(Settings):
 
 class SlicingEvaluation(Evaluation):
     episodes: int = Field(42, ge=1, le=100_000)
-    steps: int = Field(144, ge=1, le=10**8)
+    steps: int = Field(144, ge=1, le=2_000_000)
 
 
 class SlicingTraining(Training):
     learners: tuple[str, ...] = ("demand-model",)
-    steps: int = Field(12_000, ge=1, le=2_000_000)
+    steps: int = Field(12_000, ge=1, le=300_000)
     """Simulated steps that learners and rules are fitted on."""
     label_blocks: int | None = Field(None, ge=1, le=10_000)
     """Label training steps on a cell of this many blocks, so that cells of nearby widths can share the labels."""

@@ -20,8 +20,8 @@ class CellWidth:
     def blocks(self, scenario: SlicingScenario) -> tuple[int, int, int]:
         own, slices = scenario.cell.total_blocks, len(scenario.slices)
         most = MOST_BLOCKS if isinstance(scenario.cell, NrCell) else _MOST_PAPER_WIDENING * own
-        # Whole percents round down, so quotas need a block to spare.
-        return min(slices + 1 if scenario.quotas else slices, own), own, most
+        # With quotas, an equal whole percent must come to at least one block.
+        return math.ceil(100 / (100 // slices)) if scenario.quotas else slices, own, most
 
     def block_hz(self, scenario: SlicingScenario) -> float:
         return scenario.cell.block_hz

@@ -45,7 +45,8 @@ def search_policy(
             request.problem, question.scenario_at(rung), fitted, request.seed, folder.part(f"at{rung}")
         )
         tried[rung] = contest.entries[0]
-        return tried[rung].estimates[metric].mean
+        share = tried[rung].estimates[metric].mean
+        return 0.0 if math.isnan(share) else share  # with no traffic at all, nothing fails
 
     found, effects = find_rung(failures, ladder, goal), None
     if found is not None:
