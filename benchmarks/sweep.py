@@ -1,4 +1,4 @@
-"""How much sooner two cores finish a sweep than one. The machine must be otherwise idle."""
+"""How much sooner two cores finish a sweep than one. It takes minutes, on a machine that must be idle."""
 
 import os
 import subprocess
@@ -12,18 +12,8 @@ from benchmarks.timing import Figure
 
 def _sweep_s(cores: list[int], seeds: int) -> float:
     """The whole command as a user runs it, start-up and report included, held to these cores."""
-    command = [
-        sys.executable,
-        "-m",
-        "bandwise",
-        "sweep",
-        "urllc",
-        "--vary",
-        "load=0.7,0.9",
-        "--set",
-        "training.seeds=1",
-    ]
-    command += ["--vary", "seed=" + ",".join(map(str, range(seeds)))]
+    vary = "seed=" + ",".join(map(str, range(seeds)))
+    command = [sys.executable, "-m", "bandwise", "sweep", "urllc", "--vary", vary, "--set", "training.seeds=1"]
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         subprocess.run(
@@ -38,5 +28,5 @@ def measure(baseline_step_s: float, seeds: int = 6) -> Iterator[Figure]:
         return
     _sweep_s(cores, 1)  # compiles
     one, two = _sweep_s(cores[:1], seeds), _sweep_s(cores, seeds)
-    yield Figure(f"a sweep of {2 * seeds} URLLC runs on one core", one, "s")
+    yield Figure(f"a sweep of {seeds} URLLC runs on one core", one, "s")
     yield Figure("the same on two cores", one / two, "x as fast", at_least=1.7)

@@ -2,13 +2,14 @@
 
 import dataclasses
 import io
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import write_atomically
 from bandwise.core.workers import using_jobs
+from bandwise.envs.policies import is_policy
 from bandwise.evaluate.comparison import Comparison, open_run
 from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.folder import Folder, claim_folder
@@ -73,9 +74,9 @@ def compare(
 
 def listed(policies: PolicySource) -> list[PolicySource]:
     """One policy given alone is a list of one, not a list of its letters."""
-    return (
-        list(policies) if isinstance(policies, Collection) and not isinstance(policies, str | Mapping) else [policies]
-    )
+    if isinstance(policies, Iterable) and not (isinstance(policies, str | Mapping) or is_policy(policies)):
+        return list(policies)
+    return [policies]
 
 
 def chosen_learners(request: Request, learners: Sequence[str]) -> list[str]:
