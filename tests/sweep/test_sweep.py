@@ -113,6 +113,16 @@ def test_each_run_equals_the_same_comparison_made_alone():
     assert len(result.to_pandas()) == len(result.table())
 
 
+def test_a_tie_is_not_counted_as_a_win():
+    def answer(*policies):
+        overrides = {"busy": [1.0, 0.0]}
+        return bandwise.sweep("access", {"seed": [0, 1]}, policies=policies, overrides=overrides, jobs=1).answer
+
+    bandwise.load_plugins(ACCESS)
+    assert answer("first", "hop") == "Clear wins: hop in 2 of 2 runs."
+    assert answer("first", {"twin": lambda observation, mask: 0}).endswith("no clear difference in 2.")
+
+
 def test_failed_runs_leave_the_rest_and_only_they_are_repeated():
     played, broken = [], True
 

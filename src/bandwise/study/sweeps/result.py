@@ -66,9 +66,13 @@ class Sweep:
                 f"A rule wins {worse} of {len(contests)} runs and a learner {better}, "
                 f"with no clear difference in {unclear}."
             )
-        if done:
-            leaders = collections.Counter(each.ranking[0].name for each in done).most_common()
-            sentences.append(f"Ranked first: {', '.join(f'{name} in {n} of {len(done)}' for name, n in leaders)}.")
+        clear = [each.verdict for each in done if each.verdict.result in ("better", "worse")]
+        winners = collections.Counter(each.policy if each.result == "better" else each.against for each in clear)
+        if winners:
+            counts = (f"{name} in {count} of {len(done)} runs" for name, count in winners.most_common())
+            sentences.append(f"Clear wins: {', '.join(counts)}.")
+        elif done and not contests:
+            sentences.append("No run has a clear winner.")
         if self.failures:
             sentences.append(f"{len(self.failures)} of {len(self.runs)} runs failed.")
         return " ".join(sentences)
