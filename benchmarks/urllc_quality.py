@@ -23,6 +23,7 @@ BURST_DELAY_MS = {
     1.03: (0.74, 0.73, 0.73, 0.79, 0.57),
     1.28: (1.10, 1.08, 1.09, 1.18, 0.82),
 }
+# Each of these is one run of a million steps. At load 0.5 that holds only about a thousand losses, in clusters.
 STEADY_LOSS_PERCENT = {
     0.5: (1.25, 1.12, 0.50, 0.64, 1.24),
     0.86: (10.4, 10.4, 6.28, 9.15, 8.07),
