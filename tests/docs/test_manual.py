@@ -11,6 +11,8 @@ from bandwise.cli.main import main
 from bandwise.core.workers import using_jobs
 from bandwise.problems import loading
 
+pytestmark = pytest.mark.usefixtures("clean_slate")
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 TINY = {
@@ -27,7 +29,7 @@ def blocks(page):
 
 
 @pytest.fixture
-def tiny(monkeypatch, tmp_path):
+def tiny(monkeypatch):
     validated = loading._validated
 
     def shrunk(kind, data, *rest):
@@ -35,7 +37,6 @@ def tiny(monkeypatch, tmp_path):
         return validated(kind, dict(data) | sizes, *rest)
 
     monkeypatch.setattr(loading, "_validated", shrunk)
-    monkeypatch.chdir(tmp_path)
     with using_jobs(1):
         yield
 

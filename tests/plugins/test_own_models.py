@@ -12,6 +12,8 @@ from bandwise.cli.main import app
 from bandwise.core.plugins import registered
 from bandwise.envs import Env
 
+pytestmark = pytest.mark.usefixtures("clean_slate")
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL = {"episodes": 2, "steps": 4}
 PLUGIN = """

@@ -10,6 +10,8 @@ from bandwise import InputError
 from bandwise.cli.main import app
 from bandwise.envs import Env, Repaired
 
+pytestmark = pytest.mark.usefixtures("clean_slate")
+
 SMALL = {"episodes": 3, "steps": 4, "overrides": {"step": "50 ms"}}
 URLLC = {"episodes": 3, "steps": 200}
 EVEN = """

@@ -30,9 +30,8 @@ steps = 30
 
 
 @pytest.fixture
-def small(tmp_path, monkeypatch):
+def small(tmp_path, clean_slate):
     """A quick scenario with one input file, in the working folder."""
-    monkeypatch.chdir(tmp_path)
     (tmp_path / "load.csv").write_text("time,load\n" + "".join(f"{600 * n},{3 + n % 20}\n" for n in range(270)))
     (tmp_path / "small.toml").write_text(SMALL)
     return "small.toml"

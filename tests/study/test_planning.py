@@ -30,8 +30,7 @@ traffic = {{ model = "periodic", gap = "0.5 ms", size = "{transport_block_table(
 
 
 @pytest.fixture
-def exact(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def exact(clean_slate):
     Path("exact.toml").write_text(EXACT)
     return "exact.toml"
 

@@ -17,6 +17,8 @@ from bandwise.cli.main import app
 from bandwise.study.sweeps import pools, sweeping
 from bandwise.study.sweeps.grid import parse_grid
 
+pytestmark = pytest.mark.usefixtures("clean_slate")
+
 ACCESS = Path(__file__).parents[2] / "examples/own_problem/access.py"
 GRID = {"load": [0.6, 0.9], "seed": [0, 1, 2]}
 SMALL = {"episodes": 3, "steps": 300}

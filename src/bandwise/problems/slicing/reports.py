@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Floats, Ints
 
 FIELDS = (
     "arrived",  # packets
@@ -51,7 +51,7 @@ def smoothed(previous: Floats, reports: Floats, weight: float) -> Floats:
     return np.where(np.isnan(reports), previous, np.where(np.isnan(previous), reports, mixed))
 
 
-def observe(reports: Floats, scales: Floats, fields: list[int]) -> Floats:
+def observe(reports: Floats, scales: Floats, fields: Ints) -> Floats:
     """Flat observations [lane, feature]. A missing delay is -1, apart from every real one."""
     scaled: Floats = np.fmax((reports / scales).take(fields, axis=-1), -1.0)
     return scaled.reshape(len(reports), -1).astype(np.float32)

@@ -86,23 +86,21 @@ class Ledger:
         self.efficiency = self.utility = self.reward = 0.0
         self.counts = np.zeros((slices, len(COUNTS)))
         self.slice_misses = np.zeros(slices)
-        self.uncovered = np.zeros(slices)
         self.reports: list[Floats] = []
 
-    def add(self, running: RunningCell, score: tuple[float, float, float, float]) -> None:
-        """Enter the step that was just closed."""
+    def add(self, counts: Floats, report: Floats, score: tuple[float, float, float, float]) -> None:
+        """Enter a step. The report is kept, not copied."""
         efficiency, utility, reward, shortfall = score
         self.steps += 1
         self.efficiency += efficiency
         self.utility += utility
         self.reward += reward
-        self.counts += running.counts
-        self.uncovered += running.cell.slices["uncovered"]
+        self.counts += counts
         if shortfall:
             self.misses += 1
-            self.slice_misses += running.report[:, MISSED]
+            self.slice_misses += report[:, MISSED]
         if self.steps <= TIMELINE_STEPS:
-            self.reports.append(running.report.copy())
+            self.reports.append(report)
 
     def outcome(self, running: RunningCell, block: int | None) -> Outcome:
         """The metrics so far, overall and for each slice."""
@@ -111,10 +109,10 @@ class Ledger:
         tallies = {
             name: Tally(total, steps) for name, total in (totals | {"spectral_efficiency": self.efficiency}).items()
         }
-        tallies |= self._tallies(scenario, self.counts.sum(axis=0), self.uncovered.sum(), scenario.user_count)
+        tallies |= self._tallies(scenario, self.counts.sum(axis=0), scenario.user_count)
         histograms = {}
         for number, (name, each) in enumerate(scenario.slices.items()):
-            own = self._tallies(scenario, self.counts[number], self.uncovered[number], each.users)
+            own = self._tallies(scenario, self.counts[number], each.users)
             tallies[f"sla_miss.{name}"] = Tally(self.slice_misses[number], steps)
             tallies |= {f"{metric}.{name}": tally for metric, tally in own.items()}
             bins = np.flatnonzero(running.delays[number])
@@ -124,7 +122,7 @@ class Ledger:
         fields = {"needed": NEEDED, "granted": GRANTED, "failed": FAILED, "missed": MISSED}
         return Outcome(tallies, histograms, {name: reports[..., field] for name, field in fields.items()}, block)
 
-    def _tallies(self, scenario: SlicingScenario, counts: Floats, uncovered: float, users: int) -> dict[str, Tally]:
+    def _tallies(self, scenario: SlicingScenario, counts: Floats, users: int) -> dict[str, Tally]:
         count = dict(zip(COUNTS, counts.tolist(), strict=True))
         return {
             "qoe": Tally(count["timely"], count["served"] + count["dropped"]),
@@ -132,5 +130,5 @@ class Ledger:
             "delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s, count["served"]),
             "block_use": Tally(count["used_blocks"], self.steps * scenario.step_slots * scenario.cell.total_blocks),
             "block_error": Tally(count["errors"], count["sent"]),
-            "out_of_coverage": Tally(uncovered, self.steps * users),
+            "out_of_coverage": Tally(count["uncovered"], self.steps * users),
         }

@@ -41,9 +41,10 @@ class Lane:
         """Play the coming step for good, and return its score."""
         self.running.play(shares)
         self.running.close_step()
-        score = scorer.score(self.running.counts)
-        self.ledger.add(self.running, score)
-        self._reports.append(self.running.report.copy())
+        counts, report = self.running.counts, self.running.report.copy()
+        score = scorer.score(counts)
+        self.ledger.add(counts, report, score)
+        self._reports.append(report)
         self.latest = self._reports.popleft()
         return score
 
@@ -72,7 +73,7 @@ class SlicingSimulator:
         self.actions = scenario.shares
         self.scorer = Scorer(scenario)
         self.lanes: dict[int, Lane] = {}
-        self._fields = list(reports.OBSERVED[scenario.control.observations])
+        self._fields = np.array(reports.OBSERVED[scenario.control.observations])
         self.features = tuple(f"{name}.{reports.FIELDS[field]}" for name in scenario.slices for field in self._fields)
         self._steps = steps or scenario.evaluation.steps
         self._scales = observation_scales(scenario)

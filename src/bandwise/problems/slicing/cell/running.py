@@ -88,8 +88,8 @@ class RunningCell:
     def warm_up(self) -> None:
         """Play step 0, in which no slice has a grant yet. Each runs as if alone, so none can harm another."""
         self._open_step()
-        self.cell.radio["sharing"], self.cell.slices["blocks"] = ISOLATED, self.scenario.cell.total_blocks
-        play_slots(self.cell, 0, len(self._laws), False)
+        self.cell.slices["blocks"] = self.scenario.cell.total_blocks
+        play_slots(self.cell, ISOLATED, 0, len(self._laws), False)
         self.close_step()
         self.report[:, GRANTED] = self.delays[:] = 0
 
@@ -97,20 +97,18 @@ class RunningCell:
         """Play the coming step with these shares, or with one pool for all. Returns whether it met the SLA."""
         self._open_step()
         slices, quotas = self.cell.slices, self.scenario.quotas
-        self.cell.radio["sharing"] = POOLED if shares is None else self._sharing
         if shares is not None and quotas:
             ratios = quota_ratios(shares, quotas.dedicated, quotas.headroom, self._caps)
             slices["dedicated"], slices["blocks"], slices["most"] = self._share_blocks[ratios]
         else:
             slices["blocks"] = 0 if shares is None else shares
-        return play_slots(self.cell, 0, len(self._laws), False)
+        return play_slots(self.cell, POOLED if shares is None else self._sharing, 0, len(self._laws), False)
 
     def meets_alone(self, number: int, share: int) -> bool:
         """Whether an isolated slice would meet its target with this share. A failing try ends early."""
         self._open_step()
-        self.cell.radio["sharing"] = ISOLATED
         self.cell.slices["blocks"][number] = self._share_blocks[share] if self.scenario.quotas else share
-        return play_slots(self.cell, number, number + 1, True)
+        return play_slots(self.cell, ISOLATED, number, number + 1, True)
 
     def coming_need(self) -> Floats:
         """The blocks a slot that each slice's arrivals in the coming step need."""

@@ -18,13 +18,13 @@ _NEPERS_PER_DB = math.log(10) / 10
 
 
 @part
-def shannon_bits(radio: Record, user: Record, now: int, blocks: int) -> float:
-    """What `blocks` carry under this slot's Rayleigh fade.
+def shannon_bits(unit_bits: np.float32, user: Record, slot: int, blocks: int) -> float:
+    """What `blocks`, which each carry `unit_bits` at 1 bit/s/Hz, carry under this slot's Rayleigh fade.
 
     The slicing paper's Eq. (7) omits the `1 +`, which makes rates negative below 0 dB.
     """
-    snr = user.snr * draw(EXPONENTIAL, random_bits(user.key, radio.first_slot + now)) / np.float32(blocks)
-    return float(radio.shannon_bits * np.float32(blocks) * log2(np.float32(1) + snr))
+    snr = user.snr * draw(EXPONENTIAL, random_bits(user.key, slot)) / np.float32(blocks)
+    return float(unit_bits * np.float32(blocks) * log2(np.float32(1) + snr))
 
 
 @part
@@ -66,7 +66,7 @@ def blocks_wanted(cell: Cell, index: int, now: int, most: int) -> int:
     if must_resend(cell, index, now):
         return min(int(cell.processes[index, 0].blocks), most)
     if radio.shannon_bits:
-        room = shannon_bits(radio, user, now, most)
+        room = shannon_bits(radio.shannon_bits, user, radio.first_slot + now, most)
         bits = _unsent_bits(cell, user, now, room)
         return most if bits >= room else math.ceil(most * bits / room)
     user.mcs = mcs_at(CQI_SINR_DB[reported_cqi(cell, user)] - user.margin_db)
@@ -109,10 +109,9 @@ def drop_until(cell: Cell, index: int, head: int) -> None:
 
 
 @part
-def deliver(cell: Cell, index: int, until: int, now: int, granted_bits: float) -> None:
-    """Count a user's packets before `until` as served, and note whether its queue is now empty."""
-    user = cell.users[index]
-    own, tally = cell.slices[user.slice], cell.tallies[user.slice]
+def deliver(cell: Cell, user: Record, number: int, until: int, now: int, granted_bits: float) -> None:
+    """Count a user's packets before `until` as served in slice `number`, and note whether its queue is now empty."""
+    own, tally = cell.slices[number], cell.tallies[number]
     place = np.uint64(user.head)
     while place < np.uint64(until):
         packet = cell.packets[place]
@@ -122,18 +121,17 @@ def deliver(cell: Cell, index: int, until: int, now: int, granted_bits: float) -
         tally.served += 1
         tally.served_bits += packet.bits
         tally.delay_slots += waited + 1
-        cell.delays[user.slice, np.uint64(waited >> own.delay_shift)] += 1
+        cell.delays[number, np.uint64(waited >> own.delay_shift)] += 1
         place += np.uint64(1)
     user.head = place
     cell.backlogged[user.word] &= ~(user.bit * np.uint64(cell.packets[place].slot > now))
 
 
 @part
-def send_bits(cell: Cell, index: int, now: int, bits: float) -> None:
+def send_bits(cell: Cell, user: Record, number: int, now: int, bits: float) -> None:
     """The paper's link: the whole granted rate, without errors."""
-    user = cell.users[index]
     _take(cell, user, now, bits)
-    deliver(cell, index, user.unsent, now, bits)
+    deliver(cell, user, number, user.unsent, now, bits)
 
 
 @part
@@ -164,7 +162,7 @@ def _send_nr(cell: Cell, index: int, now: int, blocks: int) -> float:
         user.processes += 1
     elif failed:
         drop_until(cell, index, last + 1)
-    deliver(cell, index, first_held(cell.processes, index, user.processes, user.unsent), now, bits)
+    deliver(cell, user, user.slice, first_held(cell.processes, index, user.processes, user.unsent), now, bits)
     return bits
 
 
@@ -173,8 +171,8 @@ def send(cell: Cell, index: int, now: int, blocks: int) -> None:
     """Use a grant of one or more blocks, after `blocks_wanted` has chosen the MCS."""
     radio, user = cell.radio[0], cell.users[index]
     if radio.shannon_bits:
-        bits = shannon_bits(radio, user, now, blocks)
-        send_bits(cell, index, now, bits)
+        bits = shannon_bits(radio.shannon_bits, user, radio.first_slot + now, blocks)
+        send_bits(cell, user, user.slice, now, bits)
     else:
         bits = _send_nr(cell, index, now, blocks)
     cell.tallies[user.slice].granted_bits += bits

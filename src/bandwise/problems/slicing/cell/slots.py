@@ -28,12 +28,13 @@ _ONE = np.uint64(1)
 
 
 @kernel
-def play_slots(cell: Cell, first: int, stop: int, stop_at_miss: bool) -> bool:
-    """Play the step from its opening state for the slices from `first` to before `stop`.
+def play_slots(cell: Cell, sharing: int, first: int, stop: int, stop_at_miss: bool) -> bool:
+    """Play the step from its opening state, under a `sharing` rule, for the slices from `first` to before `stop`.
 
     Returns whether they all met their targets. With `stop_at_miss`, it ends as soon as one cannot.
     """
     radio = cell.radio[0]
+    radio.sharing = sharing
     for number in range(first, stop):
         _rewind(cell, number)
     phase = radio.first_slot % radio.pattern_slots
@@ -68,6 +69,7 @@ def _rewind(cell: Cell, number: int) -> None:
     own.turn = own.opening_turn
     tally.served = tally.timely = tally.dropped = tally.served_bits = tally.granted_bits = 0
     tally.used_blocks = tally.delay_slots = tally.sent = tally.errors = 0
+    tally.uncovered = own.uncovered
     for place in range(cell.delays.shape[1]):
         cell.delays[number, place] = 0
     for word in range(own.first_word, own.stop_word):
@@ -108,7 +110,7 @@ def _expire(cell: Cell, index: int, now: int, deadline_slots: int) -> None:
     if cell.packets[user.head].slot <= now - deadline_slots:
         drop_until(cell, index, first_in_time(cell.packets, user.head, now, deadline_slots))
         # Packets that had arrived whole, and only waited for the ones just dropped, go now.
-        deliver(cell, index, first_held(cell.processes, index, user.processes, user.unsent), now, 0.0)
+        deliver(cell, user, user.slice, first_held(cell.processes, index, user.processes, user.unsent), now, 0.0)
 
 
 @part
@@ -189,28 +191,32 @@ def _urgency(cell: Cell, index: int, scheduler: int, now: int) -> float:
         return math.inf
     if scheduler == EARLIEST_DEADLINE:
         return float(arrival + cell.slices[user.slice].deadline_slots)
-    if cell.radio[0].shannon_bits:
-        return float(user.log_average - math.log(shannon_bits(cell.radio[0], user, now, 1) + 1e-9))
+    radio = cell.radio[0]
+    if radio.shannon_bits:
+        return float(
+            user.log_average - math.log(shannon_bits(radio.shannon_bits, user, radio.first_slot + now, 1) + 1e-9)
+        )
     return float(user.log_average - _LOG_EFFICIENCY[reported_cqi(cell, user)])
 
 
 @part
 def _grant_everything(cell: Cell, own: Record, now: int) -> None:
     """The paper's round robin: equal whole blocks whatever the need, and the remainder in rotation."""
-    count = own.stop - own.start
+    count, turn, number = own.stop - own.start, own.turn_entry, cell.users[cell.waiting[own.start]].slice
     each = np.int64(np.uint32(own.usable) // np.uint32(count))
     spare, granted_bits = own.usable - each * count, 0.0
+    unit_bits, slot = cell.radio[0].shannon_bits, cell.radio[0].first_slot + now
     # All rates first, then all queues: the draws' long chains of arithmetic then overlap instead of stalling.
     for entry in range(np.uint64(own.start), np.uint64(own.stop)):
-        place = np.int64(entry) - own.turn_entry
+        place = np.int64(entry) - turn
         blocks = each + (place + count * (place < 0) < spare)
-        cell.keys[entry] = shannon_bits(cell.radio[0], cell.users[cell.waiting[entry]], now, blocks) if blocks else 0.0
+        cell.keys[entry] = shannon_bits(unit_bits, cell.users[cell.waiting[entry]], slot, blocks) if blocks else 0.0
     for entry in range(np.uint64(own.start), np.uint64(own.stop)):
-        granted_bits += cell.keys[entry]
-        send_bits(cell, cell.waiting[entry], now, cell.keys[entry])
+        bits = cell.keys[entry]
+        granted_bits += bits
+        send_bits(cell, cell.users[cell.waiting[entry]], number, now, bits)
     if spare:
-        last = own.turn_entry + spare - 1
+        last = turn + spare - 1
         own.turn = cell.waiting[last if last < own.stop else last - count] + 1
-    tally = cell.tallies[cell.users[cell.waiting[own.start]].slice]
-    tally.granted_bits += granted_bits
-    tally.used_blocks += own.usable
+    cell.tallies[number].granted_bits += granted_bits
+    cell.tallies[number].used_blocks += own.usable

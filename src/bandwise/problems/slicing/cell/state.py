@@ -62,7 +62,18 @@ SLICE = record_type(
 )
 
 # What one play of a step did for a slice. All are doubles, so that they can be summed as one array.
-COUNTS = ("served", "timely", "dropped", "served_bits", "granted_bits", "used_blocks", "delay_slots", "sent", "errors")
+COUNTS = (
+    "served",
+    "timely",
+    "dropped",
+    "served_bits",
+    "granted_bits",
+    "used_blocks",
+    "delay_slots",
+    "sent",
+    "errors",
+    "uncovered",
+)
 TALLY = record_type(**dict.fromkeys(COUNTS, np.float64))
 
 USER = record_type(

@@ -34,6 +34,6 @@ class FlatController:
         self._values = stored_values(arrays)
 
     def decide(self, reports: Floats) -> Ints:
-        observations = observe(reports, self._arrays["scales"], self._arrays["fields"].tolist())
+        observations = observe(reports, self._arrays["scales"], self._arrays["fields"])
         split: Ints = self._arrays["splits"][self._values(observations).argmax(axis=1)]
         return split
