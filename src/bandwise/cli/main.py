@@ -1,5 +1,6 @@
 """The `bandwise` program: its commands, and how each kind of failure ends."""
 
+import gc
 import os
 import sys
 
@@ -46,6 +47,8 @@ def main() -> None:
     """Run a command. Bad input exits 2, and trouble with the disk 1, each with a message and no traceback."""
     # The work is spread over threads of our own; a BLAS pool beside them only spins.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba and JAX import very many lasting objects, which the default threshold would sweep again and again.
+    gc.set_threshold(100_000, 20, 20)
     try:
         app()
     except InputError as error:

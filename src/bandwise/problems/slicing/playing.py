@@ -14,16 +14,14 @@ from bandwise.problems.slicing.hindsight import Clairvoyant
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import TIMELINE_STEPS, Scorer
 from bandwise.problems.slicing.simulator import Lane, SlicingSimulator
-from bandwise.traffic.models import mean_load
 
 _BATCH_BYTES = 64 * 2**20
 
 
 def batches_that_fit(scenario: SlicingScenario, episodes: Sequence[Episode]) -> Iterator[Sequence[Episode]]:
     """The episodes in groups whose cells fit in memory together."""
-    packets = sum(mean_load(each.traffic, each.users)[0] for each in scenario.slices.values())
     calendar_bytes = scenario.step_slots * (scenario.user_count / 8 + 8 * len(scenario.slices))
-    cell_bytes = 64 * packets * scenario.traffic_scale * scenario.step_s + calendar_bytes + 300 * scenario.user_count
+    cell_bytes = 64 * scenario.packets_per_step + calendar_bytes + 300 * scenario.user_count
     cell_bytes += 8 * scenario.evaluation.steps * len(scenario.slices)  # its load curves
     size = int(np.clip(_BATCH_BYTES // (cell_bytes + 8 * len(scenario.share_blocks) ** 2), 1, 32))
     return (episodes[start : start + size] for start in range(0, len(episodes), size))

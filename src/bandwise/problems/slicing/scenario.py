@@ -175,6 +175,12 @@ class SlicingScenario(Scenario):
         return sum(each.users for each in self.slices.values())
 
     @property
+    def packets_per_step(self) -> float:
+        """The mean, over all slices. It reads any packet traces."""
+        per_second = sum(mean_load(each.traffic, each.users)[0] for each in self.slices.values())
+        return per_second * self.traffic_scale * self.step_s
+
+    @property
     def step_slots(self) -> int:
         """Slots in a step."""
         return round(self.step_s / self.cell.slot_s)

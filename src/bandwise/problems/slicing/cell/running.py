@@ -40,6 +40,7 @@ class RunningCell:
         self._laws = [law for law, _ in started]
         self._sources = np.stack([np.concatenate([sources for _, sources in started])] * 2)
         self._spare_packets = np.zeros(0, PACKET)
+        self._usual_room = int(1.2 * scenario.packets_per_step) + 2 * scenario.user_count
         self._logs = _channel_logs(scenario, episode)
         self._share_blocks = scenario.share_blocks
         self._caps = np.array([int(100 * each.max_share + 1e-9) for each in scenario.slices.values()])
@@ -71,7 +72,7 @@ class RunningCell:
                     f"A step holds over {MOST_PACKETS_PER_STEP:,} packets, which is the limit. "
                     "Lower traffic_scale or the rates, or shorten step."
                 )
-            size = min(max(2 * len(self.cell.packets), len(old), 4096), MOST_PACKETS_PER_STEP)
+            size = min(max(2 * len(self.cell.packets), len(old), self._usual_room), MOST_PACKETS_PER_STEP)
             self.cell = self.cell._replace(packets=np.empty(size, PACKET))
         self._spare_packets = old
         self._sources[0] = self._sources[1]
