@@ -44,11 +44,13 @@ def paper(_baseline_step_s: float) -> Iterator[Figure]:
     yield _percent("dueling-dqn against it", found.relative_change("dueling-dqn", best), at_least=-2)
 
 
-def milan(_baseline_step_s: float) -> Iterator[Figure]:
-    """At loads where the bound misses about 2% and about 10% of steps."""
-    for scale in (1.1, 1.3):
+def milan(
+    _baseline_step_s: float, loads: tuple[tuple[float, int], ...] = ((1.03, 336), (1.3, 126))
+) -> Iterator[Figure]:
+    """At loads where the bound misses about 2% and about 10% of steps. Rarer misses need more episodes."""
+    for scale, episodes in loads:
         rivals = ("static", "tuned", "tuned-plus", "foresight", "clairvoyant")
-        found = _contest(MILAN, {"traffic_scale": scale, "evaluation.episodes": 126}, LEARNER, *rivals)
+        found = _contest(MILAN, {"traffic_scale": scale, "evaluation.episodes": episodes}, LEARNER, *rivals)
         name = f"Milan x {scale}"
         yield from _misses(name, found)
         yield _percent(f"{name}, change against tuned-plus", found.relative_change(LEARNER, "tuned-plus"))

@@ -101,7 +101,10 @@ def hold_contest(
         if entry.role != "bound"
         and not problem.meets_sla(scenario, {name: estimate.mean for name, estimate in entry.estimates.items()})
     ]
-    return Comparison(scenario.as_table(), entries, problem.columns(scenario), failing, problem.notes(scenario))
+    notes = problem.notes(scenario)
+    if (blocks := len(np.unique(samples[0][0].blocks))) < len(unseen):
+        notes.insert(0, f"Intervals count the trace's held-out blocks ({blocks}), not the episodes, so they are wide.")
+    return Comparison(scenario.as_table(), entries, problem.columns(scenario), failing, notes)
 
 
 def _model_arrays(model: Model) -> Arrays:

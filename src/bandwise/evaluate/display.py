@@ -54,7 +54,8 @@ def interval_text(estimate: Estimate, unit: str, typical: float | None = None) -
     if not estimate.low < estimate.high:
         return ""
     size, _ = shown_unit(unit, estimate.mean if typical is None else typical)
-    return " to ".join(number_text(end / size, unit == "%") for end in (estimate.low, estimate.high))
+    low = 0.0 if 0 < estimate.low < 1e-4 * estimate.high else estimate.low
+    return " to ".join(number_text(end / size, unit == "%") for end in (low, estimate.high))
 
 
 def estimate_text(estimate: Estimate, unit: str, typical: float | None = None) -> str:

@@ -67,8 +67,12 @@ def interval_chart(
     *,
     labels: Mapping[str, str] | None = None,
     mark: float | None = None,
+    log_x: bool = False,
 ) -> Chart:
-    """Each policy's mean and interval on a row of its own. `mark` draws a line across them, such as at zero."""
+    """Each policy's mean and interval on a row of its own. `mark` draws a line across them, such as at zero.
+
+    With `log_x`, the axis is logarithmic if the means span more than a factor of five.
+    """
 
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
@@ -85,6 +89,10 @@ def interval_chart(
         axes.set_ylim(len(estimates) - 0.4, -0.6)
         axes.set_xlabel(label + (f"\n{metric.better} is better" if metric.better else ""))
         axes.locator_params(axis="x", nbins=5)
+        means = [mean / size for mean in (mark or 0, *(each.mean for each in estimates.values())) if mean > 0]
+        if log_x and means and max(means) > 5 * min(means):
+            axes.set_xlim(min(means) / 3, max(means) * 3)
+            plain_log_axis(axes, "x")
         axes.grid()
 
     return Chart(name, title, draw, caption, min(0.8 + 0.23 * len(estimates), 12))

@@ -95,18 +95,19 @@ def _headline_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
 def _paired_chart(comparison: Comparison, against: str, labels: Mapping[str, str], styles: Styles) -> Chart:
     """What the verdict rests on: the relative change or, where events are too few for one, the difference."""
     metric = named_metric(comparison.metrics, comparison.columns[0])
-    others = [name for name in labels if name != against]
-    gaps, kind, unit = {name: comparison.relative_change(name, against) for name in others}, "change", "%"
-    if math.isnan(gaps[comparison.verdict.policy].low):
-        gaps, kind, unit = {name: comparison.difference(name, against) for name in others}, "difference", metric.unit
-        if unit == "%":
-            gaps, unit = {name: Estimate(*(100 * end for end in gap)) for name, gap in gaps.items()}, "points"
-    caption = (
-        f"Each {kind} is taken on the same traffic, so it is often sharper than the means. "
-        "It is clear when its interval leaves out zero."
-    )
-    shown = Metric(f"{metric.label}, {kind}", unit, metric.better)
-    return interval_chart("paired", f"Against {against}", gaps, shown, styles, caption, labels=labels, mark=0)
+    others, title = [name for name in labels if name != against], f"Against {against}"
+    caption = "Each {} is paired, so it is often sharper than the means. It is clear if its interval leaves out {}."
+    changes = {name: comparison.relative_change(name, against) for name in others}
+    if not math.isnan(changes[comparison.verdict.policy].low):
+        ratios = {name: Estimate(*(1 + end for end in change)) for name, change in changes.items()}
+        shown = Metric(f"{metric.label}, ratio", "", metric.better)
+        return interval_chart(
+            "paired", title, ratios, shown, styles, caption.format("ratio", 1), labels=labels, mark=1, log_x=True
+        )
+    size, unit = (100, "points") if metric.unit == "%" else (1, metric.unit)
+    gaps = {name: Estimate(*(size * end for end in comparison.difference(name, against))) for name in others}
+    shown = Metric(f"{metric.label}, difference", unit, metric.better)
+    return interval_chart("paired", title, gaps, shown, styles, caption.format("difference", 0), labels=labels, mark=0)
 
 
 def _column_metric(metrics: Mapping[str, Metric], column: str) -> Metric:

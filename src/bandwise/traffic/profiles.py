@@ -62,8 +62,9 @@ class MeasuredProfile(LoadFile):
         """What a reader of the results must know about this curve."""
         curve = self.read()
         lasts = "one step" if self.steps_per_row == 1 else f"{self.steps_per_row} steps"
-        pace = f"Each row of {self.file.name} covers {format_quantity(curve.row_s, 'time')} and is played for {lasts}."
-        return " ".join((pace, *curve.notes))
+        pace = f"A load curve's row of {format_quantity(curve.row_s, 'time')} is played for {lasts}."
+        warning = "If that is shorter, demand moves faster than in life; steps_per_row slows it."
+        return " ".join((pace, warning, *(f"{self.file.name}: {note}" for note in curve.notes)))
 
 
 @shared(256)
