@@ -1,7 +1,9 @@
 """The slicing simulator and its learners, on one core."""
 
+import itertools
 import time
 from collections.abc import Iterator, Sequence
+from unittest import mock
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from bandwise.contract.method import Fitting
 from bandwise.core import episodes as drawn
 from bandwise.core.workers import using_jobs
 from bandwise.problems.loading import load_scenario
+from bandwise.problems.slicing.cell.running import RunningCell
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.simulator import SlicingSimulator
@@ -54,10 +57,10 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
 
     scenario = load_scenario("slicing-paper")
     _training_seconds(load_scenario("slicing-paper", {"training.steps": 32}), "dueling-dqn", 0)
-    bare = scenario.training.steps * step_seconds(scenario, [92, 108], 4, 25)
-    yield Figure(
-        "training Dueling DQN",
-        _training_seconds(scenario, "dueling-dqn", 0) / bare,
-        "times its simulation",
-        at_most=1.3,
-    )
+    step_s = step_seconds(scenario, [92, 108], 4, 25)
+    steps, close_step = itertools.count(), RunningCell.close_step
+    with mock.patch.object(RunningCell, "close_step", lambda cell: (next(steps), close_step(cell))):
+        training_s = _training_seconds(scenario, "dueling-dqn", 0)
+    yield Figure("training Dueling DQN", training_s / (next(steps) * step_s), "times all it simulates", at_most=1.3)
+    learned_from_s = scenario.training.steps * step_s
+    yield Figure("the same", training_s / learned_from_s, "times the steps it learns from, without warm-ups and trials")

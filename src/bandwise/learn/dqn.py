@@ -42,8 +42,11 @@ def _parts(design: Design, weights: jax.Array, observations: jax.Array) -> tuple
 def _values_of(design: Design, weights: jax.Array, observations: jax.Array, actions: jax.Array) -> jax.Array:
     """Each sample's value for one action. The other actions' outputs, often a thousand, are never computed."""
     hidden, head = _parts(design, weights, observations)
-    rows = head[0] + head[actions + 1] - head[1:].mean(axis=0) if design.dueling else head[actions]
-    return (hidden * rows).sum(axis=1)
+    if not design.dueling:
+        return (hidden * head[actions]).sum(axis=1)
+    # A product, where picking rows would do less work: with the mean beside it, XLA often runs that 30 times slower.
+    picks = jax.nn.one_hot(actions + 1, len(head))
+    return (hidden * ((picks + jnp.full(len(head), -1 / (len(head) - 1)).at[0].set(1)) @ head)).sum(axis=1)
 
 
 def _best_actions(design: Design, weights: jax.Array, observations: jax.Array) -> jax.Array:
