@@ -22,7 +22,7 @@ def _sweep_s(cores: list[int], seeds: int) -> float:
         return time.perf_counter() - start
 
 
-def measure(baseline_step_s: float, seeds: int = 6) -> Iterator[Figure]:
+def measure(baseline_step_s: float, seeds: int = 4) -> Iterator[Figure]:
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
         return
