@@ -62,8 +62,7 @@ def print_comparison(comparison: Comparison, goal: float | None, as_json: bool) 
     headings = ["Policy", *(label_of(metrics, name) for name in comparison.columns)]
     rows = []
     for entry in comparison.ranking:
-        role = "" if entry.role == "rule" else f" ({entry.role})"
-        row = [entry.name + role + (" *" if entry.name in comparison.failing else "")]
+        row = [comparison.label(entry)]
         for name in comparison.columns:
             typical = comparison.ranking[0].estimates.get(name, UNKNOWN).mean
             row.append(estimate_text(entry.estimates.get(name, UNKNOWN), metric_of(metrics, name).unit, typical))

@@ -15,7 +15,7 @@ import numpy as np
 from bandwise.contract.method import Model
 from bandwise.contract.outcome import Metric
 from bandwise.core.errors import InputError, import_extra, suggest
-from bandwise.evaluate.display import estimate_text, label_of, metric_of
+from bandwise.evaluate.display import estimate_text, label_of, metric_of, with_role
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST, Arrays, read_arrays, read_manifest
 from bandwise.evaluate.samples import Sample, section
@@ -81,6 +81,10 @@ class Comparison:
     def verdict(self) -> Verdict:
         """Whether the learner beats the best rule."""
         return judge(self.entries, self.columns[0], self.failing)
+
+    def label(self, entry: Entry) -> str:
+        """A policy's name and role, starred if it breaks the SLA."""
+        return with_role(entry.name, entry.role) + (" *" if entry.name in self.failing else "")
 
     def difference(self, policy: str, other: str, metric: str | None = None) -> Estimate:
         """One policy's metric minus another's, paired. The default metric is the headline."""

@@ -25,6 +25,11 @@ def label_of(metrics: Mapping[str, Metric], name: str) -> str:
     return metric_of(metrics, name).label + (f", {part}" if part else "")
 
 
+def with_role(policy: str, role: str) -> str:
+    """A policy's name, with its role unless it is a rule."""
+    return policy if role == "rule" else f"{policy} ({role})"
+
+
 def shown_unit(unit: str, typical: float) -> tuple[float, str]:
     """The size and name of the unit in which to show values near `typical`."""
     choices = _PREFIXES.get(unit, ((1.0, unit),))

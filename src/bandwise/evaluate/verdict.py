@@ -26,10 +26,14 @@ def _cost(entry: Entry, headline: str) -> float:
     return math.inf if math.isnan(mean) else sign * mean
 
 
+def role_rank(role: str) -> int:
+    """Contestants come first, then references, then bounds."""
+    return {"reference": 1, "bound": 2}.get(role, 0)
+
+
 def ranked(entries: Sequence[Entry], headline: str, failing: Collection[str]) -> list[Entry]:
     """Contestants first: those that meet the SLA, then those `failing` it, each best first."""
-    groups = {"reference": 1, "bound": 2}
-    return sorted(entries, key=lambda each: (groups.get(each.role, 0), each.name in failing, _cost(each, headline)))
+    return sorted(entries, key=lambda each: (role_rank(each.role), each.name in failing, _cost(each, headline)))
 
 
 def result_of(difference: Estimate, higher_is_better: bool) -> Result:

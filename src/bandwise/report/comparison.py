@@ -54,11 +54,6 @@ def named_metric(metrics: Mapping[str, Metric], name: str) -> Metric:
     return Metric(label_of(metrics, name), metric.unit, metric.better)
 
 
-def _tagged(comparison: Comparison, entry: Entry) -> str:
-    role = "" if entry.role == "rule" else f" ({entry.role})"
-    return entry.name + role + (" *" if entry.name in comparison.failing else "")
-
-
 def _measures(comparison: Comparison, metric: str) -> list[Cell]:
     """One cell for each policy, best first, all with the same prefix."""
     estimates = [entry.estimates.get(metric, UNKNOWN) for entry in comparison.ranking]
@@ -68,7 +63,7 @@ def _measures(comparison: Comparison, metric: str) -> list[Cell]:
 
 def summary_table(comparison: Comparison) -> Table:
     """The metrics worth a first look, best policy first."""
-    names = [_tagged(comparison, entry) for entry in comparison.ranking]
+    names = [comparison.label(entry) for entry in comparison.ranking]
     rows = list(zip(names, *(_measures(comparison, metric) for metric in comparison.columns), strict=True))
     episodes = len(comparison.entries[0].samples[0].blocks)
     caption = [
@@ -84,7 +79,7 @@ def _headline_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
     headline, against = comparison.columns[0], comparison.verdict.against
     metric = named_metric(comparison.metrics, headline)
     entries = [entry for entry in comparison.ranking if headline in entry.estimates]
-    labels = {entry.name: _tagged(comparison, entry) for entry in entries}
+    labels = {entry.name: comparison.label(entry) for entry in entries}
     means = {entry.name: entry.estimates[headline] for entry in entries}
     caption = "Each line is a 95% interval. It covers the test traffic and, for a learner, its training seeds."
     yield interval_chart("headline", metric.label, means, metric, styles, caption, labels=labels)

@@ -11,6 +11,7 @@ from bandwise.core.workers import in_threads, using_jobs
 from bandwise.evaluate.display import estimate_text, label_of, value_text
 from bandwise.evaluate.folder import claim_folder
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
+from bandwise.evaluate.verdict import role_rank
 from bandwise.problems.loading import Overrides, ScenarioSource
 from bandwise.study.candidates import PolicySource, find_candidates
 from bandwise.study.planning.answers import Search, estimate_answer, estimate_benefit, search_policy
@@ -89,7 +90,7 @@ def _described(request: Request, question: Question, goal: float, searches: Mapp
     failures = request.problem.goal
     roles = {name: next(iter(search.tried.values())).role for name, search in searches.items()}
     rungs = {name: math.inf if search.rung is None else search.rung for name, search in searches.items()}
-    order = sorted(searches, key=lambda name: ({"reference": 1, "bound": 2}.get(roles[name], 0), rungs[name]))
+    order = sorted(searches, key=lambda name: (role_rank(roles[name]), rungs[name]))
     rules = [name for name in order if roles[name] == "rule" and searches[name].rung is not None]
     fixed = request.problem.spectrum and request.problem.spectrum.fixed_rule
     reference = fixed if fixed in rules else next(iter(rules), None)

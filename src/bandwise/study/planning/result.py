@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandwise.contract.outcome import Metric
-from bandwise.evaluate.display import estimate_text
+from bandwise.evaluate.comparison import pandas_frame
+from bandwise.evaluate.display import estimate_text, with_role
 from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 
@@ -58,7 +59,7 @@ class Plan:
 
     def label(self, policy: str) -> str:
         """A policy's name, with its role unless it is a rule."""
-        return policy if self.roles[policy] == "rule" else f"{policy} ({self.roles[policy]})"
+        return with_role(policy, self.roles[policy])
 
     def cell_text(self, policy: str, metric: str) -> str:
         """One entry of the printed table."""
@@ -78,9 +79,7 @@ class Plan:
 
     def to_pandas(self) -> "pd.DataFrame":
         """The same table for pandas."""
-        import pandas as pd
-
-        return pd.DataFrame(self.table().to_dict(as_series=False))
+        return pandas_frame(self.table())
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
