@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from bandwise.contract.network import Network, forward
+from bandwise.contract.network import Network, forward, split_layers
 from bandwise.core.arrays import Floats
 from bandwise.learn.losses import interval_log_loss
 
 _BATCH = 256
 _ROUNDS = 20
-_WEIGHT_DECAY = 0.05
+_DECAY_IN_ALL = 2500  # weight decay times updates, so that more examples are held back less
+_LEAST_VARIANCE = 0.02
 _ADAM = optax.scale_by_adam()
 
 
@@ -40,12 +41,13 @@ def _train_round(
     batches: Examples,
     unseen: Examples,
     rate: float,
+    decay: float,
 ) -> tuple[jax.Array, optax.OptState, jax.Array, jax.Array]:
     def one(carry: tuple[jax.Array, optax.OptState], batch: Examples) -> tuple[object, jax.Array]:
         weights, moments = carry
         loss, gradient = jax.value_and_grad(_loss)(weights, sizes, batch)
         direction, moments = _ADAM.update(gradient, moments)
-        return (weights - rate * (direction + _WEIGHT_DECAY * weights), moments), loss
+        return (weights - rate * (direction + decay * weights), moments), loss
 
     (weights, moments), losses = jax.lax.scan(one, (weights, moments), batches)  # type: ignore[arg-type]
     return weights, moments, losses.mean(), _loss(weights, sizes, unseen)
@@ -56,18 +58,21 @@ def fit_intervals(
 ) -> tuple[Network, dict[str, Floats]]:
     """Fit a network whose outputs are a logistic mixture's logits, centres and log widths.
 
-    Returns the weights that did best on `unseen`, and the learning curve.
+    Returns the weights that did best on `unseen`, and the learning curve. It trains on whitened inputs, and the
+    whitening is then folded into the first layer.
     """
     sizes, per_round = tuple(network.sizes.tolist()), -(-updates // _ROUNDS)
     weights = jnp.asarray(network.weights)
-    moments = _ADAM.init(weights)
+    moments, decay = _ADAM.init(weights), min(_DECAY_IN_ALL / updates, 1.0)
+    whitening = _whitening(seen.inputs)
+    seen, unseen = (each._replace(inputs=each.inputs @ whitening) for each in (seen, unseen))
     # One shape for every training seed, so that they share one compilation.
     unseen = _rows(unseen, np.resize(generator.permutation(len(unseen.low)), 16 * _BATCH))
     history, losses = [], []
     for done in np.arange(_ROUNDS) / _ROUNDS:
         batches = _rows(seen, generator.integers(len(seen.low), size=(per_round, _BATCH)))
         slowing = float(np.cos(np.pi / 2 * done) ** 2)
-        weights, moments, *both = _train_round(sizes, weights, moments, batches, unseen, rate * slowing)
+        weights, moments, *both = _train_round(sizes, weights, moments, batches, unseen, rate * slowing, decay)
         history.append(np.asarray(weights))
         losses.append(both)
     training, validation = np.array(losses).T
@@ -76,7 +81,20 @@ def fit_intervals(
         "training_loss": training,
         "validation_loss": validation,
     }
-    return network._replace(weights=history[np.argmin(validation)]), curve
+    best = history[np.argmin(validation)].copy()
+    first_matrix, _ = split_layers(best, sizes)[0]
+    first_matrix[:] = whitening @ first_matrix
+    return network._replace(weights=best), curve
+
+
+def _whitening(inputs: Floats) -> Floats:
+    """The matrix that makes inputs uncorrelated while changing them least (ZCA; Bell and Sejnowski, 1997).
+
+    Signals that rise and fall together differ only slightly, and weight decay would hide those differences.
+    """
+    variances, directions = np.linalg.eigh(inputs.T @ inputs / len(inputs))
+    matrix: Floats = directions / np.sqrt(variances + _LEAST_VARIANCE) @ directions.T
+    return matrix
 
 
 def _rows(examples: Examples, rows: np.ndarray) -> Examples:

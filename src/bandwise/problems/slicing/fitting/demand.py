@@ -38,7 +38,9 @@ def _network(
     generator = Episode(fitting.training_seed, "train", 0).generator("demand-model")
     signals = np.concatenate([labels.signals, labels.growth[..., None]], axis=-1) if foresight else labels.signals
     logs = log_signals(signals)
-    mean, spread = logs.mean(axis=(0, 1)), np.maximum(logs.std(axis=(0, 1)), 0.1)
+    mean = logs.mean(axis=(0, 1))
+    # One spread for all slices, so that a difference of two inputs is the same ratio in each.
+    spread = np.broadcast_to(np.maximum((logs - mean).std(axis=(0, 1, 2)), 0.1), mean.shape)
     inputs = network_inputs(signals, mean, spread)
     low = np.where(labels.blocks > 1, np.log(labels.blocks - 0.5) - anchor(signals), -_OPEN_END)
     high = np.where(labels.beyond, _OPEN_END, np.log(labels.blocks + 0.5) - anchor(signals))
