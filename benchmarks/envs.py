@@ -8,7 +8,7 @@ import numpy as np
 
 import bandwise
 from bandwise.core.episodes import Episode
-from bandwise.problems.slicing.cell.running import RunningCell
+from bandwise.problems.slicing.engine.running import RunningCell
 from benchmarks.timing import Figure, cpu_seconds
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from bandwise.contract.method import Fitting
 from bandwise.core import episodes as drawn
-from bandwise.core.workers import using_jobs
+from bandwise.core.cores import using_jobs
 from bandwise.problems.loading import load_scenario
-from bandwise.problems.slicing.cell.running import RunningCell
+from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.simulator import SlicingSimulator

@@ -3,9 +3,9 @@
 Each command is a function here of the same name. They load on first use, so importing this is instant.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from bandwise.core.lazy import lazy_names
 from bandwise.envs.registration import register_environments
 
 if TYPE_CHECKING:
@@ -15,13 +15,14 @@ if TYPE_CHECKING:
     from bandwise.core.plugins import register_traffic as register_traffic
     from bandwise.deploy.controller import Controller as Controller
     from bandwise.evaluate.comparison import Comparison as Comparison
-    from bandwise.evaluate.comparison import open_run as open_run
+    from bandwise.evaluate.stored import open_run as open_run
     from bandwise.problems.catalog import register as register
     from bandwise.problems.loading import load_scenario as load_scenario
     from bandwise.study.controlling import control as control
     from bandwise.study.exporting import export as export
     from bandwise.study.notebook import figures as figures
     from bandwise.study.planning.planner import plan as plan
+    from bandwise.study.planning.result import open_plan as open_plan
     from bandwise.study.presets import scenarios as scenarios
     from bandwise.study.reporting import open_report as open_report
     from bandwise.study.reporting import write_report as write_report
@@ -44,8 +45,9 @@ _HOMES = {
     "figures": "study.notebook",
     "load_plugins": "core.plugins",
     "load_scenario": "problems.loading",
+    "open_plan": "study.planning.result",
     "open_report": "study.reporting",
-    "open_run": "evaluate.comparison",
+    "open_run": "evaluate.stored",
     "open_sweep": "study.sweeps.result",
     "plan": "study.planning.planner",
     "register": "problems.catalog",
@@ -59,15 +61,5 @@ _HOMES = {
     "write_report": "study.reporting",
 }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"bandwise has no attribute {name!r}")
-    return getattr(importlib.import_module(f"bandwise.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return list(_HOMES)
-
-
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)
 register_environments()

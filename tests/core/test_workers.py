@@ -2,8 +2,10 @@ import time
 
 import pytest
 
+from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
-from bandwise.core.workers import in_batches, in_threads, shared, using_jobs
+from bandwise.core.memo import shared
+from bandwise.core.workers import in_batches, in_threads
 
 
 @pytest.mark.parametrize("jobs", [1, 2, 5])

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import bandwise
+from bandwise.evaluate.claiming import claim_folder
 from bandwise.evaluate.contest import hold_contest
-from bandwise.evaluate.folder import claim_folder
 from bandwise.study.candidates import find_candidates
 from bandwise.study.request import make_request
 

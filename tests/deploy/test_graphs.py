@@ -12,13 +12,13 @@ from bandwise.core.episodes import episodes
 from bandwise.deploy.folder import open_graph
 from bandwise.problems.catalog import find_problem, problem_names
 from bandwise.problems.loading import stored_scenario
-from bandwise.problems.sharing.learners import question
+from bandwise.problems.sharing.learners.questions import question
 from bandwise.problems.sharing.simulator import FRONT_FEATURE
 from bandwise.problems.slicing.control.demand import DemandController, network_predictor
 from bandwise.problems.slicing.control.flat import FlatController
 from bandwise.problems.slicing.reports import DELAY
-from bandwise.problems.urllc.multipath import NAMES, exit_networks, multipath_inputs
-from bandwise.problems.urllc.scorer import scorer_inputs, scorer_network
+from bandwise.problems.urllc.learners.multipath import NAMES, exit_networks, multipath_inputs
+from bandwise.problems.urllc.learners.scorer import scorer_inputs, scorer_network
 
 FLAT = ("q-table", "dqn", "double-dqn", "dueling-dqn")
 TEST_EPISODES = episodes(0, "test", 2)

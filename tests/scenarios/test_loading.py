@@ -8,7 +8,8 @@ import pytest
 
 from bandwise.core.errors import InputError
 from bandwise.problems.catalog import presets, problem_names
-from bandwise.problems.loading import changed, json_schema, load_scenario, parse_overrides
+from bandwise.problems.loading import changed, json_schema, load_scenario
+from bandwise.problems.overrides import parse_overrides
 
 SCENARIO = """# Zürich
 step = "1 s"

@@ -13,7 +13,7 @@ from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
 from bandwise.learn.descent import Trainees, regress
 from bandwise.learn.online import Replay, remember
-from bandwise.problems.sharing.learners import question
+from bandwise.problems.sharing.learners.questions import question
 from bandwise.problems.sharing.problem import PROBLEM
 
 

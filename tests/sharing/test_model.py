@@ -8,11 +8,11 @@ from scipy import stats
 
 from bandwise.core.draws import fork
 from bandwise.core.episodes import Episode, episodes
-from bandwise.problems.sharing import rules
-from bandwise.problems.sharing.baselines import run_rule
-from bandwise.problems.sharing.channel import fading_start, log2
+from bandwise.problems.sharing.baselines import rules
+from bandwise.problems.sharing.baselines.playing import run_rule
+from bandwise.problems.sharing.engine.building import new_state
+from bandwise.problems.sharing.engine.channel import fading_start, log2
 from bandwise.problems.sharing.problem import PROBLEM
-from bandwise.problems.sharing.world import new_state
 
 EPISODE = Episode(0, "test", 0)
 

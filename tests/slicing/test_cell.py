@@ -14,10 +14,10 @@ from bandwise.core.errors import InputError
 from bandwise.mac.queues import NEVER
 from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing import reports
-from bandwise.problems.slicing.cell import running as running_module
-from bandwise.problems.slicing.cell.running import RunningCell
-from bandwise.problems.slicing.cell.state import COUNTS
 from bandwise.problems.slicing.control.rules import Fixed
+from bandwise.problems.slicing.engine import running as running_module
+from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.playing import play_controller
 from bandwise.radio.nr import transport_block_table
 

@@ -7,15 +7,16 @@ from hypothesis import strategies as st
 
 from bandwise.contract.actions import Shares, apportion
 from bandwise.contract.method import Fitting
+from bandwise.core.cores import using_jobs
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import DivergedError, InputError
-from bandwise.core.workers import using_jobs
 from bandwise.evaluate.contest import hold_contest
 from bandwise.problems.loading import changed, load_scenario
 from bandwise.problems.slicing import reports
-from bandwise.problems.slicing.cell.state import COUNTS
-from bandwise.problems.slicing.control.demand import Guard, best_split
+from bandwise.problems.slicing.control.demand import best_split
+from bandwise.problems.slicing.control.guard import Guard
 from bandwise.problems.slicing.control.signals import SIGNALS
+from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.fitting.flat import all_splits
 from bandwise.problems.slicing.fitting.lines import fit_line
 from bandwise.problems.slicing.hindsight import least_that

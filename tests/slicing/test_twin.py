@@ -9,7 +9,7 @@ import pytest
 from bandwise.core.draws import random_bits
 from bandwise.core.episodes import Episode
 from bandwise.mac.queues import NEVER
-from bandwise.problems.slicing.cell.running import RunningCell
+from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.radio.fading import fading_db
 from bandwise.radio.link import CQI_SINR_DB, block_fails, cqi_at, mcs_at
 from bandwise.radio.nr import transport_block_table

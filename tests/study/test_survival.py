@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 import bandwise
-from bandwise.evaluate.folder import claim_folder, read_arrays
+from bandwise.evaluate.claiming import claim_folder
+from bandwise.evaluate.folder import read_arrays
 
 QUICK = ("--policy", "equal", "--policy", "static")
 

@@ -7,9 +7,9 @@ from scipy.optimize import linprog
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.problems.loading import load_scenario
-from bandwise.problems.urllc.offline import solve
-from bandwise.problems.urllc.state import PACKET
-from bandwise.problems.urllc.traffic import packets_of
+from bandwise.problems.urllc.baselines.offline import solve
+from bandwise.problems.urllc.engine.packets import packets_of
+from bandwise.problems.urllc.engine.state import PACKET
 
 
 def test_the_floor_is_all_but_the_linear_programme_over_the_episode_and_never_above_it(play, mean):

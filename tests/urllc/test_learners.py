@@ -6,10 +6,10 @@ from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
 from bandwise.learn.tape import DECISION, Tape, assign_credit, gather_rows
 from bandwise.problems.loading import changed, load_scenario
-from bandwise.problems.urllc.multipath import exit_networks, multipath_inputs
+from bandwise.problems.urllc.baselines.tuning import with_visible_loss
+from bandwise.problems.urllc.learners.multipath import exit_networks, multipath_inputs
+from bandwise.problems.urllc.learners.scorer import scorer_inputs, scorer_network
 from bandwise.problems.urllc.problem import PROBLEM
-from bandwise.problems.urllc.scorer import scorer_inputs, scorer_network
-from bandwise.problems.urllc.training import with_visible_loss
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from bandwise.contract.method import Model
 from bandwise.core.episodes import Episode, episodes
 from bandwise.problems.loading import load_scenario
+from bandwise.problems.urllc.baselines.rules import TUNED_TERMS
+from bandwise.problems.urllc.engine.packets import packets_of
 from bandwise.problems.urllc.problem import PROBLEM
-from bandwise.problems.urllc.rules import TUNED_TERMS
-from bandwise.problems.urllc.traffic import packets_of
 
 
 def plain_twin(scenario, packets, rule):

@@ -4,9 +4,9 @@ import pytest
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
 from bandwise.problems.loading import changed, load_scenario
+from bandwise.problems.urllc.engine.packets import packets_of
 from bandwise.problems.urllc.problem import PROBLEM
 from bandwise.problems.urllc.scenario import UrllcScenario
-from bandwise.problems.urllc.traffic import packets_of
 
 
 def test_the_defaults_are_the_first_preset():

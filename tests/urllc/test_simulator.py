@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from bandwise.core.episodes import episodes
 from bandwise.problems.loading import load_scenario
+from bandwise.problems.urllc.engine.packets import packets_of
 from bandwise.problems.urllc.problem import PROBLEM
-from bandwise.problems.urllc.traffic import packets_of
 
 
 def run(simulator, step, choose):

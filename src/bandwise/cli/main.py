@@ -1,5 +1,6 @@
 """The `bandwise` program: its commands, and how each kind of failure ends."""
 
+import atexit
 import gc
 import os
 import sys
@@ -47,8 +48,11 @@ def main() -> None:
     """Run a command. Bad input exits 2, and trouble with the disk 1, each with a message and no traceback."""
     # The work is spread over threads of our own; a BLAS pool beside them only spins.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Numba and JAX import very many lasting objects, which the default threshold would sweep again and again.
+    # Numba and JAX import very many lasting objects, which would be swept again and again, and on the way out.
     gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)
+    # A thread that comes back from compiled code would otherwise wait 5 ms for one that is running Python.
+    sys.setswitchinterval(2e-4)
     try:
         app()
     except InputError as error:

@@ -1,7 +1,8 @@
 """Gymnasium and PettingZoo views of any problem's simulator. They load on first use."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from bandwise.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from bandwise.envs.lanes import Transition as Transition
@@ -20,12 +21,4 @@ _HOMES = {
     "VectorEnv": "vector",
 }
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"bandwise.envs has no attribute {name!r}")
-    return getattr(importlib.import_module(f"bandwise.envs.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return list(_HOMES)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

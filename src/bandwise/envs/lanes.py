@@ -12,7 +12,8 @@ from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.envs.spaces import checked, decoded, flat_spaces
 from bandwise.problems.catalog import find_problem
-from bandwise.problems.loading import Overrides, ScenarioSource, load_scenario
+from bandwise.problems.loading import ScenarioSource, load_scenario
+from bandwise.problems.overrides import Overrides
 
 MOST_LANES = 16_384
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4}

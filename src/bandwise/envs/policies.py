@@ -14,6 +14,7 @@ from bandwise.contract.outcome import Outcome
 from bandwise.contract.scenario import Scenario
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Bools, Floats
+from bandwise.core.cores import holding
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.core.plugins import blaming
@@ -57,7 +58,7 @@ def is_policy(policy: object) -> bool:
 def play_own(name: str, policy: Any, scenario: Scenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     """`Method.play` for a user's policy."""
     simulator = find_problem(scenario.problem).simulator(scenario, 1)
-    with _playing:
+    with holding(_playing):
         return [_play_episode(name, policy, scenario, simulator, episode) for episode in episodes]
 
 

@@ -1,9 +1,7 @@
-"""The result of `run` and `compare`, and its form in a run folder."""
+"""The result of `run` and `compare`."""
 
 import dataclasses
 import functools
-import html
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bandwise.contract.method import Model
 from bandwise.contract.outcome import Metric
-from bandwise.core.errors import InputError, import_extra, suggest
+from bandwise.core.errors import InputError, suggest
 from bandwise.evaluate.display import estimate_text, label_of, metric_of, with_role
 from bandwise.evaluate.entries import Entry
-from bandwise.evaluate.folder import MANIFEST, Arrays, read_arrays, read_manifest
-from bandwise.evaluate.samples import Sample, section
+from bandwise.evaluate.notebook import html_summary, pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate, estimate_difference, estimate_relative_change
 from bandwise.evaluate.verdict import Verdict, judge, ranked
 
@@ -151,60 +147,3 @@ class Comparison:
             "entries": entries,
             "metrics": metrics,
         } | plain
-
-
-def pandas_frame(table: "pl.DataFrame") -> "pd.DataFrame":
-    """Polars' own conversion needs pyarrow, which is larger than all of pandas."""
-    return import_extra("pandas", "pandas").DataFrame(table.to_dict(as_series=False))
-
-
-def html_summary(answer: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
-    """What a notebook shows: an answer, a table whose first row is its heading, and notes. All are plain text."""
-
-    def tagged(tag: str, texts: Sequence[str]) -> str:
-        return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
-
-    body = "".join(f"<tr>{tagged('td' if place else 'th', row)}</tr>" for place, row in enumerate(rows))
-    # These classes keep Jupyter from reading text between dollar signs as mathematics.
-    opening = '<div class="tex2jax_ignore mathjax_ignore">'
-    return f"{opening}{tagged('strong', [answer])}<table>{body}</table>{tagged('p', notes)}</div>"
-
-
-def model_file(place: int, replica: int) -> str:
-    """Checkpoints are named by a policy's place in the list, so that no user's text becomes a path."""
-    return f"models/policy{place}-seed{replica}"
-
-
-def sample_file(place: int, replica: int) -> str:
-    """Where a model's test results are kept."""
-    return f"samples/policy{place}-seed{replica}"
-
-
-def model_from_arrays(arrays: Arrays) -> Model:
-    """A stored model."""
-    return Model(section(arrays, "arrays"), json.loads(str(arrays["settings"])), section(arrays, "curve"))
-
-
-def restore_comparison(path: Path, described: Mapping[str, Any]) -> Comparison:
-    """The comparison whose checkpoints are under `path`."""
-    metrics = {name: Metric(**fields) for name, fields in described["metrics"].items()}
-    entries = []
-    for place, each in enumerate(described["entries"]):
-        seeds = range(each["seeds"])
-        models = [model_from_arrays(read_arrays(path / f"{model_file(place, seed)}.npz")) for seed in seeds]
-        samples = [Sample.from_arrays(read_arrays(path / f"{sample_file(place, seed)}.npz")) for seed in seeds]
-        entries.append(Entry(each["name"], each["method"], each["role"], each["summary"], metrics, models, samples))
-    columns, failing, notes = (described[key] for key in ("columns", "failing", "notes"))
-    return Comparison(described["scenario"], entries, columns, failing, notes, path)
-
-
-def open_run(folder: str | Path) -> Comparison:
-    """Read what `run` or `compare` wrote. No code is run, and no input file is needed."""
-    path = Path(folder)
-    manifest = read_manifest(path)
-    if (kind := manifest["request"]["kind"]) not in ("run", "compare"):
-        raise InputError(f"{path} was written by `{kind}`. Give a folder that `run` or `compare` wrote.")
-    try:
-        return restore_comparison(path, manifest["result"])
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path / MANIFEST} is damaged ({error!r}). Restore it, or repeat the run.") from error

@@ -1,6 +1,5 @@
 """Fitting candidates, then playing them all on the same unseen episodes."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,11 +11,12 @@ from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.core.episodes import episodes
 from bandwise.core.progress import progress
-from bandwise.core.workers import in_threads
-from bandwise.evaluate.comparison import Comparison, model_file, model_from_arrays, sample_file
+from bandwise.core.workers import in_threads, side_by_side
+from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import Arrays, Folder
 from bandwise.evaluate.samples import Sample, play_sample
+from bandwise.evaluate.stored import model_file, model_from_arrays, model_to_arrays, sample_file
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ def fit_models(
 
         def compute() -> Arrays:
             fitting = Fitting(seed, replica, each.argument)
-            return _model_arrays(each.models[replica] if each.models else each.method.fit(scenario, fitting))
+            return model_to_arrays(each.models[replica] if each.models else each.method.fit(scenario, fitting))
 
         model = model_from_arrays(_kept(folder, model_file(place, replica), compute))
         advance(1)
@@ -74,9 +74,17 @@ def fit_models(
 
 
 def hold_contest(
-    problem: Problem[Any], scenario: Scenario, candidates: Sequence[Candidate], seed: int, folder: Folder | None = None
+    problem: Problem[Any],
+    scenario: Scenario,
+    candidates: Sequence[Candidate],
+    seed: int,
+    folder: Folder | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Comparison:
-    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it."""
+    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it.
+
+    `meanwhile` shares the cores with the tests.
+    """
     models = fit_models(scenario, candidates, seed, folder)
     unseen = episodes(seed, "test", scenario.evaluation.episodes)
 
@@ -87,7 +95,7 @@ def hold_contest(
         return Sample.from_arrays(_kept(folder, sample_file(place, replica), compute))
 
     with progress("Testing on unseen traffic", sum(map(len, models)) * len(unseen)) as advance:
-        samples = _for_each_model(play, scenario, candidates)
+        samples, _ = side_by_side(lambda: _for_each_model(play, scenario, candidates), meanwhile)
 
     entries = [
         Entry(
@@ -105,11 +113,3 @@ def hold_contest(
     if (blocks := len(np.unique(samples[0][0].blocks))) < len(unseen):
         notes.insert(0, f"Intervals count the trace's held-out blocks ({blocks}), not the episodes, so they are wide.")
     return Comparison(scenario.as_table(), entries, problem.columns(scenario), failing, notes)
-
-
-def _model_arrays(model: Model) -> Arrays:
-    return {
-        "settings": np.array(json.dumps(dict(model.settings))),
-        **{f"arrays/{name}": np.asarray(array) for name, array in model.arrays.items()},
-        **{f"curve/{name}": np.asarray(column) for name, column in model.curve.items()},
-    }

@@ -1,30 +1,21 @@
-"""Results folders: claimed by one process, filled by atomic checkpoints, and never overwritten."""
+"""Results folders: a manifest, and checkpoints that are written atomically."""
 
 import io
-import itertools
 import json
-import platform
-import re
-import shutil
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from bandwise.core.arrays import Array
 from bandwise.core.errors import InputError
 from bandwise.core.files import sha256_of, write_atomically
-from bandwise.core.progress import note
 
 FORMAT = 1
 MANIFEST = "run.json"
-_LOCK = ".lock"
 _MOST_UNPACKED_BYTES = 8 * 2**30
 
 Arrays = Mapping[str, Array]
@@ -60,7 +51,7 @@ class Folder:
         for leftover in self.path.rglob(".*.partial"):
             leftover.unlink()
         hashes = {path.relative_to(self.path).as_posix(): sha256_of(path) for path in sorted(self.path.rglob("*.npz"))}
-        _write_manifest(self.path, read_manifest(self.path, finished=False) | {"result": result, "files": hashes})
+        write_manifest(self.path, read_manifest(self.path, finished=False) | {"result": result, "files": hashes})
 
 
 def read_arrays(path: Path) -> Arrays:
@@ -94,76 +85,5 @@ def read_manifest(path: Path, finished: bool = True) -> dict[str, Any]:
     return manifest
 
 
-def _write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
+def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
     write_atomically(path / MANIFEST, json.dumps(manifest, indent=1, allow_nan=False))
-
-
-@contextmanager
-def claim_folder(out: str | Path | None, stem: str, command: str, request: Mapping[str, Any]) -> Iterator[Folder]:
-    """Lock a folder for the work that `request` defines in JSON values, "kind" among them.
-
-    `out` must be new, empty or hold the same request. Without it, the folder is `runs/STEM-N`: one that the
-    same request left unfinished, or else a new one.
-    """
-    request = json.loads(json.dumps({**request, "bandwise": metadata.version("bandwise")}))
-    stem = re.sub(r"[^\w-]+", "-", stem)[:60]
-    choices = [Path(out)] if out else (Path("runs", f"{stem}-{number}") for number in itertools.count(1))
-    for path in choices:
-        lock = FileLock(path / _LOCK, timeout=0)
-        obstacle = _obstacle(path, request, out is not None) or _take(lock, path, request, out is not None)
-        if obstacle is None:
-            break
-        if out:
-            raise InputError(f"{path} {obstacle}. Give another --out; nothing was changed.")
-    try:
-        if (path / MANIFEST).exists():
-            note(f"Resuming from what {path} already holds.")
-        else:
-            _write_manifest(path, {"format": FORMAT, "command": command, "versions": _versions(), "request": request})
-        yield Folder(path)
-    except InputError:
-        if {entry.name for entry in path.iterdir()} <= {MANIFEST, _LOCK}:
-            shutil.rmtree(path) if out is None else (path / MANIFEST).unlink(missing_ok=True)
-        raise
-    finally:
-        lock.release()
-
-
-def _take(lock: FileLock, path: Path, request: Mapping[str, Any], may_be_finished: bool) -> str | None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        return "is being written by another process"
-    except (PermissionError, NotADirectoryError) as error:
-        raise InputError(f"Cannot write to {path} ({error.strerror}). Give a writable folder with --out.") from error
-    # Another process may have come and gone since the first look.
-    obstacle = _obstacle(path, request, may_be_finished)
-    if obstacle:
-        lock.release()
-    return obstacle
-
-
-def _obstacle(path: Path, request: Mapping[str, Any], may_be_finished: bool) -> str | None:
-    """Why the request cannot use this folder, if it cannot."""
-    if path.is_file():
-        return "is a file"
-    if not path.exists() or all(each.name == _LOCK or each.suffix == ".partial" for each in path.iterdir()):
-        return None
-    try:
-        manifest = read_manifest(path, finished=False)
-    except InputError as error:
-        return f"holds something else ({str(error).partition('. ')[0]})"
-    stored = manifest["request"]
-    differing = [key for key in request if stored.get(key) != request[key]]
-    if differing == ["inputs"]:
-        files = [name for name, digest in request["inputs"].items() if stored["inputs"].get(name) != digest]
-        return f"was made before {', '.join(files)} changed"
-    if differing:
-        return f"holds another run, which differs in: {', '.join(differing)}"
-    return "is finished" if "result" in manifest and not may_be_finished else None
-
-
-def _versions() -> dict[str, str]:
-    libraries = ("bandwise", "jax", "numba", "numpy", "optax", "scipy")
-    return {"python": platform.python_version(), **{name: metadata.version(name) for name in libraries}}

@@ -7,6 +7,7 @@ import numpy as np
 
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.cores import take_turns
 from bandwise.core.episodes import Episode, episodes
 
 DISCOUNT = 0.9
@@ -55,3 +56,4 @@ def explore(agent: Agent, simulator: Simulator, actions: Array, lanes: int, roun
         step = simulator.step(actions[chosen])
         agent.learn(Transitions(before, chosen, step.reward.copy(), step.observation.copy()), done)
         yield number
+        take_turns()

@@ -10,6 +10,7 @@ import optax
 
 from bandwise.contract.network import Network, forward, split_layers
 from bandwise.core.arrays import Floats
+from bandwise.core.cores import take_turns
 from bandwise.learn.losses import interval_log_loss
 
 _BATCH = 256
@@ -75,6 +76,7 @@ def fit_intervals(
         weights, moments, *both = _train_round(sizes, weights, moments, batches, unseen, rate * slowing, decay)
         history.append(np.asarray(weights))
         losses.append(both)
+        take_turns()
     training, validation = np.array(losses).T
     curve = {
         "update": per_round * np.arange(1.0, _ROUNDS + 1),

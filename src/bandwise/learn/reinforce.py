@@ -12,6 +12,7 @@ import optax
 
 from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
+from bandwise.core.cores import take_turns
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
 from bandwise.learn.health import require_finite
@@ -141,6 +142,7 @@ def reinforce(
                 tape = _longer(tape)
             curve.append(row)
             advance(1)
+            take_turns()
             if not tape.filled[1]:
                 continue
             decisions, left = tape.decisions[: tape.filled[0]], 1 - update / plan.updates

@@ -1,11 +1,10 @@
 """From a built-in name or a TOML file, and any overrides, to a checked scenario."""
 
-import copy
 import itertools
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +16,13 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.settings import FileSettings
 from bandwise.problems.catalog import find_problem, presets
 from bandwise.problems.mistakes import explain, switches_for_numbers
+from bandwise.problems.overrides import Overrides, file_tables, is_file, overridden
 from bandwise.problems.schema import file_schema
 
 MOST_BYTES = 1 << 22
 MOST_MISTAKES = 50
-_KEY_PART = r'(?:"[^"]+"|[^."]+)'
 
 ScenarioSource = str | Path | Scenario
-Overrides = Mapping[str, object] | Iterable[str]
-"""Values by dotted key, or `KEY=VALUE` texts as `--set` takes them."""
 
 
 def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ()) -> Scenario:
@@ -33,7 +30,7 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
     if isinstance(source, Scenario):
         return _with_files_checked(changed(source, overrides), "the scenario")
     path = presets().get(str(source), Path(source))
-    if not _is_file(path):
+    if not is_file(path):
         raise InputError(f'"{source}" is neither a file nor a built-in scenario. {suggest(str(source), presets())}')
     data = _read_toml(path)
     # The problem decides what every other key means, so a slip in its spelling must not pass for its absence.
@@ -44,14 +41,14 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
         if key not in data:
             data[key] = _read_toml(problem.presets / f"{problem.name}.toml")[key]
     scenario: Scenario = _validated(
-        problem.scenario_type, _overridden(data, overrides, path.parent), path.parent, str(source)
+        problem.scenario_type, overridden(data, overrides, path.parent), path.parent, str(source)
     )
     return _with_files_checked(scenario, str(source))
 
 
 def changed(scenario: S, overrides: Overrides) -> S:
     """A copy of a scenario with some keys set anew."""
-    return _validated(type(scenario), _overridden(scenario.as_table(), overrides, Path()), Path(), "the scenario")
+    return _validated(type(scenario), overridden(scenario.as_table(), overrides, Path()), Path(), "the scenario")
 
 
 def stored_scenario(table: Mapping[str, Any]) -> Scenario:
@@ -64,32 +61,6 @@ def json_schema(problem: str) -> dict[str, Any]:
     """The JSON Schema of a problem's scenario files, for editors."""
     found = find_problem(problem)
     return file_schema(found.scenario_type, found.inherited)
-
-
-def parse_overrides(overrides: Overrides) -> dict[str, object]:
-    """Values by key. In `KEY=VALUE`, the value is read as TOML if it can be, and is text otherwise."""
-    if isinstance(overrides, Mapping):
-        return dict(overrides)
-    parsed: dict[str, object] = {}
-    for text in overrides:
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not (key and equals and value):
-            raise InputError(f'--set "{text}" is not KEY=VALUE. Write, for example, --set traffic_scale=1.5.')
-        try:
-            table = tomllib.loads(f"value = {value}")
-        except (ValueError, RecursionError):
-            table = {}
-        # TOML would end the value at a "#" or a line's end, and drop the rest.
-        whole = len(table) == 1 and ("#" not in value or value[-1] in "\"']}")
-        parsed[key] = table["value"] if whole else value
-    return parsed
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a name that is too long, or a folder that may not be entered
-        return False
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -125,61 +96,14 @@ def _syntax_advice(error: str, line: str) -> str:
     return 'Text and units need quotes: step = "1 s".'
 
 
-def _overridden(data: dict[str, Any], overrides: Overrides, folder: Path) -> dict[str, Any]:
-    data = copy.deepcopy(data)
-    collections = find_problem(data["problem"]).inherited
-    mistakes = []
-    for key, value in parse_overrides(overrides).items():
-        try:
-            _set(data, key, copy.deepcopy(value), collections, folder)
-        except InputError as error:
-            mistakes.append(f"--set {key}: {error}")
-    if mistakes:
-        raise InputError("\n".join(mistakes))
-    return data
-
-
-def _set(data: dict[str, Any], key: str, value: object, collections: Iterable[str], folder: Path) -> None:
-    """Set a dotted key. A name that holds a full stop goes in quotes, as in TOML."""
-    if not re.fullmatch(rf"{_KEY_PART}(\.{_KEY_PART})*", key):
-        raise InputError("this is not a key. Write one such as cell.bandwidth.")
-    *parents, last = (part.strip().strip('"') for part in re.findall(_KEY_PART, key))
-    if key == "problem" and value != data["problem"]:
-        raise InputError("a scenario's problem cannot change. Start from a scenario of the other problem.")
-    members = data.get(parents[0]) if len(parents) > 1 and parents[0] in collections else None
-    if isinstance(members, dict) and parents[1] not in members:
-        raise InputError(f'there is no "{parents[1]}". {suggest(parents[1], members)}')
-    table = data
-    for parent in parents:
-        table = table.setdefault(parent, {})
-        if not isinstance(table, dict):
-            raise InputError(f'"{parent}" is a value, not a table. Set "{parent}" itself.')
-    # A path typed on the command line starts where the user is, unless the file is only beside the scenario.
-    change = {last: value}
-    for _, named in _file_tables(change):
-        path = Path(named["file"])
-        if not named["file"].startswith("~") and (_is_file(path) or not _is_file(folder / path)):
-            named["file"] = str(path.absolute())
-    table.update(change)
-
-
-def _file_tables(table: Any, key: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """The unchecked tables that name a file."""
-    if isinstance(table, dict):
-        if isinstance(table.get("file"), str):
-            yield key, table
-        for name, inner in table.items():
-            yield from _file_tables(inner, f"{key}.{name}".removeprefix("."))
-
-
 def _validated(kind: type[S], data: Mapping[str, Any], folder: Path, place: str) -> S:
     try:
         scenario = kind.model_validate(data, context={"folder": folder})
     except ValidationError as error:
         mistakes = explain(kind, data, error) + [
             f"{key}: {_no_file(folder / table['file'])}"
-            for key, table in _file_tables(data)
-            if not table["file"].startswith("~") and not _is_file(folder / table["file"])
+            for key, table in file_tables(data)
+            if not table["file"].startswith("~") and not is_file(folder / table["file"])
         ]
     else:
         if not (mistakes := list(switches_for_numbers(data, scenario.as_table()))):
@@ -204,7 +128,7 @@ def _with_files_checked(scenario: S, place: str) -> S:
         if not isinstance(table, FileSettings):
             continue
         try:
-            if not _is_file(table.file):
+            if not is_file(table.file):
                 raise InputError(_no_file(table.file))
             table.read()
         except InputError as error:

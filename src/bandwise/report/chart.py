@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from bandwise.core.cores import holding
 from bandwise.report.style import SETTINGS, WIDTH_IN
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DOTS_PER_INCH = 240
-_styling = threading.RLock()  # Matplotlib's settings belong to the whole process
+_styling = threading.Lock()  # Matplotlib's settings belong to the whole process
 
 
 @dataclass(frozen=True)
@@ -30,22 +31,25 @@ class Chart:
 
     def figure(self) -> "Figure":
         """A new Matplotlib figure, of which pyplot knows nothing."""
+        with _house_style():
+            return self._drawn()
+
+    def _drawn(self) -> "Figure":
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
 
-        with _house_style():
-            figure = Figure(figsize=(WIDTH_IN, self.height_in), dpi=DOTS_PER_INCH, layout="constrained")
-            FigureCanvasAgg(figure)
-            self.draw(figure)
+        figure = Figure(figsize=(WIDTH_IN, self.height_in), dpi=DOTS_PER_INCH, layout="constrained")
+        FigureCanvasAgg(figure)
+        self.draw(figure)
         return figure
 
     def files(self) -> tuple[bytes, bytes]:
         """The figure as PNG and as PDF."""
-        from PIL import Image
-
         png, pdf = io.BytesIO(), io.BytesIO()
         with _house_style():
-            figure = self.figure()
+            from PIL import Image
+
+            figure = self._drawn()
             pixels, size = figure.canvas.print_to_buffer()  # type: ignore[attr-defined]
             figure.set_layout_engine(None)  # laying out costs more than drawing, and once serves both
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
@@ -61,7 +65,8 @@ class Chart:
 @contextmanager
 def _house_style() -> Iterator[None]:
     """Our settings on top of Matplotlib's defaults, whatever the user's own are, which are put back after."""
-    import matplotlib.style
+    with holding(_styling):
+        import matplotlib.style
 
-    with _styling, matplotlib.style.context(["default", SETTINGS]):
-        yield
+        with matplotlib.style.context(["default", SETTINGS]):
+            yield

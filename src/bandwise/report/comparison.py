@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from bandwise.contract.outcome import Metric
-from bandwise.evaluate.comparison import Comparison, open_run
+from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of, metric_of
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.samples import pooled_distribution
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
+from bandwise.evaluate.stored import open_run
 from bandwise.problems.catalog import find_problem, problem_names
 from bandwise.problems.loading import stored_scenario
 from bandwise.report.chart import Chart

@@ -10,6 +10,7 @@ import jinja2
 import tomli_w
 
 from bandwise.core.files import write_atomically
+from bandwise.core.workers import in_threads
 from bandwise.report.chart import Chart
 from bandwise.report.table import Table
 
@@ -59,8 +60,7 @@ class Page:
     def write(self, folder: Path) -> Path:
         """Write `figures/`, `tables/` and, last of all, the page, whose path is returned."""
         embedded, room = {}, _MOST_EMBEDDED_BYTES
-        for name, chart in self.charts.items():
-            png, pdf = chart.files()
+        for name, (png, pdf) in zip(self.charts, in_threads(Chart.files, list(self.charts.values())), strict=True):
             write_atomically(folder / "figures" / f"{name}.png", png)
             write_atomically(folder / "figures" / f"{name}.pdf", pdf)
             if len(png) <= room:

@@ -2,9 +2,9 @@
 
 import functools
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bandwise.contract.method import Method, Model
 from bandwise.contract.problem import Problem
@@ -14,10 +14,14 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of
 from bandwise.core.plugins import fingerprint, run_file
 from bandwise.envs.policies import Repaired, is_policy, play_own
-from bandwise.evaluate.comparison import Comparison, open_run
+from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST
+from bandwise.evaluate.stored import open_run
+
+if TYPE_CHECKING:
+    pass
 
 OWN = "own"
 """The method name of a user's policy. A run folder keeps its results, and never its code."""
@@ -109,3 +113,10 @@ def only_learner(run: Comparison) -> Entry:
         names = ", ".join(entry.name for entry in learners or run.entries)
         raise InputError(f"{run.folder} holds {len(learners)} learners. Write {run.folder}:NAME with one of: {names}.")
     return learners[0]
+
+
+def listed(policies: PolicySource) -> list[PolicySource]:
+    """One policy given alone is a list of one, not a list of its letters."""
+    if isinstance(policies, Iterable) and not (isinstance(policies, str | Mapping) or is_policy(policies)):
+        return list(policies)
+    return [policies]

@@ -16,9 +16,10 @@ from bandwise.core.settings import FileSettings
 from bandwise.deploy.folder import write_export
 from bandwise.deploy.graphs import describe, to_onnx
 from bandwise.deploy.runtime import RUNTIME, runtime_archive
-from bandwise.evaluate.comparison import Comparison, open_run
+from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.stored import open_run
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import stored_scenario
 from bandwise.study.candidates import only_learner

@@ -4,21 +4,25 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
 from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
-from bandwise.core.errors import InputError
+from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of, write_atomically
 from bandwise.core.plugins import fingerprint, plugin_files
 from bandwise.core.settings import FileSettings
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import Folder
 from bandwise.problems.catalog import find_problem, own_code
-from bandwise.problems.loading import Overrides, ScenarioSource, load_scenario, parse_overrides
-from bandwise.study.candidates import identity_of
+from bandwise.problems.loading import ScenarioSource, load_scenario
+from bandwise.problems.overrides import Overrides, parse_overrides
+from bandwise.study.candidates import identity_of, listed
+
+if TYPE_CHECKING:
+    pass
 
 SCENARIO_FILE = "scenario.toml"
 
@@ -97,3 +101,13 @@ def _quoted(value: object) -> str:
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_quoted, value)) + "]"
     return tomli_w.dumps({"key": str(value) if isinstance(value, Path) else value}).removeprefix("key = ").strip()
+
+
+def chosen_learners(request: Request, learners: Sequence[str]) -> list[str]:
+    """The learners that the user named, or else the scenario's."""
+    known = [name for name, method in request.problem.methods.items() if method.role == "learner"]
+    names = [str(name) for name in listed(learners) or request.scenario.training.learners]
+    for name in names:
+        if name.partition(":")[0] not in known:
+            raise InputError(f'"{name}" is not a {request.problem.name} learner. {suggest(name, known)}')
+    return names

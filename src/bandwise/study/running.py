@@ -1,25 +1,25 @@
 """`run` and `compare`: one scenario, several policies, one run folder."""
 
 import dataclasses
-import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandwise.core.errors import InputError, suggest
-from bandwise.core.files import write_atomically
-from bandwise.core.workers import using_jobs
-from bandwise.envs.policies import is_policy
-from bandwise.evaluate.comparison import Comparison, open_run
+from bandwise.core.cores import using_jobs
+from bandwise.core.errors import InputError
+from bandwise.evaluate.claiming import claim_folder
+from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate, hold_contest
-from bandwise.evaluate.folder import Folder, claim_folder
-from bandwise.problems.loading import Overrides, ScenarioSource
-from bandwise.study.candidates import PolicySource, find_candidates
+from bandwise.evaluate.stored import open_run
+from bandwise.problems.loading import ScenarioSource
+from bandwise.problems.overrides import Overrides
+from bandwise.study.candidates import PolicySource, find_candidates, listed
+from bandwise.study.finishing import finish_run, load_libraries
 from bandwise.study.reporting import ensure_report
-from bandwise.study.request import Request, make_request
+from bandwise.study.request import Request, chosen_learners, make_request
 
 if TYPE_CHECKING:
-    import polars as pl
+    pass
 
 
 def run(
@@ -72,23 +72,6 @@ def compare(
     return _compare(request, candidates, command, jobs, out)
 
 
-def listed(policies: PolicySource) -> list[PolicySource]:
-    """One policy given alone is a list of one, not a list of its letters."""
-    if isinstance(policies, Iterable) and not (isinstance(policies, str | Mapping) or is_policy(policies)):
-        return list(policies)
-    return [policies]
-
-
-def chosen_learners(request: Request, learners: Sequence[str]) -> list[str]:
-    """The learners that the user named, or else the scenario's."""
-    known = [name for name, method in request.problem.methods.items() if method.role == "learner"]
-    names = [str(name) for name in listed(learners) or request.scenario.training.learners]
-    for name in names:
-        if name.partition(":")[0] not in known:
-            raise InputError(f'"{name}" is not a {request.problem.name} learner. {suggest(name, known)}')
-    return names
-
-
 def _compare(
     request: Request, candidates: Sequence[Candidate], command: str, jobs: int | None, out: str | Path | None
 ) -> Comparison:
@@ -96,21 +79,7 @@ def _compare(
         if folder.finished:
             ensure_report(folder.path)
             return open_run(folder.path)
-        comparison = hold_contest(request.problem, request.scenario, candidates, request.seed, folder)
+        comparison = hold_contest(request.problem, request.scenario, candidates, request.seed, folder, load_libraries)
         finish_run(request, comparison, folder)
         ensure_report(folder.path)
         return dataclasses.replace(comparison, folder=folder.path)
-
-
-def finish_run(request: Request, comparison: Comparison, folder: Folder) -> None:
-    """Add the scenario and the tables to a folder that holds the checkpoints, and mark it as done."""
-    request.write_scenario(folder)
-    write_table(folder.path / "summary.parquet", comparison.table())
-    write_table(folder.path / "results.parquet", comparison.episode_table())
-    folder.finish(comparison.describe())
-
-
-def write_table(path: Path, table: "pl.DataFrame") -> None:
-    """Store a table as Parquet."""
-    table.write_parquet(buffer := io.BytesIO())
-    write_atomically(path, buffer.getvalue())

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode, Split
 from bandwise.core.errors import InputError
-from bandwise.core.workers import shared
+from bandwise.core.memo import shared
 from bandwise.traffic.files import ChannelFile
 from bandwise.traffic.holdout import Holdout, cut
 from bandwise.traffic.series import Curve

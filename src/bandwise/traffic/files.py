@@ -4,10 +4,10 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
+from bandwise.core.memo import shared
 from bandwise.core.settings import FileSettings, Quantity
 from bandwise.core.units import Kind as UnitKind
 from bandwise.core.units import unit_factor
-from bandwise.core.workers import shared
 from bandwise.traffic.series import Curve, Packets
 
 Kind = Literal["load", "packets", "channel"]

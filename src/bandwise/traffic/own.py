@@ -8,9 +8,9 @@ from pydantic import Field
 
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
+from bandwise.core.memo import shared
 from bandwise.core.plugins import blaming, find_registered, registered
 from bandwise.core.settings import Name, Settings
-from bandwise.core.workers import shared
 from bandwise.traffic.replay import PacketLoop
 
 MOST_PACKETS = 10_000_000

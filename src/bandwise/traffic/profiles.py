@@ -10,9 +10,9 @@ from pydantic import Discriminator, Field, Tag
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode, Split
 from bandwise.core.errors import InputError
+from bandwise.core.memo import shared
 from bandwise.core.settings import Settings
 from bandwise.core.units import format_quantity
-from bandwise.core.workers import shared
 from bandwise.traffic.files import LoadFile
 from bandwise.traffic.holdout import Blocks, Holdout, cut
 from bandwise.traffic.series import Curve

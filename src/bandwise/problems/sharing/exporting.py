@@ -1,4 +1,4 @@
-"""Sharing learners for `bandwise export`. The graphs say in ONNX what `learners.question` says in NumPy."""
+"""Sharing learners for `bandwise export`. The graphs say in ONNX what `question` says in NumPy."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -12,15 +12,16 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.problems.sharing import per_band
-from bandwise.problems.sharing.learners import LEARNERS, Question, question
+from bandwise.problems.sharing.engine.views import AHEAD
+from bandwise.problems.sharing.learners import per_band
+from bandwise.problems.sharing.learners.methods import LEARNERS
+from bandwise.problems.sharing.learners.questions import Question, question
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.simulator import FRONT_FEATURE, SharingSimulator
-from bandwise.problems.sharing.views import AHEAD
 
 _RECORDED_DECISIONS = 300
 _ZERO = np.zeros(1, np.float32)
-_DEFINED = "as bandwise.problems.sharing.views defines it"
+_DEFINED = "as bandwise.problems.sharing.engine.views defines it"
 _MASK = "True for each band that the operator may use now. Protection holds only if this is kept up to date."
 _SWITCHES = "True for each band on which to transmit."
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from bandwise.contract.palette import NEUTRAL, literal, series_colour
 from bandwise.core.arrays import Array, Floats
+from bandwise.problems.sharing.engine.users import cell_widths_m
 from bandwise.problems.sharing.scenario import SharingScenario
-from bandwise.problems.sharing.world import cell_widths_m
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,9 +8,9 @@ from bandwise.contract.problem import Problem
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array
 from bandwise.problems.sharing import picture
-from bandwise.problems.sharing.baselines import BASELINES
+from bandwise.problems.sharing.baselines.methods import BASELINES
 from bandwise.problems.sharing.exporting import export
-from bandwise.problems.sharing.learners import LEARNERS
+from bandwise.problems.sharing.learners.methods import LEARNERS
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import METRICS
 from bandwise.problems.sharing.simulator import SharingSimulator

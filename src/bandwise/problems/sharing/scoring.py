@@ -7,8 +7,8 @@ import numpy as np
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
+from bandwise.problems.sharing.engine.state import SLOTS_PER_STEP, TIME_BINS, State
 from bandwise.problems.sharing.scenario import SharingScenario
-from bandwise.problems.sharing.state import SLOTS_PER_STEP, TIME_BINS, State
 from bandwise.traffic.holdout import block_of
 
 METRICS = {

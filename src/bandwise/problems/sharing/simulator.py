@@ -10,13 +10,13 @@ from bandwise.contract.outcome import Outcome
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
-from bandwise.problems.sharing.baselines import lateness_alone
+from bandwise.problems.sharing.baselines.playing import lateness_alone
+from bandwise.problems.sharing.engine.building import arrival_rates, new_state
+from bandwise.problems.sharing.engine.state import State
+from bandwise.problems.sharing.engine.stepping import Sight, advance
+from bandwise.problems.sharing.engine.views import NEIGHBOUR_FEATURES, load_features, queue_features
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import score
-from bandwise.problems.sharing.state import State
-from bandwise.problems.sharing.stepping import Sight, advance
-from bandwise.problems.sharing.views import NEIGHBOUR_FEATURES, load_features, queue_features
-from bandwise.problems.sharing.world import arrival_rates, new_state
 
 FRONT_FEATURE = "front"
 

@@ -5,8 +5,8 @@ from pydantic import model_validator
 
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError
+from bandwise.core.memo import shared
 from bandwise.core.settings import FileSettings
-from bandwise.core.workers import shared
 from bandwise.radio.geometry import ground_distances
 from bandwise.traffic.files import Column
 

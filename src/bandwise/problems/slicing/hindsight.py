@@ -8,7 +8,7 @@ import numpy as np
 
 from bandwise.contract.actions import Shares
 from bandwise.core.arrays import Floats, Ints
-from bandwise.problems.slicing.cell.running import RunningCell
+from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
 

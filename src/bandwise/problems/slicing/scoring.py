@@ -5,8 +5,8 @@ import numpy as np
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Floats
 from bandwise.core.plugins import own_reward
-from bandwise.problems.slicing.cell.running import RunningCell
-from bandwise.problems.slicing.cell.state import COUNTS
+from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.radios import PaperCell
 from bandwise.problems.slicing.reports import FAILED, GRANTED, MISSED, NEEDED
 from bandwise.problems.slicing.scenario import SlicingScenario

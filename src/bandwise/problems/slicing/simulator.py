@@ -11,7 +11,7 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing import reports
-from bandwise.problems.slicing.cell.running import RunningCell
+from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Ledger, Scorer
 from bandwise.traffic.holdout import block_of

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from bandwise.problems.slicing.cell.building import tries_in_time
+from bandwise.problems.slicing.engine.building import tries_in_time
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.radio.nr import MOST_BLOCKS

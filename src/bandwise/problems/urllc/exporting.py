@@ -11,11 +11,11 @@ from bandwise.contract.network import Network
 from bandwise.core.arrays import Array, Bools, Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.problems.urllc.multipath import NAMES, exit_costs_s, exit_networks, multipath_inputs
-from bandwise.problems.urllc.observation import feature_names
+from bandwise.problems.urllc.engine.observation import feature_names
+from bandwise.problems.urllc.learners.multipath import NAMES, exit_costs_s, exit_networks, multipath_inputs
+from bandwise.problems.urllc.learners.scorer import scorer_inputs, scorer_network
+from bandwise.problems.urllc.learners.scorer_inputs import FEATURES
 from bandwise.problems.urllc.scenario import UrllcScenario
-from bandwise.problems.urllc.scorer import scorer_inputs, scorer_network
-from bandwise.problems.urllc.scorer_inputs import FEATURES
 from bandwise.problems.urllc.simulator import UrllcSimulator
 
 _RECORDED_DECISIONS = 300
@@ -44,7 +44,7 @@ def export(scenario: UrllcScenario, method: str, model: Model, rules: Mapping[st
 
 
 def _scorer(scenario: UrllcScenario, network: Network, fallback: str) -> Export:
-    meaning = "One row for each way to start a waiting packet, as bandwise.problems.urllc.scorer_inputs defines it."
+    meaning = "A row for each way to start a packet, as bandwise.problems.urllc.learners.scorer_inputs defines it."
     features = Port("features", "float32", ("decision", "start", len(FEATURES)), meaning, dict.fromkeys(FEATURES, "1"))
     mask = Port("mask", "bool", ("decision", "action"), f"One place for each start, and a last for waiting. {_MASK}")
     scores = apply("Pad", apply("Squeeze", through(network, features), whole(2)), whole(0, 0, 0, 1))

@@ -1,9 +1,9 @@
 """What a reader must know beside a URLLC result."""
 
 from bandwise.core.units import format_quantity
+from bandwise.problems.urllc.baselines.tuning import with_visible_loss
+from bandwise.problems.urllc.engine.building import LONGEST_QUEUE, layout_of, most_waiting
 from bandwise.problems.urllc.scenario import UrllcScenario
-from bandwise.problems.urllc.training import with_visible_loss
-from bandwise.problems.urllc.world import LONGEST_QUEUE, layout_of, most_waiting
 
 _DEADLINES_TO_SETTLE = 50
 

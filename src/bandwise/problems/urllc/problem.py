@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 
 from bandwise.contract.problem import Problem
 from bandwise.core.arrays import Array
-from bandwise.problems.urllc.baselines import BASELINES
+from bandwise.problems.urllc.baselines.floor import FLOOR
+from bandwise.problems.urllc.baselines.methods import BASELINES
+from bandwise.problems.urllc.baselines.offline import CP_SAT
+from bandwise.problems.urllc.engine.building import scaled
 from bandwise.problems.urllc.exporting import export
-from bandwise.problems.urllc.floor import FLOOR
-from bandwise.problems.urllc.multipath import MULTIPATH
+from bandwise.problems.urllc.learners.multipath import MULTIPATH
+from bandwise.problems.urllc.learners.scorer import SCORER
 from bandwise.problems.urllc.notes import notes_on
-from bandwise.problems.urllc.offline import CP_SAT
-from bandwise.problems.urllc.outcomes import METRICS
 from bandwise.problems.urllc.picture import draw_pools
 from bandwise.problems.urllc.scenario import UrllcScenario
-from bandwise.problems.urllc.scorer import SCORER
+from bandwise.problems.urllc.scoring import METRICS
 from bandwise.problems.urllc.simulator import UrllcSimulator
-from bandwise.problems.urllc.world import scaled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

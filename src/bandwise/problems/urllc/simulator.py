@@ -11,12 +11,12 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Ints, Records
 from bandwise.core.episodes import Episode
 from bandwise.core.jit import kernel
-from bandwise.problems.urllc.dynamics import begin, lane_of, play_move
-from bandwise.problems.urllc.observation import feature_names, move_of, observe
-from bandwise.problems.urllc.outcomes import outcome_of
+from bandwise.problems.urllc.engine.building import layout_of
+from bandwise.problems.urllc.engine.dynamics import begin, lane_of, play_move
+from bandwise.problems.urllc.engine.observation import feature_names, move_of, observe
+from bandwise.problems.urllc.engine.state import START, World
 from bandwise.problems.urllc.scenario import UrllcScenario
-from bandwise.problems.urllc.state import START, World
-from bandwise.problems.urllc.world import layout_of
+from bandwise.problems.urllc.scoring import outcome_of
 
 _NO_STARTS = np.zeros(0, START)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandwise.contract.outcome import Metric
-from bandwise.evaluate.comparison import pandas_frame
 from bandwise.evaluate.display import estimate_text, with_role
 from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.notebook import pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 
 if TYPE_CHECKING:

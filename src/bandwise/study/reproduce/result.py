@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bandwise.evaluate.comparison import html_summary, restore_comparison
 from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.notebook import html_summary
+from bandwise.evaluate.stored import restore_comparison
 from bandwise.report.table import Table
 from bandwise.study.reproduce.claims import RULINGS, Claim
 from bandwise.study.reproduce.paper import PAPERS, Results, find_paper

@@ -1,18 +1,19 @@
 """Running the papers' experiments into one folder."""
 
 import dataclasses
-import math
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bandwise.contract.scenario import Scenario
+from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.progress import note, progress
-from bandwise.core.workers import in_threads, job_count, using_jobs
+from bandwise.core.workers import in_threads
+from bandwise.evaluate.claiming import claim_folder
 from bandwise.evaluate.contest import hold_contest
-from bandwise.evaluate.folder import Folder, claim_folder
+from bandwise.evaluate.folder import Folder
 from bandwise.problems.catalog import find_problem
 from bandwise.study.candidates import find_candidates
 from bandwise.study.reporting import ensure_report
@@ -86,7 +87,6 @@ def _definitions(tasks: Sequence[Task]) -> dict[str, dict[str, Any]]:
 def _run_all(tasks: Sequence[Task], seed: int, folder: Folder) -> dict[str, dict[str, Any]]:
     """Experiments run side by side, and share the cores between them."""
     note(f"Running {len(tasks)} experiments into {folder.path}. If you stop it, the same command resumes.")
-    jobs_each = math.ceil(job_count() / len(tasks))
 
     def run(task: Task) -> dict[str, Any]:
         problem, instrument = find_problem(task.scenario.problem), find_paper(task.paper).instrument
@@ -95,8 +95,7 @@ def _run_all(tasks: Sequence[Task], seed: int, folder: Folder) -> dict[str, dict
             for each in find_candidates(problem, task.experiment.policies)
         ]
         part = folder.part(task.paper).part(task.experiment.key)
-        with using_jobs(jobs_each):
-            comparison = hold_contest(problem, task.scenario, candidates, seed, part)
+        comparison = hold_contest(problem, task.scenario, candidates, seed, part)
         advance(1)
         return comparison.describe()
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bandwise.core.errors import InputError
-from bandwise.problems.loading import parse_overrides
+from bandwise.problems.overrides import parse_overrides
 
 MOST_JOBS = 10_000
 SEED = "seed"

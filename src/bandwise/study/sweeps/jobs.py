@@ -13,9 +13,9 @@ import cloudpickle
 
 from bandwise.contract.method import Method, Model
 from bandwise.contract.problem import Problem
+from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
 from bandwise.core.plugins import Kind, own_modules, registered
-from bandwise.core.workers import using_jobs
 from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.folder import Folder
 from bandwise.problems.catalog import find_problem

@@ -8,9 +8,9 @@ from typing import Any
 
 import joblib
 
+from bandwise.core.cores import job_count
 from bandwise.core.errors import InputError, import_extra
 from bandwise.core.progress import note
-from bandwise.core.workers import job_count
 from bandwise.study.sweeps.jobs import Cargo, Done, Job, failed, run_job
 
 _CONNECT_S = 4

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bandwise.core.errors import InputError
-from bandwise.evaluate.comparison import Comparison, html_summary, open_run, pandas_frame
+from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of
 from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.notebook import html_summary, pandas_frame
+from bandwise.evaluate.stored import open_run
 from bandwise.study.sweeps.grid import SEED, points_of, value_label
 
 if TYPE_CHECKING:

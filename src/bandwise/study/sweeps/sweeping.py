@@ -5,19 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
 from bandwise.core.files import write_atomically
 from bandwise.core.plugins import fingerprint
 from bandwise.core.progress import note, progress
-from bandwise.core.workers import using_jobs
-from bandwise.evaluate.comparison import open_run, restore_comparison
+from bandwise.evaluate.claiming import claim_folder
 from bandwise.evaluate.contest import Candidate
-from bandwise.evaluate.folder import MANIFEST, Folder, claim_folder
+from bandwise.evaluate.folder import MANIFEST, Folder
+from bandwise.evaluate.stored import open_run, restore_comparison
 from bandwise.problems.catalog import own_code
-from bandwise.problems.loading import Overrides, ScenarioSource, parse_overrides
-from bandwise.study.candidates import OWN, PolicySource, find_candidates, identity_of
-from bandwise.study.request import Request, as_typed, make_request
-from bandwise.study.running import chosen_learners, finish_run, listed, write_table
+from bandwise.problems.loading import ScenarioSource
+from bandwise.problems.overrides import Overrides, parse_overrides
+from bandwise.study.candidates import OWN, PolicySource, find_candidates, identity_of, listed
+from bandwise.study.finishing import finish_run, write_table
+from bandwise.study.request import Request, as_typed, chosen_learners, make_request
 from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, points_of
 from bandwise.study.sweeps.jobs import Cargo, Done, Fitted, Job
 from bandwise.study.sweeps.page import sweep_page

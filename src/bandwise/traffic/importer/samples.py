@@ -1,14 +1,11 @@
 """A file's times and values, as they stand: chosen and put in order, but not yet resampled."""
 
-import re
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
 
 import numpy as np
 import polars as pl
 
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.errors import suggest
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
 from bandwise.traffic.importer.clock import DAY_S, Clock, read_clock
@@ -16,15 +13,11 @@ from bandwise.traffic.importer.columns import Columns, choose_columns
 from bandwise.traffic.importer.formats import read_table
 from bandwise.traffic.importer.mixtures import describe_mixture, direction_note
 from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, reads_as_decimals, refuse
+from bandwise.traffic.importer.selection import matches, without_footer
 from bandwise.traffic.importer.table import LINE, Table
 from bandwise.traffic.importer.words import (
-    MISSING,
     counted,
-    folded,
-    is_figure,
-    is_word,
     option,
-    quoted,
     spoken,
     unit_in,
     words_of,
@@ -32,8 +25,6 @@ from bandwise.traffic.importer.words import (
 
 MOST_SPAN_S = 30 * 365 * DAY_S
 MOST_VALUE = 1e30
-_FOOTER_ROWS = 10
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean|max(imum)?|min(imum)?|count)\b", re.IGNORECASE)
 _UNAVAILABLE = "2147483647"  # what Android, and so most drive-test apps, log when there is no measurement
 
 
@@ -110,17 +101,17 @@ def _chosen_rows(table: Table, source: TraceFile, columns: Columns) -> tuple[pl.
         needed.append(0)  # where a row of totals has its label
     numeric = [columns.value] if columns.time is None or source.time_format else [columns.value, columns.time]
     rows = table.read(needed, numeric=() if source.decimal else numeric, skip_empty=columns.time is None)
-    rows, notes = _without_footer(table, columns, rows)
+    rows, notes = without_footer(table, columns, rows)
     if source.gap is None:
         if wanted:
             used = dict.fromkeys(str(index) for index in columns if index is not None)
-            rows = rows.select(LINE, *used).filter(_matches(table, rows, wanted))
+            rows = rows.select(LINE, *used).filter(matches(table, rows, wanted))
         clock = _read_times(table, source, columns, rows)
     else:
         # An interval counts from the row before in the file, whether or not `where` keeps that row.
         clock = _read_intervals(table, source, columns, rows)
         if wanted:
-            kept = _matches(table, rows, wanted)
+            kept = matches(table, rows, wanted)
             rows, clock = rows.filter(kept), clock._replace(seconds=clock.seconds[kept.to_numpy()])
     return rows, clock, notes
 
@@ -134,64 +125,6 @@ def _order_in_time(table: Table, times_s: Floats, values: Floats, lines: Ints, n
             raise table.error(f"{counted(untimed, 'row')} have no time. Check {option('time')}.", line)
         notes.append(f"Left out {counted(untimed, 'row')} with a value but no time.")
     return np.argsort(times_s, kind="stable")[: np.count_nonzero(timed)]
-
-
-def _without_footer(table: Table, columns: Columns, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """The rows without the totals and remarks that end an export, and without repeats of its header."""
-    value, name = str(columns.value), table.names[columns.value]
-    if name and rows[value].dtype == pl.String and not is_figure(name) and (headers := rows[value] == name).any():
-        rows = rows.filter(~headers.fill_null(False))
-    end, remarks = rows.height, 0
-    for row in rows.tail(_FOOTER_ROWS).reverse().iter_rows(named=True):
-        cells = {key: "" if cell is None else str(cell).strip() for key, cell in row.items() if key != LINE}
-        if columns.time is None:
-            footer = any(_SUMMARY.match(cell) for cell in cells.values())
-        else:
-            time = cells[str(columns.time)]
-            labelled = time.lower() in MISSING or not re.search(r"\d", time) or _SUMMARY.match(time) is not None
-            cut_short = not cells[value] and len(time) + 4 < len(table.head[columns.time][0])
-            footer = labelled or cut_short or (is_word(time) and not is_figure(cells[value]))
-        if not footer:
-            break
-        end, remarks = end - 1, remarks + any(cells.values())
-    if end == 0:
-        raise table.error(f"it has no rows with a time and a value. Check {option('time')} and the export.")
-    return rows.head(end), [f"Left out {counted(remarks, 'row')} of totals or remarks at the end."] * bool(remarks)
-
-
-def _matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | float]) -> pl.Series:
-    """Which rows have the wanted values. Letter case and padding do not matter, and 7.0 is 7 unless both occur."""
-    kept = pl.repeat(True, rows.height, eager=True)
-    for index, value in wanted.items():
-        cells, text = rows[str(index)], str(value).strip()
-        if cells.dtype.is_nested():
-            raise table.error(f"{table.label(index)} holds lists. Choose another column for {option('where')}.")
-        present = {cell: str(cell).strip(' \t"') for cell in _distinct(cells)}
-        found = [cell for cell, spelt in present.items() if folded(spelt) == folded(text)]
-        found = found or [cell for cell, spelt in present.items() if _same_number(spelt, text)]
-        if not found:
-            known = [quoted(spelt)[1:-1] for spelt in sorted(present.values())[:30]]
-            mend = suggest(text, known) if known else "It is empty."
-            raise table.error(f"no row has {quoted(text)} in {table.label(index)}, as {option('where')} asks. {mend}")
-        kept &= cells == found[0] if len(found) == 1 else cells.is_in(found)
-    if not kept.any():
-        raise table.error(f"no row meets all the conditions of {option('where')}. Drop one.")
-    return kept.fill_null(False)
-
-
-def _distinct(cells: pl.Series) -> list[object]:
-    """A column's values. If the first rows show all of a few, comparing with each is faster than hashing."""
-    first = cells.head(1000).drop_nulls().unique().to_list()
-    if len(first) <= 3 and sum((cells == cell).sum() for cell in first) == cells.count():
-        return first
-    return cells.drop_nulls().unique().to_list()
-
-
-def _same_number(one: str, other: str) -> bool:
-    try:
-        return Decimal(one.replace(",", ".")) == Decimal(other)
-    except InvalidOperation:
-        return False
 
 
 def _read_times(table: Table, source: TraceFile, columns: Columns, rows: pl.DataFrame) -> Clock:

@@ -6,9 +6,10 @@ from bandwise.contract.method import Fitting, Model
 from bandwise.contract.network import Network, split_layers
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.episodes import Episode
-from bandwise.core.workers import shared
+from bandwise.core.memo import shared
 from bandwise.learn.health import require_finite
-from bandwise.problems.slicing.control.demand import Guard, anchor, log_signals, network_inputs
+from bandwise.problems.slicing.control.demand import anchor, log_signals, network_inputs
+from bandwise.problems.slicing.control.guard import Guard
 from bandwise.problems.slicing.fitting.labels import labelled_scenario, labels_for
 from bandwise.problems.slicing.fitting.rules import best_line
 from bandwise.problems.slicing.fitting.stamp import stamp

@@ -9,8 +9,9 @@ import numpy as np
 from bandwise.contract.scenario import Training
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.episodes import Episode, episodes
+from bandwise.core.memo import shared
 from bandwise.core.progress import progress
-from bandwise.core.workers import in_batches, shared
+from bandwise.core.workers import in_batches
 from bandwise.problems.slicing.control.signals import NEED, Memory
 from bandwise.problems.slicing.fitting.lines import fit_line
 from bandwise.problems.slicing.hindsight import LeastShares

@@ -5,7 +5,7 @@ import numpy as np
 from bandwise.contract.method import Fitting, Model
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.errors import InputError, suggest
-from bandwise.core.workers import shared
+from bandwise.core.memo import shared
 from bandwise.problems.slicing.control.rules import Fixed, Tuned, linear_forecast
 from bandwise.problems.slicing.control.signals import NEED
 from bandwise.problems.slicing.fitting.labels import labels_for

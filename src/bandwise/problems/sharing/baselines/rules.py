@@ -1,0 +1,115 @@
+"""The baselines, which play whole episodes in compiled code."""
+
+from bandwise.core.arrays import Floats
+from bandwise.core.jit import kernel, part
+from bandwise.core.references import by_reference
+from bandwise.problems.sharing.baselines.muting import Contest, mute_jointly, mute_pairwise
+from bandwise.problems.sharing.engine.fronts import find_fronts, give_to_front
+from bandwise.problems.sharing.engine.queues import queue_of
+from bandwise.problems.sharing.engine.slots import (
+    finished,
+    next_multiple,
+    open_slot,
+    serve,
+    steady_slots,
+    transmit,
+    want,
+)
+from bandwise.problems.sharing.engine.state import FOREVER, NONE, State
+
+FIXED, PROPORTIONAL, GRAB, LEND, POOLED, PAIRWISE, COORDINATED = range(7)
+
+
+@kernel
+def play_rule(episode: State, rule: int, period_slots: int, floor: float, contest: Contest, due: Floats) -> None:
+    """Play a rule that decides every `period_slots`. `floor` and the scratch `due` [operator] are `proportional`'s."""
+    state = by_reference(episode)
+    run, busy_count, undecided, fresh = state.run[0], 0, True, True
+    while True:
+        open_slot(state)
+        if finished(run):
+            return
+        news, run.news = run.news, False
+        # One queue to a cell is no decision, so the pooled rules follow it in every slot.
+        if rule >= POOLED and news:
+            busy_count = find_fronts(state, contest.busy, rule == POOLED)
+        undecided |= news
+        fresh |= news or run.metres_per_slot > 0
+        deciding = undecided and (period_slots == 1 or run.now % period_slots == 0)
+        if deciding:
+            if rule == PAIRWISE:
+                mute_pairwise(state, contest, busy_count, fresh)
+            elif rule == COORDINATED:
+                mute_jointly(state, contest, busy_count, fresh)
+            elif rule != POOLED:
+                _decide_in_each_cell(state, rule, floor, due)
+            # These rules weigh bits, which change from slot to slot.
+            undecided, fresh = (
+                run.waiting_files > (0 if rule == PROPORTIONAL else 1 if rule > POOLED else FOREVER),
+                False,
+            )
+        for index in range(len(state.cells) if rule >= POOLED and (news or deciding) else 0):
+            state.cells[index].silent &= state.cells[index].busy != 0
+            if news or state.cells[index].busy:
+                give_to_front(state, index)
+        transmit(state)
+        serve(state, steady_slots(state, next_multiple(run.now, period_slots) if undecided else FOREVER))
+
+
+@part
+def _decide_in_each_cell(state: State, rule: int, floor: float, due: Floats) -> None:
+    for index in range(0 if rule == FIXED else len(state.cells)):
+        if rule == PROPORTIONAL:
+            _split_by_backlog(state, index, floor, due)
+            continue
+        idle = ~state.cells[index].busy
+        borrower = _longest_queue(state, index)
+        for operator in range(len(state.operators)):
+            want(state, index, operator, 1 << operator | (idle if rule == GRAB or operator == borrower else 0))
+
+
+@part
+def _longest_queue(state: State, cell: int) -> int:
+    """The operator with the most files, or among equals the oldest, of those that may still borrow."""
+    best, length, first = NONE, 0, NONE
+    for operator in range(len(state.operators)):
+        queue = queue_of(state, cell, operator)
+        longer = queue.length > length or (queue.length == length and queue.first < first)
+        if longer and not state.run[0].borrowers_at_cap >> operator & 1:
+            best, length, first = operator, queue.length, queue.first
+    return best
+
+
+@part
+def _split_by_backlog(state: State, cell: int, floor: float, due: Floats) -> None:
+    """Owners fill their share from their own groups, and each other group goes to whoever is still due the most."""
+    count, total_bits = len(state.operators), 0.0
+    for operator in range(count):
+        want(state, cell, operator, -1)
+        due[operator], index = 0, queue_of(state, cell, operator).first
+        while index != NONE:
+            due[operator] += state.files[index].left_bits
+            index = state.files[index].after
+        total_bits += due[operator]
+    for operator in range(count):
+        own = state.operators[operator].subchannels
+        by_backlog = state.run[0].subchannels * due[operator] / total_bits if total_bits else own
+        due[operator] = floor * own + (1 - floor) * by_backlog
+    for own_groups in (True, False):
+        for band in range(count):
+            for group in range(state.operators[band].first_group, state.operators[band].end_group):
+                if own_groups or not state.holders[cell, group]:
+                    holder = band if own_groups else _most_due(due)
+                    kept = not own_groups or due[band] >= state.widths[group] / 2
+                    state.holders[cell, group] = kept << holder
+                    due[holder] -= kept * state.widths[group]
+    state.cells[cell].changed |= state.cells[cell].busy != 0
+
+
+@part
+def _most_due(due: Floats) -> int:
+    most = 0
+    for operator in range(1, len(due)):
+        if due[operator] > due[most]:
+            most = operator
+    return most

@@ -1,0 +1,1 @@
+"""The cells and their files, slot by slot, in compiled code."""

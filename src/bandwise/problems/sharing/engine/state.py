@@ -1,0 +1,151 @@
+"""Everything that compiled code knows about one episode.
+
+Operator `n` owns band `n`, so one kind of bit mask serves for sets of operators and sets of bands.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Ints, Records, record_type
+
+SLOTS_PER_STEP = 1000
+TIME_BINS = 100
+MOST_OPERATORS = 16
+FADING_STARTS = 2**15
+NONE = -1
+FOREVER = 2**62  # a slot that never comes
+OLDEST_FIRST, ROUND_ROBIN, LEAST_REMAINING = range(3)
+
+RUN = record_type(
+    # Settings.
+    end_slot=np.int64,
+    deadline_slots=np.int64,
+    period_slots=np.int64,
+    fading_slots=np.int64,
+    signal_delay_slots=np.int64,
+    fading_key=np.int64,
+    scheduler=np.int64,
+    subchannels=np.int64,
+    mean_file_bits=np.float64,
+    metres_per_slot=np.float64,  # 0 unless users move
+    attenuation=np.float32,
+    most_efficiency=np.float32,
+    least_sinr=np.float32,
+    protecting=np.bool_,
+    capped=np.bool_,
+    owner_preempts=np.bool_,
+    always_interfering=np.bool_,
+    # What changes.
+    now=np.int64,
+    fading_block=np.int64,
+    cap_second=np.int64,
+    next_file=np.int64,
+    oldest_file=np.int64,
+    waiting_files=np.int64,
+    signals_sent=np.int64,
+    signals_heard=np.int64,
+    lenders_at_cap=np.int64,
+    borrowers_at_cap=np.int64,
+    sender_count=np.int64,
+    moved_count=np.int64,
+    slots_since_decision=np.int64,
+    report_slot=np.int64,
+    news=np.bool_,  # a queue or a mask has changed; whoever decides clears it
+    rates_stale=np.bool_,
+)
+OPERATOR = record_type(
+    first_group=np.int64,
+    end_group=np.int64,
+    subchannels=np.int64,
+    users=np.int64,
+    # All six are in sub-channel slots.
+    lend_cap=np.int64,
+    borrow_cap=np.int64,
+    most_lent_in_a_slot=np.int64,
+    most_borrowed_in_a_slot=np.int64,
+    lent_this_second=np.int64,
+    borrowed_this_second=np.int64,
+)
+CELL = record_type(
+    east_m=np.float64,
+    north_m=np.float64,
+    busy=np.int64,  # operators with data here
+    signalled=np.int64,  # `busy`, as last sent to other cells
+    heard_busy=np.int64,  # operators known to have data in some cell within the radius
+    on_air=np.int64,  # bands radiated
+    moved=np.int64,  # bands whose senders differed when last worked out
+    front=np.int64,  # the operator whose file has the fewest bits left
+    front_file=np.int64,
+    heard_count=(np.int32, MOST_OPERATORS),
+    changed=np.bool_,  # since its transmissions were last worked out
+    silent=np.bool_,
+)
+QUEUE = record_type(
+    cell=np.int64,
+    operator=np.int64,
+    # Its files form a list in order of arrival.
+    first=np.int64,
+    last=np.int64,
+    length=np.int64,
+    served=np.int64,
+    wants=np.int64,  # bands
+    sends=np.int64,  # bands
+    bits_per_slot=np.int64,
+    heard_for=np.int64,  # the user and fading block for which its interference is up to date
+    collided=np.int64,  # sub-channels
+    held=(np.int64, MOST_OPERATORS),  # sub-channels of each band
+    used=(np.int64, MOST_OPERATORS),  # sub-channel slots of each band, since the start
+    # Since the last decision.
+    slots_with_data=np.int32,
+    slots_sent=(np.int32, MOST_OPERATORS),
+    slots_free=(np.int32, MOST_OPERATORS),
+)
+FILE = record_type(
+    left_bits=np.int64,
+    user=np.int64,
+    operator=np.int64,
+    cell=np.int64,
+    before=np.int64,
+    after=np.int64,
+    end_slot=np.int32,  # the slot after its last; 0 while it waits
+)
+USER = record_type(
+    cell=np.int64,
+    placed_block=np.int64,
+    # A moving user goes to and fro along a line.
+    from_east_m=np.float64,
+    from_north_m=np.float64,
+    heading_east=np.float64,
+    heading_north=np.float64,
+    length_m=np.float64,
+    first_along_m=np.float64,
+)
+SIGNAL = record_type(due_slot=np.int32, cell=np.int32, busy=np.int32, was_busy=np.int32)
+
+
+class State(NamedTuple):
+    """One episode. Axes of groups are padded with empty ones to a length that suits SIMD."""
+
+    run: Records  # [1]
+    operators: Records  # [operator]
+    cells: Records  # [cell]
+    queues: Records  # [cell * operator count + operator]
+    users: Records  # [user]
+    arrivals: Records  # [file], in order of time, and ended by one that never comes
+    files: Records  # [file]
+    signals: Records  # a ring
+    hears: Ints  # [cell, cell], 1 within the signalling radius
+    neighbours: Ints  # [cell, neighbour], nearest first
+    gains: Floats  # [user, site], the mean SNR
+    shadowing: Floats  # [user, site]; this and the next two are for users who move
+    gain_by_metre: Floats  # [distance]
+    shifts_m: Floats  # [copy, 2]
+    rayleigh: Floats  # [FADING_STARTS + group], power gains that links read from a random start
+    widths: Floats  # [group], in sub-channels
+    holders: Ints  # [cell, group], operators that the policy admits; all, unless it splits bands
+    senders: Ints  # [cell, group], operators that transmit
+    power: Floats  # [cell, the level or its last change, group], 1 for each sender
+    interference: Floats  # [queue, group], with the noise
+    active: Ints  # [2, queue]: the queues that transmit, and the cells whose senders just changed
+    usage: Ints  # [time bin, operator, band] in sub-channel slots; a last column counts those that collided

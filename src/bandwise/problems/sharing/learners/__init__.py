@@ -1,0 +1,1 @@
+"""`per-band` and `neighbour-aware`, each with its own compiled loop."""

@@ -1,0 +1,1 @@
+"""The rules and bounds that learners are set against."""

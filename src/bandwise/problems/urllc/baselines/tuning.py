@@ -1,0 +1,46 @@
+"""The traffic on which rules are tuned, and the load at which anything can be fitted."""
+
+import numpy as np
+
+from bandwise.core.episodes import episodes
+from bandwise.core.memo import shared
+from bandwise.problems.urllc.baselines import rules
+from bandwise.problems.urllc.engine.building import layout_of, scaled
+from bandwise.problems.urllc.scenario import UrllcScenario
+
+_LEAST_LOSS = 0.002
+_PROBE_PACKETS = 30_000
+_LOAD_STEP, _HIGHEST_LOAD = 1.1, 1.5
+_LONGEST_TUNING_STEPS = 10_000
+
+
+def tuning_traffic(scenario: UrllcScenario, packets: int) -> tuple[UrllcScenario, int]:
+    """A scenario for choosing among fits, and how many of its episodes hold about this many packets."""
+    rate = layout_of(scenario).rate
+    steps = min(scenario.evaluation.steps, _LONGEST_TUNING_STEPS, max(500, round(packets / rate / 4)))
+    return scenario.lasting(steps), int(np.clip(packets / (rate * steps), 1, packets // 20))
+
+
+def _greedy_loss(scenario: UrllcScenario) -> float:
+    probe, count = tuning_traffic(scenario, _PROBE_PACKETS)
+    layout, sent = layout_of(probe), np.zeros(count)
+    world, starts, arrived = layout.new_world(1), layout.starts(episodes(0, "tune", count)), 0
+    for index in range(count):
+        rules.play_rule(world, starts[index : index + 1], rules.GREEDY, rules.NO_TERMS, sent[index:])
+        arrived += int(world.states["arrivals"][0])
+    return float(arrived - sent.sum()) / max(arrived, 1)
+
+
+@shared(8)
+def with_visible_loss(scenario: UrllcScenario) -> UrllcScenario:
+    """The scenario, with its load raised if need be until `greedy` loses one packet in 500.
+
+    Rarer losses say almost nothing about which policy is better. They happen in rare crowds, and a higher load
+    shows more of those.
+    """
+    while scenario.drops and _greedy_loss(scenario) < _LEAST_LOSS:
+        layout = layout_of(scenario)
+        if layout.load * _LOAD_STEP > _HIGHEST_LOAD or layout.rate * _LOAD_STEP > scenario.packets.most_a_step:
+            break
+        scenario = scaled(scenario, _LOAD_STEP if layout.load > 0.2 else 2)
+    return scenario

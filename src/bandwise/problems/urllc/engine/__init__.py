@@ -1,0 +1,1 @@
+"""The pools and the queue, step by step, in compiled code."""

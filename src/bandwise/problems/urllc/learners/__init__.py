@@ -1,0 +1,1 @@
+"""`scorer` and `multipath`, each with its own compiled loop."""

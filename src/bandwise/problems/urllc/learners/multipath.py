@@ -1,0 +1,188 @@
+"""The paper's learner: REINFORCE on a network of four hidden layers, with an exit after each."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bandwise.contract.method import Fitting, Method, Model
+from bandwise.contract.network import Network
+from bandwise.contract.outcome import Outcome, Tally
+from bandwise.core.arrays import Bools, Floats, Ints
+from bandwise.core.episodes import Episode
+from bandwise.core.errors import InputError
+from bandwise.learn.tape import NO_TAPE, Tape
+from bandwise.problems.urllc.engine.building import layout_of
+from bandwise.problems.urllc.engine.observation import feature_names
+from bandwise.problems.urllc.engine.state import World
+from bandwise.problems.urllc.learners.multipath_kernel import View, play_multipath, view_lane
+from bandwise.problems.urllc.learners.rollouts import Rollouts
+from bandwise.problems.urllc.scenario import EXITS, UrllcScenario
+from bandwise.problems.urllc.scoring import outcomes_of
+from bandwise.problems.urllc.simulator import UrllcSimulator
+
+if TYPE_CHECKING:
+    from bandwise.learn.reinforce import Architecture
+
+NAMES = tuple(f"exit{depth + 1}" for depth in range(EXITS))
+_UNITS = 20
+_AGREEMENT = 0.004
+_SLOTS_OF_A_WHOLE_QUEUE = 10
+_LEARNING_RATE, _WEIGHT_DECAY, _ROWS = 0.003, 0.03, 1024
+
+
+def _fitted_to(scenario: UrllcScenario) -> dict[str, Any]:
+    """The settings that give the network's inputs and outputs their meaning."""
+    slots = scenario.window or _SLOTS_OF_A_WHOLE_QUEUE
+    return {"slots": slots, "order": scenario.decisions.order, "masked": scenario.decisions.masked}
+
+
+def _new_view(scenario: UrllcScenario) -> View:
+    return View.blank(_fitted_to(scenario)["slots"], scenario.decisions.masked)
+
+
+def _layers(slots: int) -> tuple[tuple[int, int], ...]:
+    """The hidden layers, then each one's exit."""
+    return (*itertools.pairwise([len(feature_names(slots)), *[_UNITS] * EXITS]), *[(_UNITS, 2 * slots + 1)] * EXITS)
+
+
+def _split(weights: Any, slots: int) -> list[Any]:
+    ends = np.cumsum([0, *((inputs + 1) * outputs for inputs, outputs in _layers(slots))])
+    return [weights[start:end] for start, end in itertools.pairwise(ends)]
+
+
+def _objective(slots: int, weights: Any, inputs: Any, pushes: Any) -> Any:
+    """Each decision pushes the exit that made it, and draws all exits together on the actions that were in doubt.
+
+    Without that pull, an exit leans on the others to undo its bad habits, and does worse when it plays alone.
+    """
+    layers = [part.reshape(-1, size) for part, (_, size) in zip(_split(weights, slots), _layers(slots), strict=True)]
+    logits = []
+    for hidden, head in zip(layers[:EXITS], layers[EXITS:], strict=True):
+        inputs = inputs @ hidden[:-1] + hidden[-1]
+        inputs = inputs * (inputs > 0)
+        logits.append(inputs @ head[:-1] + head[-1])
+    by_exit, mean = pushes.reshape(len(pushes), EXITS, -1), sum(logits) / EXITS
+    pull = _AGREEMENT * abs(by_exit).sum(axis=1)
+    return sum((each * by_exit[:, depth] - pull * (each - mean) ** 2).sum() for depth, each in enumerate(logits))
+
+
+@functools.cache
+def _architecture(slots: int) -> "Architecture":
+    from bandwise.learn.reinforce import Architecture
+
+    return Architecture(_layers(slots), EXITS * (2 * slots + 1), functools.partial(_objective, slots))
+
+
+def _paths(weights: Floats, slots: int) -> tuple[Network, ...]:
+    """Each exit, with the layers below it, as a network of its own."""
+    parts, (inputs, _), (_, actions) = _split(weights, slots), _layers(slots)[0], _layers(slots)[-1]
+    return tuple(
+        Network(
+            np.concatenate([*parts[:depth], parts[EXITS + depth - 1]]), np.array([inputs, *[_UNITS] * depth, actions])
+        )
+        for depth in range(1, EXITS + 1)
+    )
+
+
+def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
+    from bandwise.learn.reinforce import Plan, reinforce
+
+    training, rollouts, view = scenario.training, Rollouts(scenario, fitting.training_seed), _new_view(scenario)
+    generator, slots = Episode(fitting.training_seed, "train", 0).generator("multipath"), len(view.order)
+    first = np.concatenate([Network.glorot(sizes, generator).weights for sizes in _layers(slots)])
+    costs, uses = np.zeros(EXITS), np.zeros((len(rollouts.world.states), EXITS), np.int64)
+
+    def roll_out(weights: Floats, _critic: Network, update: int, tape: Tape) -> dict[str, float]:
+        play_multipath(rollouts.world, rollouts.starts(update), _paths(weights, slots), costs, view, uses, tape)
+        return rollouts.curve_row()
+
+    plan = Plan(
+        updates=training.updates,
+        rollouts=training.rollouts,
+        discount=training.discount,
+        trust=1.0,
+        learning_rate=training.learning_rate or _LEARNING_RATE,
+        optimiser="adam",
+        rows=_ROWS,
+        weight_decay=_WEIGHT_DECAY,
+    )
+    weights, curve = reinforce("multipath", _architecture(slots), first, None, roll_out, plan, generator)
+    arrays = [path.to_arrays(name) for name, path in zip(NAMES, _paths(weights, slots), strict=True)]
+    return Model({key: array for each in arrays for key, array in each.items()}, _fitted_to(scenario), curve)
+
+
+def exit_networks(scenario: UrllcScenario, model: Model) -> tuple[Network, ...]:
+    """A stored model's exits, shallowest first, each with the layers below it."""
+    wanted = _fitted_to(scenario)
+    for key, setting in (("slots", "window"), ("order", "decisions.order"), ("masked", "decisions.masked")):
+        if (stored := model.settings.get(key)) != wanted[key]:
+            raise InputError(
+                f"This multipath network was trained with {setting} = {str(stored).lower()}, and fits no other. "
+                f"Add --set {setting}={str(stored).lower()}, or train it again."
+            )
+    return tuple(Network.from_arrays(model.arrays, name) for name in NAMES)
+
+
+def exit_costs_s(scenario: UrllcScenario) -> Floats:
+    """The time that a decision takes by each exit (the paper's Eq. 18, with no weighting by probability)."""
+    return np.cumsum([cost_s * scenario.exits.slowness for cost_s in scenario.exits.layer_costs_s])
+
+
+def _cost_steps(scenario: UrllcScenario, only: int) -> Floats:
+    """The exits' costs, or costs that leave no choice but exit number `only`."""
+    return np.where(np.arange(EXITS) < only, -np.inf, np.inf) if only else exit_costs_s(scenario) / scenario.step_s
+
+
+def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+    layout, networks, view = layout_of(scenario), exit_networks(scenario, model), _new_view(scenario)
+    world, starts = layout.new_world(len(batch)), layout.starts(batch)
+
+    def play(only: int) -> Ints:
+        uses = np.zeros((len(batch), EXITS), np.int64)
+        play_multipath(world, starts, networks, _cost_steps(scenario, only), view, uses, NO_TAPE)
+        return uses
+
+    uses = play(scenario.exits.only)
+    outcomes, costs_s = outcomes_of(scenario, world, batch), exit_costs_s(scenario)
+    decisions = uses.sum(axis=1)
+    columns = {"decision_cost_s": (uses * costs_s).sum(axis=1)} | {
+        f"exit_use.{name}": used for name, used in zip(NAMES, uses.T, strict=True)
+    }
+    extras = {name: (totals, decisions) for name, totals in columns.items()}
+    for depth, name in enumerate(() if scenario.exits.only else NAMES):
+        play(depth + 1)
+        extras |= _quality(scenario, world, name)
+        extras[f"decision_cost_s.{name}"] = np.full(len(batch), costs_s[depth]), np.ones(len(batch))
+    tallies = zip(*(map(Tally, totals.tolist(), counts.tolist()) for totals, counts in extras.values()), strict=True)
+    return [
+        Outcome({**each.tallies, **dict(zip(extras, more, strict=True))}, each.histograms, each.timeline, each.block)
+        for each, more in zip(outcomes, tallies, strict=True)
+    ]
+
+
+def _quality(scenario: UrllcScenario, world: World, name: str) -> dict[str, tuple[Any, Any]]:
+    """Totals and counts [lane] of the episodes just played."""
+    sent, dropped, delay, slowdown = (world.states[key].sum(axis=1) for key in ("sent", "dropped", "delay", "slowdown"))
+    return {
+        f"loss.{name}": (dropped, sent + dropped),
+        f"slowdown.{name}": (slowdown, sent),
+        f"delay_s.{name}": (delay * scenario.step_s, sent),
+    }
+
+
+def multipath_inputs(simulator: UrllcSimulator) -> tuple[Floats, Bools, Ints]:
+    """Inputs [lane, feature], masks [lane, action] and exits [lane], from 0, at a simulator's present decisions.
+
+    The network takes the first of the highest logits that the mask allows. Its actions are the simulator's,
+    except that its last, to wait, is the simulator's last even where the simulator has more slots.
+    """
+    scenario = simulator.scenario
+    views, costs = [_new_view(scenario) for _ in simulator.orders], _cost_steps(scenario, scenario.exits.only)
+    exits = np.array([view_lane(simulator.world, lane, costs, view) for lane, view in enumerate(views)])
+    return np.stack([view.features for view in views]), np.stack([view.mask for view in views]), exits
+
+
+MULTIPATH = Method[UrllcScenario]("learner", "The paper's network, with four exits chosen by slack.", _play, _fit)

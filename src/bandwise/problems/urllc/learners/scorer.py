@@ -1,0 +1,102 @@
+"""The scorer: one small network gives a score to every start that fits, and waiting scores 0.
+
+Its size does not depend on the window, so it can look at the whole queue.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bandwise.contract.compiled_network import new_scratch
+from bandwise.contract.method import Fitting, Method, Model
+from bandwise.contract.network import Network, forward
+from bandwise.contract.outcome import Outcome
+from bandwise.core.arrays import Bools, Floats
+from bandwise.core.episodes import Episode
+from bandwise.core.errors import InputError
+from bandwise.learn.tape import NO_TAPE, Tape
+from bandwise.problems.urllc.engine.building import layout_of
+from bandwise.problems.urllc.learners.rollouts import Rollouts
+from bandwise.problems.urllc.learners.scorer_inputs import FEATURES, SITUATION_SIZE, Survey
+from bandwise.problems.urllc.learners.scorer_kernel import describe_lanes, play_scorer
+from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.problems.urllc.scoring import outcomes_of
+from bandwise.problems.urllc.simulator import UrllcSimulator
+
+SIZES = (len(FEATURES), 24, 24, 1)
+_CRITIC_SIZES = (SITUATION_SIZE, 24, 24, 1)
+_LEARNING_RATE, _WEIGHT_DECAY, _ROWS = 0.02, 0.02, 1536
+_TRUST = {"loss": 0.97, "slowdown": 0.993, "delay": 0.993}
+_FIRST_SCORE = 2.0
+
+
+def _objective(weights: Any, inputs: Any, pushes: Any) -> Any:
+    return (forward(weights, SIZES, inputs) * pushes).sum()
+
+
+def _first_network(generator: np.random.Generator) -> Network:
+    """It chooses among starts almost evenly, and seldom waits."""
+    network = Network.glorot(SIZES, generator)
+    network.weights[-SIZES[-2] - 1 :] *= 0.1
+    network.weights[-1] = _FIRST_SCORE
+    return network
+
+
+def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
+    from bandwise.learn.reinforce import Architecture, Plan, reinforce
+
+    training, rollouts = scenario.training, Rollouts(scenario, fitting.training_seed)
+    generator = Episode(fitting.training_seed, "train", 0).generator("scorer")
+    first, critic = _first_network(generator), Network.glorot(_CRITIC_SIZES, generator)
+    survey, scratch = Survey.blank(rollouts.layout.slots), new_scratch(first)
+
+    def roll_out(weights: Floats, critic: Network, update: int, tape: Tape) -> dict[str, float]:
+        network = Network(weights, first.sizes)
+        play_scorer(rollouts.world, rollouts.starts(update), network, critic, survey, scratch, tape)
+        return rollouts.curve_row()
+
+    plan = Plan(
+        updates=training.updates,
+        rollouts=training.rollouts,
+        discount=training.discount,
+        trust=_TRUST[scenario.aim],
+        learning_rate=training.learning_rate or _LEARNING_RATE,
+        optimiser="soap",
+        rows=_ROWS,
+        weight_decay=_WEIGHT_DECAY,
+    )
+    architecture = Architecture(tuple(itertools.pairwise(SIZES)), 1, _objective)
+    weights, curve = reinforce("scorer", architecture, first.weights, critic, roll_out, plan, generator)
+    return Model(Network(weights, first.sizes).to_arrays("scorer"), {"features": list(FEATURES)}, curve)
+
+
+def scorer_network(model: Model) -> Network:
+    """The network of a stored scorer. It fits any pools, packets and window, though it knows only those it met."""
+    if model.settings.get("features") != list(FEATURES):
+        raise InputError("This model is not a scorer of this version of bandwise. Train it again with `bandwise run`.")
+    return Network.from_arrays(model.arrays, "scorer")
+
+
+def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+    layout, network = layout_of(scenario), scorer_network(model)
+    world, survey = layout.new_world(len(batch)), Survey.blank(layout.slots)
+    play_scorer(world, layout.starts(batch), network, network, survey, new_scratch(network), NO_TAPE)
+    return outcomes_of(scenario, world, batch)
+
+
+def scorer_inputs(simulator: UrllcSimulator) -> tuple[Floats, Bools]:
+    """The network's inputs [lane, start, feature] and the mask [lane, action] at a simulator's present decisions.
+
+    Starts are numbered as the simulator's actions are. The scorer appends 0, for waiting, to the network's
+    scores, and takes the first of the highest that the mask allows.
+    """
+    lanes, slots = simulator.orders.shape
+    inputs = np.zeros((lanes, 2 * slots, len(FEATURES)), np.float32)
+    mask = np.zeros((lanes, 2 * slots + 1), np.bool_)
+    describe_lanes(simulator.world, simulator.orders, Survey.blank(layout_of(simulator.scenario).slots), inputs, mask)
+    return inputs, mask
+
+
+SCORER = Method[UrllcScenario]("learner", "A small network that scores every start that fits.", _play, _fit)
