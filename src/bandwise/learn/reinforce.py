@@ -12,7 +12,7 @@ import optax
 
 from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
-from bandwise.core.cores import take_turns
+from bandwise.core.cores import off_the_core
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
 from bandwise.learn.health import require_finite
@@ -142,17 +142,18 @@ def reinforce(
                 tape = _longer(tape)
             curve.append(row)
             advance(1)
-            take_turns()
             if not tape.filled[1]:
                 continue
             decisions, left = tape.decisions[: tape.filled[0]], 1 - update / plan.updates
             assign_credit(decisions, plan.rollouts, plan.discount, plan.trust, np.zeros(decisions["clock"].max() + 1))
             inputs, pushes = (np.zeros((plan.rows, width), np.float32) for width in widths)
             gather_rows(tape, generator.random(), inputs, pushes)
-            gradient = _policy_gradient(architecture.objective, weights, inputs, pushes)
-            require_finite(np.asarray(gradient), name)
-            weights = weights + plan.learning_rate * left * (direction(gradient) - plan.weight_decay * weights)
-            if valuer:
-                valuer.learn(tape, generator, _CRITIC_RATE * (left + 0.1))
+            # The rest is mostly waiting, for JAX's threads and for Python's lock, so another seed can simulate.
+            with off_the_core():
+                gradient = _policy_gradient(architecture.objective, weights, inputs, pushes)
+                require_finite(np.asarray(gradient), name)
+                weights = weights + plan.learning_rate * left * (direction(gradient) - plan.weight_decay * weights)
+                if valuer:
+                    valuer.learn(tape, generator, _CRITIC_RATE * (left + 0.1))
     columns = {column: np.array([row[column] for row in curve]) for column in curve[0]}
     return weights, {"update": np.arange(1, plan.updates + 1), **columns}
