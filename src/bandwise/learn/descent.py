@@ -1,6 +1,6 @@
-"""Squared-error gradients and Adam in compiled code, for small networks that learn inside a simulation.
+"""Squared-error gradients and Adam in compiled code, for small networks that learn step by step.
 
-Such a network is updated thousands of times between slots, where a call out to JAX would cost more than the update.
+Such a network is updated many thousands of times, and a call out to JAX would cost more than the update.
 """
 
 import math
@@ -53,26 +53,39 @@ class Trainees(NamedTuple):
 
 
 @part
-def predict(trainees: Trainees, network: int, inputs: Floats) -> None:
-    """Leave the outputs in `trainees.units[-1]`. Any `inputs` past the network's are ignored."""
+def run_layers(trainees: Trainees, network: int, inputs: Floats, layers: int) -> None:
+    """Fill `trainees.units` as far as the first `layers` reach. Any `inputs` past the network's are ignored."""
     sizes, units, start = trainees.sizes, trainees.units, 0
     for unit in range(sizes[0]):
         units[0, unit] = inputs[unit]
-    for layer in range(len(sizes) - 1):
+    for layer in range(layers):
         hidden = layer < len(sizes) - 2
         weights = trainees.weights[network]
         start = dense(weights, start, sizes[layer], sizes[layer + 1], units[layer], units[layer + 1], hidden)
 
 
 @part
+def predict(trainees: Trainees, network: int, inputs: Floats) -> None:
+    """Leave the outputs in `trainees.units[-1]`."""
+    run_layers(trainees, network, inputs, len(trainees.sizes) - 1)
+
+
+@part
 def add_gradient(trainees: Trainees, network: int, sample: Floats, share: float) -> None:
     """Add `share` of the gradient of one sample's mean squared error. A sample is its inputs, then its targets."""
-    sizes, units, errors = trainees.sizes, trainees.units, trainees.errors
+    sizes, last = trainees.sizes, len(trainees.sizes) - 1
     predict(trainees, network, sample)
-    last, end = len(sizes) - 1, len(trainees.gradient)
     for unit in range(sizes[last]):
-        errors[last & 1, unit] = 2 * share / sizes[last] * (units[last, unit] - sample[sizes[0] + unit])
-    for layer in range(last - 1, -1, -1):
+        error = trainees.units[last, unit] - sample[sizes[0] + unit]
+        trainees.errors[last & 1, unit] = 2 * share / sizes[last] * error
+    pass_back(trainees, network, last, len(trainees.gradient))
+
+
+@part
+def pass_back(trainees: Trainees, network: int, layers: int, end: int) -> None:
+    """Add the gradient of the first `layers`, whose weights stop at `end`, from `trainees.errors[layers & 1]`."""
+    sizes, units, errors = trainees.sizes, trainees.units, trainees.errors
+    for layer in range(layers - 1, -1, -1):
         start = end - (sizes[layer] + 1) * sizes[layer + 1]
         _back_through_layer(
             trainees.weights[network, start:end],

@@ -11,7 +11,6 @@ import optax
 from bandwise.contract.network import Network, forward, split_layers
 from bandwise.core.arrays import Floats
 from bandwise.core.cores import take_turns
-from bandwise.learn.losses import interval_log_loss
 
 _BATCH = 256
 _ROUNDS = 20
@@ -101,3 +100,13 @@ def _whitening(inputs: Floats) -> Floats:
 
 def _rows(examples: Examples, rows: np.ndarray) -> Examples:
     return Examples(*(column[rows].astype(np.float32) for column in examples))
+
+
+def interval_log_loss(
+    logits: jax.Array, centres: jax.Array, log_widths: jax.Array, low: jax.Array, high: jax.Array
+) -> jax.Array:
+    """Minus the log chance that a mixture of logistic laws falls between `low` and `high`."""
+    upper, lower = ((end - centres) * jnp.exp(-log_widths) for end in (high, low))
+    # sigmoid(a) - sigmoid(b) = sigmoid(a) sigmoid(-b) (1 - exp(b - a)), which stays exact far out in the tails.
+    inside = jax.nn.log_sigmoid(upper) + jax.nn.log_sigmoid(-lower) + jnp.log(-jnp.expm1(lower - upper))
+    return -jax.nn.logsumexp(jax.nn.log_softmax(logits) + inside)

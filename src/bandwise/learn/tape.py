@@ -68,10 +68,10 @@ def note_end(tape: Tape, clock: int, reward: float) -> None:
 @part
 def best_option(logits: Floats, count: int) -> int:
     """The first of the highest among the first `count`."""
-    best = 0
-    for option in range(1, count):
-        if logits[option] > logits[best]:
-            best = option
+    best, highest = 0, logits[0]
+    for option in range(count):
+        if logits[option] > highest:
+            best, highest = option, logits[option]
     return best
 
 

@@ -11,6 +11,7 @@ from bandwise.core.arrays import Array, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
+from bandwise.learn.dqn import Dqn
 from bandwise.learn.exploring import Agent, explore
 from bandwise.learn.health import require_finite
 from bandwise.learn.q_table import QTable
@@ -87,8 +88,6 @@ def _new_agent(learner: str, simulator: SlicingSimulator, splits: int, fitting: 
     if learner == "q-table":
         state_of = functools.partial(table_state, slices=slices)
         return QTable(state_of, (len(TABLE_EDGES) + 1) ** slices, splits, rate or _TABLE_RATE)
-    from bandwise.learn.dqn import Dqn
-
     generator = Episode(fitting.training_seed, "train", 0).generator("dqn")
     kind = {"double": learner != "dqn", "dueling": learner == "dueling-dqn"}
     return Dqn(len(simulator.features), splits, **kind, rate=rate or _RATE, generator=generator)
