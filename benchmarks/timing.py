@@ -15,21 +15,12 @@ class Figure(NamedTuple):
     at_most: float | None = None
 
 
-def _best(clock: Callable[[], float], work: Callable[[], object], repeats: int) -> float:
+def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least CPU time, over all threads, of `repeats` warm calls."""
     work()  # compiles, and fills caches
     times = []
     for _ in range(repeats):
-        start = clock()
+        start = time.process_time()
         work()
-        times.append(clock() - start)
+        times.append(time.process_time() - start)
     return min(times)
-
-
-def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least CPU time, over all threads, of `repeats` warm calls."""
-    return _best(time.process_time, work, repeats)
-
-
-def wall_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least elapsed time of `repeats` warm calls."""
-    return _best(time.perf_counter, work, repeats)

@@ -63,6 +63,13 @@ def test_the_interval_of_a_crossing_covers_the_truth():
     assert 0.92 < np.mean(covered) < 0.98
 
 
+def test_a_plan_opens_again_and_shows_in_a_notebook(exact):
+    bandwise.plan(exact, "equal", out="out")
+    assert "<td>equal</td><td>10.8 MHz" in bandwise.open_plan("out")._repr_html_()
+    with pytest.raises(bandwise.InputError, match="written by `plan`"):
+        bandwise.open_run("out")
+
+
 def test_the_least_bandwidth_is_the_one_that_arithmetic_gives(exact, command):
     code, printed, _ = command("plan", exact, "--policy", "equal", "--policy", "static", "--json", "--out", "out")
     found = json.loads(printed)["policies"]["equal"]

@@ -74,7 +74,7 @@ def test_a_doubt_names_the_option_that_settles_it(saved, lines, named, options, 
         (["t,v", "13/01/2024,1", "01/14/2024,1", "15/01/2024,1"], {}, "--time-format"),
         (["t,v", "2024-02-28,1", "2024-02-30,1", "2024-03-01,1"], {}, 'line 3: "2024-02-30"'),
         (["t,v", "1970-01-01,1", "2024-02-01,1", "2024-02-02,1"], {}, "line 2: the times span"),
-        (gzip.compress(b"time,load\n" * 1000)[:-20], {}, "cut short"),
+        (gzip.compress(b"time,load\n" * 1000, mtime=0)[:-20], {}, "cut short"),
         (b"PAR1 and nothing more", {}, "Parquet"),
         (b"\xd4\xc3\xb2\xa1 and nothing more", {}, "capture"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(8)) * 99, {}, "trace.csv"),
@@ -148,7 +148,7 @@ def test_packet_sizes_are_bytes_unless_the_file_or_the_user_says_bits(saved):
 def test_files_past_the_limits_are_refused(saved, monkeypatch):
     monkeypatch.setattr(formats, "MOST_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to over"):
-        trace(saved(gzip.compress(b"1\n" * 1000)), step="1 s")
+        trace(saved(gzip.compress(b"1\n" * 1000, mtime=0)), step="1 s")
     with saved("").open("wb") as sparse:
         sparse.truncate(formats.MOST_BYTES + 1)
     with pytest.raises(InputError, match="over 4 GiB"):

@@ -42,6 +42,13 @@ def test_the_third_sixth_and_ninth_weeks_are_held_out_and_the_mean_is_that_of_th
         assert (sorted(seen), profile.block_count(split)) == (days, count)
 
 
+@pytest.mark.parametrize(("holdout", "weeks"), [("interleaved-from-1", {0, 3, 6}), ("interleaved-from-2", {1, 4, 7})])
+def test_the_other_thirds_can_be_held_out_in_their_turn(numbered, holdout, weeks):
+    profile, mean = numbered(63, holdout=holdout), np.mean([day for day in range(63) if day // 7 not in weeks])
+    for split, expected in (("test", weeks), ("train", set(range(9)) - weeks)):
+        assert {day // 7 for each in episodes(0, split, 6) for day in days_of(profile, each, 20, mean)} == expected
+
+
 def test_episodes_tile_their_block_and_wrap_inside_it(numbered):
     profile = numbered(63, holdout="last", steps_per_row=2)
     seen = [days_of(profile, Episode(0, "test", number), 5, 20.5) for number in (1, 4, 7)]

@@ -47,8 +47,6 @@ def plan(
     if as_json:
         print_json(found.to_json())
         return
-    rows = [
-        [found.label(name), *(found.cell_text(name, metric) for metric in found.columns)] for name in found.policies
-    ]
+    headings, *rows = found.overview()
     notes = ["Measured on unseen traffic, with 95% intervals.", *found.notes]
-    print_result(["Policy", *map(found.heading, found.columns)], rows, notes, found.answer, found.folder)
+    print_result(headings, rows, notes, found.answer, found.folder)

@@ -11,8 +11,7 @@ from rich.table import Table
 
 from bandwise.core.errors import InputError
 from bandwise.evaluate.comparison import Comparison
-from bandwise.evaluate.display import estimate_text, label_of, metric_of
-from bandwise.evaluate.statistics import UNKNOWN
+from bandwise.evaluate.display import label_of
 from bandwise.evaluate.verdict import goal_answer
 from bandwise.problems.catalog import find_problem
 
@@ -62,10 +61,7 @@ def print_comparison(comparison: Comparison, goal: float | None, as_json: bool) 
     headings = ["Policy", *(label_of(metrics, name) for name in comparison.columns)]
     rows = []
     for entry in comparison.ranking:
-        row = [comparison.label(entry)]
-        for name in comparison.columns:
-            typical = comparison.ranking[0].estimates.get(name, UNKNOWN).mean
-            row.append(estimate_text(entry.estimates.get(name, UNKNOWN), metric_of(metrics, name).unit, typical))
+        row = [comparison.label(entry), *(comparison.shown(entry.name, name) for name in comparison.columns)]
         rows.append([*row, answers.get(entry.name, "-")] if goal else row)
     if goal:
         headings.append(f"{label_of(metrics, failures)} under {goal:g}?")

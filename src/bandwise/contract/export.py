@@ -54,6 +54,11 @@ class Export:
     """JSON values that the code around the graphs needs."""
 
 
+def units_of(names: Sequence[str], by_word: Mapping[str, str]) -> dict[str, str]:
+    """`Port.units`, where a name's unit is that of the first word in `by_word` that it holds."""
+    return {name: next((unit for word, unit in by_word.items() if word in name), "") for name in names}
+
+
 def apply(operator: str, *inputs: Value, **attributes: Any) -> Operation:
     """An operator by its ONNX name. A type, as in `Cast`'s `to`, is given as a NumPy dtype."""
     return Operation(operator, inputs, attributes)

@@ -58,8 +58,9 @@ class Problem(ABC, Generic[S]):
         return True
 
     def notes(self, scenario: S) -> list[str]:
-        """Sentences that a reader needs beside every result on this scenario."""
-        return []
+        """Sentences that a reader needs beside every result on this scenario. Any table may add its `note`."""
+        notes = (table.note() for _, table in scenario.tables() if hasattr(table, "note"))
+        return list(dict.fromkeys(filter(None, notes)))
 
     @staticmethod
     def export(scenario: Any, method: str, model: Model, rules: Mapping[str, Model]) -> Export:

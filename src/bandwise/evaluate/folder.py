@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,17 +65,23 @@ def read_arrays(path: Path) -> Arrays:
         raise InputError(f"{path} is damaged ({error}). Delete it and repeat the command that made it.") from error
 
 
-def read_manifest(path: Path, finished: bool = True) -> dict[str, Any]:
-    """A folder's description. If it must be `finished`, its files are checked against their hashes."""
+def read_manifest(path: Path, finished: bool = True, kinds: Sequence[str] = ()) -> dict[str, Any]:
+    """A folder's description. If it must be `finished`, its files are checked against their hashes.
+
+    With `kinds`, one of those commands must have written it.
+    """
     if not (path / MANIFEST).is_file():
         raise InputError(f"{path} is not a results folder: it has no {MANIFEST}. Give the folder that a run wrote.")
     try:
         manifest: dict[str, Any] = json.loads((path / MANIFEST).read_bytes())
         if manifest["format"] > FORMAT:
             raise InputError(f"{path} is in format {manifest['format']}, newer than {FORMAT}. Upgrade bandwise.")
-        command, _ = manifest["command"], manifest["request"]["kind"]
+        command, kind = manifest["command"], manifest["request"]["kind"]
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{path / MANIFEST} is damaged ({error}). Restore it, or repeat the run.") from error
+    if kinds and kind not in kinds:
+        wanted = " or ".join(f"`{each}`" for each in kinds)
+        raise InputError(f"{path} was written by `{kind}`. Give a folder that {wanted} wrote.")
     if finished:
         if "result" not in manifest:
             raise InputError(f"{path} is unfinished. Resume it with the same command: {command}")

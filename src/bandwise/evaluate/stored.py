@@ -50,9 +50,7 @@ def restore_comparison(path: Path, described: Mapping[str, Any]) -> Comparison:
 def open_run(folder: str | Path) -> Comparison:
     """Read what `run` or `compare` wrote. No code is run, and no input file is needed."""
     path = Path(folder)
-    manifest = read_manifest(path)
-    if (kind := manifest["request"]["kind"]) not in ("run", "compare"):
-        raise InputError(f"{path} was written by `{kind}`. Give a folder that `run` or `compare` wrote.")
+    manifest = read_manifest(path, kinds=("run", "compare"))
     try:
         return restore_comparison(path, manifest["result"])
     except (KeyError, TypeError, AttributeError) as error:

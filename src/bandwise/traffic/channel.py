@@ -53,7 +53,6 @@ class ChannelLog(ChannelFile):
     quantity: ChannelQuantity
     """What the values are: "cqi" (0 to 15) or "snr" (dB). It may be left out if the column's name says."""
     holdout: Holdout = "interleaved"
-    """Test on every third block ("interleaved") or on the last third ("last")."""
 
     @model_validator(mode="before")
     @classmethod
@@ -77,11 +76,6 @@ class ChannelLog(ChannelFile):
         """How many independent blocks a split has."""
         loops = _loops(self)
         return len(loops.held_out) if split == "test" else loops.training_blocks
-
-    def note(self) -> str | None:
-        """What a reader of the results must know about this log."""
-        notes = self.read().notes
-        return f"{self.file.name}: {' '.join(notes)}" if notes else None
 
 
 @shared(64)

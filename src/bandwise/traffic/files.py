@@ -78,6 +78,11 @@ class TraceFile(FileSettings):
             raise ValueError("Only a load can be cumulative, and packets cannot be combined.")
         return self
 
+    def note(self) -> str | None:
+        """What was merged, filled or left out, for a reader of the results."""
+        notes = _read(self).notes
+        return f"{self.file.name}: {' '.join(notes)}" if notes else None
+
 
 class LoadFile(TraceFile):
     """A file of load over time."""

@@ -5,9 +5,10 @@ Blocks are weeks if the trace has six, else days if it has six, else ninths.
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode, Split
@@ -15,7 +16,11 @@ from bandwise.core.settings import Settings
 from bandwise.traffic.series import Curve
 
 T = TypeVar("T")
-Holdout = Literal["interleaved", "last"]
+Holdout = Annotated[
+    Literal["interleaved", "interleaved-from-1", "interleaved-from-2", "last"],
+    Field(description='Test on every third block, from the third ("interleaved") or as named, or on the last third.'),
+]
+_FIRST_HELD_OUT = {"interleaved-from-1": 0, "interleaved-from-2": 1, "interleaved": 2}
 
 DAY_S = 86_400.0
 WEEK_S = 7 * DAY_S
@@ -52,7 +57,7 @@ def edges_s(span_s: float) -> Floats:
 def hold_out(blocks: Sequence[T], holdout: Holdout) -> tuple[list[T], list[T]]:
     """The training blocks and the held-out ones: every third, or the last third."""
     count = len(blocks)
-    held = range(2, count, 3) if holdout == "interleaved" else range(count - count // 3, count)
+    held = range(count - count // 3, count) if holdout == "last" else range(_FIRST_HELD_OUT[holdout], count, 3)
     return [block for index, block in enumerate(blocks) if index not in held], [blocks[index] for index in held]
 
 

@@ -39,7 +39,6 @@ class MeasuredProfile(LoadFile):
     steps_per_row: int = Field(1, ge=1, le=10**9)
     """How many steps each row of the file lasts."""
     holdout: Holdout = "interleaved"
-    """Test on every third block ("interleaved") or on the last third ("last")."""
 
     def read(self) -> Curve:
         """The load in rows of equal length, checked to have some in its training rows."""
@@ -64,7 +63,7 @@ class MeasuredProfile(LoadFile):
         lasts = "one step" if self.steps_per_row == 1 else f"{self.steps_per_row} steps"
         pace = f"A load curve's row of {format_quantity(curve.row_s, 'time')} is played for {lasts}."
         warning = "If that is shorter, demand moves faster than in life; steps_per_row slows it."
-        return " ".join((pace, warning, *(f"{self.file.name}: {note}" for note in curve.notes)))
+        return " ".join((pace, warning, super().note() or "")).rstrip()
 
 
 @shared(256)

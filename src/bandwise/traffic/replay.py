@@ -32,7 +32,6 @@ class PacketTrace(PacketFile):
 
     model: Literal["trace"]
     holdout: Holdout = "interleaved"
-    """Test on every third block ("interleaved") or on the last third ("last")."""
 
     def read(self) -> Packets:
         """The packets in order of time, checked to include some for training and some for testing."""
@@ -52,11 +51,6 @@ class PacketTrace(PacketFile):
     def mean_rate_bps(self) -> float:
         """The mean rate over the training blocks."""
         return _mean_rate_bps(self)
-
-    def note(self) -> str | None:
-        """What a reader of the results must know about this trace."""
-        notes = self.read().notes
-        return f"{self.file.name}: {' '.join(notes)}" if notes else None
 
 
 @shared(64)

@@ -58,8 +58,7 @@ class Sharing(Problem[SharingScenario]):
             notes.append("Learners are protected, and the SLA is that no file is harmed. Rules run as named.")
         elif scenario.protection:
             notes.append("Learners borrow under a best-effort mask, which guarantees nothing: see the harmed files.")
-        profiles = (operator.profile.note() for operator in scenario.operators.values() if operator.profile)
-        return notes + list(dict.fromkeys(note for note in profiles if note))
+        return notes + super().notes(scenario)
 
 
 PROBLEM = Sharing()

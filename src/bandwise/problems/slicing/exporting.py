@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bandwise.contract.export import Export, Port, Value, apply, first_best, through, whole
+from bandwise.contract.export import Export, Port, Value, apply, first_best, through, units_of, whole
 from bandwise.contract.method import Model
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Array, Floats, Ints
@@ -21,7 +21,6 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 
 _RECORDED_STEPS = 72
 _FLOAT32 = np.dtype(np.float32)
-# A field's or signal's unit is that of the first word here that its name holds.
 _UNITS = {
     "kilobits_per_block": "kbit a step for each block",
     "_per_": "ratio",
@@ -64,14 +63,10 @@ def export(scenario: SlicingScenario, method: str, model: Model, rules: Mapping[
     return Export(graphs, _USAGE[kind], fallback, functools.partial(_record, scenario, arrays), settings)
 
 
-def _units(names: Sequence[str]) -> dict[str, str]:
-    return {name: next((unit for word, unit in _UNITS.items() if word in name), "") for name in names}
-
-
 def _demand_graph(arrays: Mapping[str, Array]) -> dict[Port, Value]:
     network, (slices, count) = Network.from_arrays(arrays, "demand"), arrays["mean"].shape
     meaning = "For each slice, what the controller remembers of the reports so far. None is negative."
-    signals = Port("signals", "float64", ("cell", slices, count), meaning, _units(list(SIGNALS)))
+    signals = Port("signals", "float64", ("cell", slices, count), meaning, units_of(list(SIGNALS), _UNITS))
     mean, spread = (arrays[name].astype(np.float64) for name in ("mean", "spread"))
     scaled = apply("Div", apply("Sub", apply("Log", apply("Add", signals, FLOORS)), mean), spread)
     widened = apply("Pad", apply("Cast", scaled, to=_FLOAT32), whole(0, 0, 0, 0, 0, slices))
@@ -84,7 +79,8 @@ def _demand_graph(arrays: Mapping[str, Array]) -> dict[Port, Value]:
 def _flat_graph(scenario: SlicingScenario, arrays: Mapping[str, Array]) -> dict[Port, Value]:
     fields, slices = arrays["fields"].tolist(), len(scenario.slices)
     meaning = "The last step's report on each slice. The delay is NaN if nothing was sent."
-    reports = Port("reports", "float64", ("cell", slices, len(fields)), meaning, _units([FIELDS[f] for f in fields]))
+    units = units_of([FIELDS[field] for field in fields], _UNITS)
+    reports = Port("reports", "float64", ("cell", slices, len(fields)), meaning, units)
     scaled, missing = (
         apply("Cast", apply("Div", reports, arrays["scales"][:, fields]), to=_FLOAT32),
         -np.ones(1, _FLOAT32),
@@ -119,7 +115,7 @@ def _cell_settings(scenario: SlicingScenario) -> dict[str, Any]:
         "share_blocks": scenario.share_blocks.tolist(),
         "least": shares.least.tolist(),
         "most": shares.most.tolist(),
-        "caps_percent": [int(100 * each.max_share + 1e-9) for each in slices],
+        "caps_percent": scenario.caps_percent.tolist(),
         "deadlines_s": [scenario.deadline_slots(each) * scenario.cell.slot_s for each in slices],
         "priorities": [each.priority for each in slices],
     }

@@ -52,9 +52,5 @@ class Slicing(Problem[SlicingScenario]):
             return True
         return not any(means[f"qoe.{name}"] < each.target for name, each in scenario.slices.items())
 
-    def notes(self, scenario: SlicingScenario) -> list[str]:
-        notes = [table.note() for _, table in scenario.tables() if hasattr(table, "note")]
-        return list(dict.fromkeys(filter(None, notes)))
-
 
 PROBLEM = Slicing()

@@ -208,6 +208,11 @@ class SlicingScenario(Scenario):
         return Shares(tuple(self.slices), total, least, np.maximum(np.minimum(most, total - least[1:].sum()), least))
 
     @property
+    def caps_percent(self) -> Ints:
+        """Each slice's `max_share` in whole percent."""
+        return np.array([int(100 * each.max_share + 1e-9) for each in self.slices.values()])
+
+    @property
     def isolated(self) -> bool:
         """Whether no slice's traffic can affect another, so that each can be replayed alone."""
         return not self.borrowing and not (self.quotas and self.quotas.headroom)

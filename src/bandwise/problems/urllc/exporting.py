@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from bandwise.contract.export import Export, Port, apply, first_best, through, whole
+from bandwise.contract.export import Export, Port, apply, first_best, through, units_of, whole
 from bandwise.contract.method import Model
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Array, Bools, Floats
@@ -21,7 +21,6 @@ from bandwise.problems.urllc.simulator import UrllcSimulator
 _RECORDED_DECISIONS = 300
 _ACTIONS = "2 x slot + band starts that slot's packet in the unlicensed (0) or licensed (1) band, and the last waits."
 _MASK = "True for each action that is allowed. At least one must be."
-# A feature's unit is that of the first word here that its name holds.
 _UNITS = {
     "free_": "share of the pool",
     "_wait": "share of the longest allowed wait",
@@ -65,7 +64,7 @@ def _scorer(scenario: UrllcScenario, network: Network, fallback: str) -> Export:
 def _multipath(scenario: UrllcScenario, exits: Sequence[Network], fallback: str) -> Export:
     actions = int(exits[0].sizes[-1])
     names = feature_names(actions // 2)
-    units = {name: next((unit for word, unit in _UNITS.items() if word in name), "") for name in names}
+    units = units_of(names, _UNITS)
     meaning = f"The pools' room ahead, then the oldest packets by {scenario.decisions.order}. An empty slot is all 0."
     features = Port("features", "float32", ("decision", len(names)), meaning, units)
     mask, action = Port("mask", "bool", ("decision", actions), _MASK), Port("action", "int64", ("decision",), _ACTIONS)

@@ -42,5 +42,4 @@ def notes_on(scenario: UrllcScenario) -> list[str]:
         notes.append(f"The queue holds {LONGEST_QUEUE:,} packets. Any more are lost, and counted in `overflow` too.")
     if scenario.trace and layout.replay:
         notes.append(f"{scenario.trace.file.name} is played at {layout.replay.speed:,.4g} times its own speed.")
-        notes.extend(filter(None, [scenario.trace.note()]))
     return notes

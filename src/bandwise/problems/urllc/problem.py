@@ -51,7 +51,7 @@ class Urllc(Problem[UrllcScenario]):
         return scaled(scenario, factor)
 
     def notes(self, scenario: UrllcScenario) -> list[str]:
-        return notes_on(scenario)
+        return notes_on(scenario) + super().notes(scenario)
 
     def draw(self, figure: "Figure", scenario: UrllcScenario, timeline: Mapping[str, Array]) -> None:
         draw_pools(figure, scenario, timeline)

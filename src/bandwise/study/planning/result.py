@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bandwise.contract.outcome import Metric
 from bandwise.evaluate.display import estimate_text, with_role
 from bandwise.evaluate.folder import read_manifest
-from bandwise.evaluate.notebook import pandas_frame
+from bandwise.evaluate.notebook import html_summary, pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 
 if TYPE_CHECKING:
@@ -47,6 +47,14 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<Plan: {self.answer}>"
+
+    def _repr_html_(self) -> str:
+        return html_summary(self.answer, self.overview(), self.notes)
+
+    def overview(self) -> list[list[str]]:
+        """Headings, then each policy's figures in a row of text."""
+        rows = ([self.label(name), *(self.cell_text(name, key) for key in self.columns)] for name in self.policies)
+        return [["Policy", *map(self.heading, self.columns)], *rows]
 
     @property
     def columns(self) -> list[str]:
@@ -86,9 +94,9 @@ class Plan:
         return read_manifest(self.folder)["result"] | {"folder": str(self.folder)}  # type: ignore[no-any-return]
 
 
-def open_plan(folder: Path) -> Plan:
-    """Read a finished plan from its folder."""
-    stored = read_manifest(folder)["result"]
+def open_plan(folder: str | Path) -> Plan:
+    """Read what `plan` wrote. No code is run, and no input file is needed."""
+    stored = read_manifest(Path(folder), kinds=("plan",))["result"]
     policies = {
         policy: {name: Estimate.from_json(each) for name, each in found.items()}
         for policy, found in stored["policies"].items()
@@ -98,4 +106,4 @@ def open_plan(folder: Path) -> Plan:
         for policy, points in stored["curves"].items()
     }
     plain = {key: stored[key] for key in ("answer", "goal", "goal_label", "metric", "reference", "roles")}
-    return Plan(**plain, policies=policies, curves=curves, notes=tuple(stored["notes"]), folder=folder)
+    return Plan(**plain, policies=policies, curves=curves, notes=tuple(stored["notes"]), folder=Path(folder))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bandwise.core.errors import InputError
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of
 from bandwise.evaluate.folder import read_manifest
@@ -139,9 +138,7 @@ def run_folder(number: int) -> str:
 def open_sweep(folder: str | Path) -> Sweep:
     """Read what a finished `sweep` wrote. No code is run, and no input file is needed."""
     path = Path(folder)
-    request = read_manifest(path)["request"]
-    if request["kind"] != "sweep":
-        raise InputError(f"{path} was written by `{request['kind']}`. Give a folder that `sweep` wrote.")
+    request = read_manifest(path, kinds=("sweep",))["request"]
     grid = dict(request["vary"])
     runs = [
         Run(point, point.get(SEED, request["seed"]), open_run(path / run_folder(number)))

@@ -9,11 +9,11 @@ import polars as pl
 from bandwise.core.arrays import Floats
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
+from bandwise.traffic.holdout import DAY_S
 from bandwise.traffic.importer.dates import ELAPSED, parse_dates, parse_elapsed_s
 from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, refuse
 from bandwise.traffic.importer.words import MISSING, option, unit_in, words_of
 
-DAY_S = 86_400
 UNIX_RANGE_S = (6.3e8, 4.1e9)  # 1990 to 2099
 _UNIX_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _SERIAL_RANGE = (32_874, 73_050)  # the same years in a spreadsheet's days

@@ -8,7 +8,8 @@ import polars as pl
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
-from bandwise.traffic.importer.clock import DAY_S, Clock, read_clock
+from bandwise.traffic.holdout import DAY_S
+from bandwise.traffic.importer.clock import Clock, read_clock
 from bandwise.traffic.importer.columns import Columns, choose_columns
 from bandwise.traffic.importer.formats import read_table
 from bandwise.traffic.importer.mixtures import describe_mixture, direction_note

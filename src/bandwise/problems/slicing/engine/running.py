@@ -43,7 +43,7 @@ class RunningCell:
         self._usual_room = int(1.2 * scenario.packets_per_step) + 2 * scenario.user_count
         self._logs = _channel_logs(scenario, episode)
         self._share_blocks = scenario.share_blocks
-        self._caps = np.array([int(100 * each.max_share + 1e-9) for each in scenario.slices.values()])
+        self._caps = scenario.caps_percent
         self._sharing = ISOLATED if scenario.isolated else BORROWING if scenario.borrowing else QUOTAS
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
