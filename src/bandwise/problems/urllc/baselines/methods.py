@@ -7,9 +7,10 @@ import numpy as np
 
 from bandwise.contract.method import Fitting, Method, Model
 from bandwise.contract.outcome import Outcome
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Floats, Records
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
+from bandwise.core.workers import in_batches
 from bandwise.problems.urllc.baselines import rules
 from bandwise.problems.urllc.baselines.tuning import tuning_traffic, with_visible_loss
 from bandwise.problems.urllc.engine.building import layout_of
@@ -43,14 +44,18 @@ def _search(scenario: UrllcScenario, fitting: Fitting) -> Model:
     seed = fitting.seed
     tuning, count = tuning_traffic(with_visible_loss(scenario), _PACKETS_A_ROUND)
     layout, generator = layout_of(tuning), Episode(seed, "tune", 0).generator("search")
-    world, rewards = layout.new_world(1), np.zeros(count)
 
-    def ranked(candidates: Floats, round_number: int) -> Floats:
-        starts, totals = layout.starts(episodes(seed, "tune", count, round_number * count)), []
+    def totals(starts: Records, candidates: Sequence[Floats]) -> list[float]:
+        world, rewards, found = layout.new_world(1), np.zeros(count), []
         for terms in candidates:
             rules.play_rule(world, starts, rules.TUNED, terms, rewards)
-            totals.append(rewards.sum())
-        return candidates[np.argsort(-np.array(totals), kind="stable")]
+            found.append(rewards.sum())
+        return found
+
+    def ranked(candidates: Floats, round_number: int) -> Floats:
+        starts = layout.starts(episodes(seed, "tune", count, round_number * count))
+        rewards = in_batches(functools.partial(totals, starts), list(candidates))
+        return candidates[np.argsort(-np.array(rewards), kind="stable")]
 
     mean, spread = ranked(_FIRST_GUESSES, 0)[0], _FIRST_SPREAD
     for round_number in range(scenario.training.search_rounds):

@@ -1,0 +1,37 @@
+"""How much sooner two cores finish each command than one, start-up and report included. The machine must be idle."""
+
+from collections.abc import Iterator
+
+from benchmarks.processes import command_cost
+from benchmarks.timing import Figure
+
+
+def _gains(*commands: str) -> Iterator[Figure]:
+    for command in commands:
+        two, one = (command_cost(*command.split(), cores=cores) for cores in (2, 1))
+        unit = f"times ({one.seconds:.1f} s, then {two.seconds:.1f} s and {two.megabytes:.0f} MB)"
+        yield Figure(command, one.seconds / two.seconds, unit, at_least=1.7)
+
+
+def runs(_baseline_step_s: float) -> Iterator[Figure]:
+    return _gains("run slicing", "run urllc", "run sharing", "run slicing-paper")
+
+
+def comparisons(_baseline_step_s: float) -> Iterator[Figure]:
+    """Two of these simulate for only seconds, so they are also tried with ten times the episodes."""
+    short = ("compare urllc", "compare sharing")
+    return _gains("compare slicing", *short, "compare urllc --episodes 200", "compare sharing --episodes 100")
+
+
+def studies(_baseline_step_s: float) -> Iterator[Figure]:
+    return _gains(
+        "plan slicing --policy proportional --policy pooled",
+        "plan sharing --policy lend --policy protected --policy coordinated",
+        "sweep urllc --vary seed=0,1,2,3 --set training.seeds=1",
+        "reproduce sharing --quick",
+    )
+
+
+def measure(baseline_step_s: float) -> Iterator[Figure]:
+    for part in (runs, comparisons, studies):
+        yield from part(baseline_step_s)
