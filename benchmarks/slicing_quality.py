@@ -1,15 +1,12 @@
 """How well the slicing learners do, with three training seeds. Each function is a part that can run alone."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterator
 
 import bandwise
-from bandwise.core.arrays import Floats
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import hold_contest
-from bandwise.evaluate.statistics import Estimate, estimate_difference, estimate_relative_change, estimate_share
+from bandwise.evaluate.statistics import Estimate
 from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.study.candidates import find_candidates
@@ -19,8 +16,8 @@ from benchmarks.timing import Figure
 LEARNER = "demand-model"
 
 
-def _contest(source: object, overrides: dict[str, object], *names: str, seed: int = 0) -> Comparison:
-    return hold_contest(PROBLEM, load_scenario(source, overrides), find_candidates(PROBLEM, names), seed)
+def _contest(source: object, overrides: dict[str, object], *names: str) -> Comparison:
+    return hold_contest(PROBLEM, load_scenario(source, overrides), find_candidates(PROBLEM, names), seed=0)
 
 
 def _percent(name: str, estimate: Estimate, **limit: float) -> Figure:
@@ -47,42 +44,24 @@ def paper(_baseline_step_s: float) -> Iterator[Figure]:
     yield _percent("dueling-dqn against it", found.relative_change("dueling-dqn", best), at_least=-2)
 
 
-def _holding_out(holdout: str) -> dict[str, object]:
-    tables = [key for key, table in load_scenario(MILAN).tables() if hasattr(table, "holdout")]
-    return {f"{key}.holdout": holdout for key in tables}
-
-
-def _weeks(name: str, folds: Sequence[Comparison]) -> Iterator[Figure]:
-    """Figures over all the weeks that `folds` held out, each played by the models that never saw it."""
-
-    def misses(policy: str, metric: str = "sla_miss") -> Floats:
-        return np.concatenate([fold[policy].tallies(metric) for fold in folds], axis=1)
-
-    for policy in folds[0].policies:
-        yield Figure(f"{name}, SLA misses of {policy}", 100 * estimate_share(misses(policy)).mean, "%")
-    for rule in ("tuned", "tuned-plus"):
-        yield _percent(f"{name}, change against {rule}", estimate_relative_change(misses(LEARNER), misses(rule)))
-    yield _percent(f"{name}, paired difference from tuned", estimate_difference(misses(LEARNER), misses("tuned")))
-    gap = estimate_difference(misses("clairvoyant"), misses("tuned")).mean
+def _gaps(name: str, found: Comparison) -> Iterator[Figure]:
+    yield from _misses(name, found)
+    yield _percent(f"{name}, change against tuned-plus", found.relative_change(LEARNER, "tuned-plus"))
+    yield _percent(f"{name}, paired difference from tuned", found.difference(LEARNER, "tuned"))
+    gap = found.difference("clairvoyant", "tuned").mean
     for policy in (LEARNER, "tuned-plus", "foresight"):
-        closed = estimate_difference(misses(policy), misses("tuned")).mean / gap
-        yield Figure(f"{name}, gap closed by {policy}", 100 * closed, "%")
-    for metric in ("handed_over", "promised", "kept"):
-        yield Figure(f"{name}, {metric}", 100 * estimate_share(misses(LEARNER, metric)).mean, "%")
+        yield Figure(f"{name}, gap closed by {policy}", 100 * found.difference(policy, "tuned").mean / gap, "%")
 
 
 def milan(_baseline_step_s: float) -> Iterator[Figure]:
-    """At loads where the bound misses about 2% and about 10% of steps. Rarer misses need more episodes.
-
-    Three held-out weeks give a wide interval, so each third of the nine weeks is then held out in turn.
-    """
-    rivals = ("static", "tuned", "tuned-plus", "foresight", "clairvoyant")
+    """At loads where the bound misses about 2% and about 10% of steps. Rarer misses need more episodes."""
+    policies = (LEARNER, "static", "tuned", "tuned-plus", "foresight", "clairvoyant")
     for scale, episodes in ((1.0, 168), (1.35, 63)):
-        size, folds = {"traffic_scale": scale, "evaluation.episodes": episodes}, []
-        for seed, holdout in enumerate(("interleaved", "interleaved-from-1", "interleaved-from-2")):
-            folds.append(_contest(MILAN, size | _holding_out(holdout), LEARNER, *rivals, seed=seed))
-        yield from _weeks(f"Milan x {scale}, the usual three weeks", folds[:1])
-        yield from _weeks(f"Milan x {scale}, all nine weeks", folds)
+        with tempfile.TemporaryDirectory() as folder:
+            size = {"overrides": {"traffic_scale": scale}, "episodes": episodes}
+            found = bandwise.sweep(MILAN, {"holdout": (3, 1, 2)}, policies=policies, **size, out=folder)
+        yield from _gaps(f"Milan x {scale}, the usual three weeks", found.runs[0].comparison)
+        yield from _gaps(f"Milan x {scale}, all nine weeks", found.pooled[0].comparison)
 
 
 def spectrum(_baseline_step_s: float) -> Iterator[Figure]:

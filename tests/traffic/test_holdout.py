@@ -42,7 +42,7 @@ def test_the_third_sixth_and_ninth_weeks_are_held_out_and_the_mean_is_that_of_th
         assert (sorted(seen), profile.block_count(split)) == (days, count)
 
 
-@pytest.mark.parametrize(("holdout", "weeks"), [("interleaved-from-1", {0, 3, 6}), ("interleaved-from-2", {1, 4, 7})])
+@pytest.mark.parametrize(("holdout", "weeks"), [(1, {0, 3, 6}), (2, {1, 4, 7}), (3, {2, 5, 8})])
 def test_the_other_thirds_can_be_held_out_in_their_turn(numbered, holdout, weeks):
     profile, mean = numbered(63, holdout=holdout), np.mean([day for day in range(63) if day // 7 not in weeks])
     for split, expected in (("test", weeks), ("train", set(range(9)) - weeks)):

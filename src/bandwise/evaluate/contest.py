@@ -1,7 +1,7 @@
 """Fitting candidates, then playing them all on the same unseen episodes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,6 +34,8 @@ class Candidate:
     """Already fitted, one for each training seed. Without them, the method is fitted here."""
     identity: str = ""
     """Changes whenever the policy behind the name does, so that a stale checkpoint is never resumed."""
+    fitted_on: Mapping[str, Any] = field(default_factory=dict)
+    """The scenario of the run that the models came from."""
 
     def replicas(self, scenario: Scenario) -> int:
         """How many models are played."""
@@ -111,5 +113,6 @@ def hold_contest(
     ]
     notes = problem.notes(scenario)
     if (blocks := len(np.unique(samples[0][0].blocks))) < len(unseen):
-        notes.insert(0, f"Intervals count the trace's held-out blocks ({blocks}), not the episodes, so they are wide.")
+        wide = f"Intervals count the trace's held-out blocks ({blocks}), not the episodes, so they are wide."
+        notes.insert(0, f"{wide} `sweep --vary holdout=1,2,3` tests on every block.")
     return Comparison(scenario.as_table(), entries, problem.columns(scenario), failing, notes)

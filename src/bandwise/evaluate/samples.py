@@ -84,7 +84,7 @@ def play_sample(
         advance(len(batch))
         return [sample]
 
-    return _joined(in_batches(play, episodes, most=min(max(32, len(episodes) // 16), 1024)))
+    return joined(in_batches(play, episodes, most=min(max(32, len(episodes) // 16), 1024)))
 
 
 def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Sample:
@@ -107,7 +107,8 @@ def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Samp
     return Sample(blocks, tallies, distributions, dict(outcomes[0].timeline))
 
 
-def _joined(parts: Sequence[Sample]) -> Sample:
+def joined(parts: Sequence[Sample]) -> Sample:
+    """The episodes of all the parts."""
     tallies = {
         name: np.concatenate([part.tallies.get(name, np.zeros((len(part.blocks), 2))) for part in parts])
         for name in dict.fromkeys(name for part in parts for name in part.tallies)

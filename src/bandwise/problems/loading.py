@@ -16,7 +16,7 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.settings import FileSettings
 from bandwise.problems.catalog import find_problem, presets
 from bandwise.problems.mistakes import explain, switches_for_numbers
-from bandwise.problems.overrides import Overrides, file_tables, is_file, overridden
+from bandwise.problems.overrides import HOLDOUT, Overrides, file_tables, is_file, overridden, parse_overrides, traces_in
 from bandwise.problems.schema import file_schema
 
 MOST_BYTES = 1 << 22
@@ -27,6 +27,9 @@ ScenarioSource = str | Path | Scenario
 
 def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ()) -> Scenario:
     """A scenario with every key and input file checked."""
+    overrides = parse_overrides(overrides)
+    if (holdout := overrides.pop(HOLDOUT, None)) is not None:
+        return _holding_out(load_scenario(source, overrides), holdout)
     if isinstance(source, Scenario):
         return _with_files_checked(changed(source, overrides), "the scenario")
     path = presets().get(str(source), Path(source))
@@ -44,6 +47,15 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
         problem.scenario_type, overridden(data, overrides, path.parent), path.parent, str(source)
     )
     return _with_files_checked(scenario, str(source))
+
+
+def _holding_out(scenario: Scenario, holdout: object) -> Scenario:
+    table = scenario.as_table()
+    if not (traces := traces_in(table)):
+        raise InputError(f"--set {HOLDOUT}: the scenario has no measured trace to hold a part of out. Leave it out.")
+    for trace in traces:
+        trace[HOLDOUT] = holdout
+    return _with_files_checked(_validated(type(scenario), table, Path(), f"--set {HOLDOUT}"), f"--set {HOLDOUT}")
 
 
 def changed(scenario: S, overrides: Overrides) -> S:

@@ -10,6 +10,8 @@ from typing import Any
 from bandwise.core.errors import InputError, suggest
 from bandwise.problems.catalog import find_problem
 
+HOLDOUT = "holdout"
+"""As an override, this stands for the key of that name in every measured trace."""
 _KEY_PART = r'(?:"[^"]+"|[^."]+)'
 Overrides = Mapping[str, object] | Iterable[str]
 """Values by dotted key, or `KEY=VALUE` texts as `--set` takes them."""
@@ -53,6 +55,11 @@ def overridden(data: dict[str, Any], overrides: Overrides, folder: Path) -> dict
     if mistakes:
         raise InputError("\n".join(mistakes))
     return data
+
+
+def traces_in(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """The tables of a checked scenario that hold part of a file out."""
+    return [each for _, each in file_tables(table) if HOLDOUT in each]
 
 
 def _set(data: dict[str, Any], key: str, value: object, collections: Iterable[str], folder: Path) -> None:

@@ -19,6 +19,7 @@ from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST
 from bandwise.evaluate.stored import open_run
+from bandwise.problems.overrides import HOLDOUT, traces_in
 
 if TYPE_CHECKING:
     pass
@@ -103,7 +104,25 @@ def _from_run(problem: Problem[Any], name: str, folder: Path, choice: str) -> Ca
     if entry.method == OWN or entry.method not in problem.methods:
         raise InputError(f"{folder} does not hold the code of {entry.name}. Name that policy itself.")
     identity = sha256_of(folder / MANIFEST)
-    return Candidate(name, entry.method, problem.methods[entry.method], models=entry.models, identity=identity)
+    method = problem.methods[entry.method]
+    return Candidate(name, entry.method, method, models=entry.models, identity=identity, fitted_on=run.scenario)
+
+
+def require_unseen(candidates: Sequence[Candidate], scenario: Scenario) -> None:
+    """Refuse to test a stored policy on blocks of a trace that it was fitted on."""
+
+    def held_out(table: Mapping[str, Any]) -> dict[str, object]:
+        traces = traces_in(dict(table))
+        return {each["file"]: "interleaved" if each[HOLDOUT] == 3 else each[HOLDOUT] for each in traces}
+
+    tested = held_out(scenario.as_table())
+    for each in candidates:
+        for file, holdout in held_out(each.fitted_on).items():
+            if tested.get(file, holdout) != holdout:
+                raise InputError(
+                    f"{each.name} was fitted with {HOLDOUT} = {holdout}, so it has seen blocks of {file} that this "
+                    f"would test on. Add --set {HOLDOUT}={holdout}, or train the learner anew."
+                )
 
 
 def only_learner(run: Comparison) -> Entry:

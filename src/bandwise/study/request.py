@@ -19,7 +19,7 @@ from bandwise.evaluate.folder import Folder
 from bandwise.problems.catalog import find_problem, own_code
 from bandwise.problems.loading import ScenarioSource, load_scenario
 from bandwise.problems.overrides import Overrides, parse_overrides
-from bandwise.study.candidates import identity_of, listed
+from bandwise.study.candidates import identity_of, listed, require_unseen
 
 if TYPE_CHECKING:
     pass
@@ -55,6 +55,7 @@ class Request:
 
     def definition(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
         """All that decides the results, for `claim_folder`."""
+        require_unseen(candidates, self.scenario)
         return {
             "kind": self.kind,
             "seed": self.seed,

@@ -17,10 +17,9 @@ from bandwise.traffic.series import Curve
 
 T = TypeVar("T")
 Holdout = Annotated[
-    Literal["interleaved", "interleaved-from-1", "interleaved-from-2", "last"],
-    Field(description='Test on every third block, from the third ("interleaved") or as named, or on the last third.'),
+    Literal["interleaved", "last", 1, 2, 3],
+    Field(description='Test on every third block from block 1, 2 or 3 ("interleaved"), or on the "last" third.'),
 ]
-_FIRST_HELD_OUT = {"interleaved-from-1": 0, "interleaved-from-2": 1, "interleaved": 2}
 
 DAY_S = 86_400.0
 WEEK_S = 7 * DAY_S
@@ -57,7 +56,8 @@ def edges_s(span_s: float) -> Floats:
 def hold_out(blocks: Sequence[T], holdout: Holdout) -> tuple[list[T], list[T]]:
     """The training blocks and the held-out ones: every third, or the last third."""
     count = len(blocks)
-    held = range(count - count // 3, count) if holdout == "last" else range(_FIRST_HELD_OUT[holdout], count, 3)
+    first = holdout - 1 if isinstance(holdout, int) else 2
+    held = range(count - count // 3, count) if holdout == "last" else range(first, count, 3)
     return [block for index, block in enumerate(blocks) if index not in held], [blocks[index] for index in held]
 
 

@@ -102,16 +102,18 @@ class SlicingSimulator:
         self.scores[number] = self._step.elapsed_slots[number] = self._step.truncated[number] = 0
 
     def step(self, actions: Array) -> Step:
-        weight = self.scenario.control.smoothing
-        for number, lane in self.lanes.items():
-            if self._step.truncated[number]:
-                self.scores[number] = self._step.elapsed_slots[number] = 0
-                continue
-            self.scores[number] = lane.finish(lane.in_force(np.array(actions[number], np.int64)), self.scorer)
-            visible = self._visible(lane.latest)
-            self.reports[number] = reports.smoothed(self.reports[number], visible, weight) if weight else visible
+        live = ~self._step.truncated
+        self.scores[:] = self._step.elapsed_slots[:] = 0
+        decisions, latest = np.array(actions, np.int64), []
+        for number in live.nonzero()[0].tolist():
+            lane = self.lanes[number]
+            self.scores[number] = lane.finish(lane.in_force(decisions[number]), self.scorer)
             self._step.elapsed_slots[number] = lane.running.slots
             self._step.truncated[number] = lane.ledger.steps >= self._steps
+            latest.append(lane.latest)
+        if latest:
+            visible, weight = self._visible(np.array(latest)), self.scenario.control.smoothing
+            self.reports[live] = reports.smoothed(self.reports[live], visible, weight) if weight else visible
         return self._observe()
 
     def _visible(self, report: Floats) -> Floats:

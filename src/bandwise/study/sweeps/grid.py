@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bandwise.core.errors import InputError
-from bandwise.problems.overrides import parse_overrides
+from bandwise.problems.overrides import HOLDOUT, parse_overrides
 
 MOST_JOBS = 10_000
 SEED = "seed"
@@ -61,6 +61,12 @@ def _parsed(text: str) -> tuple[str, Iterable[object]]:
 def points_of(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
     """Every combination. The last key changes fastest."""
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def seed_at(point: Mapping[str, Any], seed: int) -> int:
+    """A run's seed. The thirds of a trace are pooled as independent, so each must place users of its own."""
+    third = point.get(HOLDOUT)
+    return int(point.get(SEED, seed)) + (third if third in (1, 2) else 0)
 
 
 def value_label(value: object) -> str:

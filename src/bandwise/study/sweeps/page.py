@@ -7,6 +7,7 @@ from typing import Any
 
 from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.statistics import UNKNOWN
+from bandwise.problems.overrides import HOLDOUT
 from bandwise.report.chart import Chart
 from bandwise.report.charts import line_chart
 from bandwise.report.comparison import named_metric
@@ -43,11 +44,11 @@ def sweep_page(sweep: Sweep) -> Page:
 
 def _charts(sweep: Sweep) -> Iterator[Chart]:
     """One for each combination of the other keys."""
-    along = next((key for key in sweep.grid if key != SEED), SEED)
-    numeric = along != SEED and are_numbers(sweep.grid[along])
+    along = next((key for key in sweep.grid if key not in (SEED, HOLDOUT)), next(iter(sweep.grid)))
+    numeric = along not in (SEED, HOLDOUT) and are_numbers(sweep.grid[along])
     styles = styles_for(entry.name for each in sweep.comparisons for entry in each.entries)
     groups: dict[tuple[str, str], dict[str, dict[Any, Any]]] = {}
-    for point, _, comparison, _ in sweep.runs:
+    for point, _, comparison, _ in (*sweep.runs, *sweep.pooled):
         if comparison:
             others, metric = {key: each for key, each in point.items() if key != along}, comparison.columns[0]
             series = groups.setdefault((point_label(others), metric), {})
@@ -70,7 +71,7 @@ def _results(sweep: Sweep) -> Table:
             entry.role + (", breaks the SLA" if entry.name in comparison.failing else ""),
             *(Measure(entry.estimates.get(name, UNKNOWN), metric.unit) for name, metric in metrics.items()),
         ]
-        for point, _, comparison, _ in sweep.runs
+        for point, _, comparison, _ in (*sweep.runs, *sweep.pooled)
         if comparison
         for entry in comparison.ranking
     ]

@@ -1,6 +1,7 @@
 """The result of `sweep`, and its form in a folder."""
 
 import collections
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,10 @@ from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of
 from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.notebook import html_summary, pandas_frame
+from bandwise.evaluate.pooling import pooled
 from bandwise.evaluate.stored import open_run
-from bandwise.study.sweeps.grid import SEED, points_of, value_label
+from bandwise.problems.overrides import HOLDOUT
+from bandwise.study.sweeps.grid import SEED, point_label, points_of, seed_at, value_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,10 +54,25 @@ class Sweep:
         """The runs that did not."""
         return [run for run in self.runs if run.comparison is None]
 
+    @functools.cached_property
+    def pooled(self) -> list[Run]:
+        """With `holdout` varied over 1, 2 and 3: those three runs as one, for each setting of the other keys."""
+        groups: dict[str, list[Run]] = {}
+        for run in self.runs:
+            if run.comparison and run.point.get(HOLDOUT) in (1, 2, 3):
+                groups.setdefault(point_label({**run.point, HOLDOUT: "all"}), []).append(run)
+        return [
+            Run({**runs[0].point, HOLDOUT: "all"}, runs[0].seed, pooled([each for _, _, each, _ in runs if each]))
+            for runs in groups.values()
+            if len(runs) == 3
+        ]
+
     @property
     def answer(self) -> str:
-        """The verdicts, counted."""
-        done, sentences = self.comparisons, []
+        """The verdicts, counted. Where the thirds of a trace are pooled, it is those verdicts that count."""
+        done, sentences = [each for _, _, each, _ in self.pooled or self.runs if each], []
+        if len(self.pooled) == 1 and not self.failures:
+            return f"Tested on every block in turn: {done[0].verdict.sentence}"
         contests: list[str | None] = [
             each.verdict.result
             for each in done
@@ -83,7 +101,7 @@ class Sweep:
         labels = dict.fromkeys(label_of(each.metrics, each.columns[0]) for each in self.comparisons)
         headline = " or ".join(labels) or "Mean"
         rows = [[*self.grid, "Policy", headline, "Against", headline, "Verdict"]]
-        for point, _, comparison, error in self.runs:
+        for point, _, comparison, error in (*self.runs, *self.pooled):
             cells = ["", "", "", "", f"failed: {error}"]
             if comparison:
                 result, _, policy, against = comparison.verdict
@@ -112,11 +130,14 @@ class Sweep:
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints. Each run has the keys that `run` prints, or else "error"."""
-        runs = [
-            {"settings": point, "seed": seed, **(comparison.to_json() if comparison else {"error": error})}
-            for point, seed, comparison, error in self.runs
-        ]
-        return {"runs": runs, "answer": self.answer, "folder": str(self.folder)}
+        runs, together = (
+            [
+                {"settings": point, "seed": seed, **(comparison.to_json() if comparison else {"error": error})}
+                for point, seed, comparison, error in each
+            ]
+            for each in (self.runs, self.pooled)
+        )
+        return {"runs": runs, "pooled": together, "answer": self.answer, "folder": str(self.folder)}
 
 
 def are_numbers(values: Sequence[object]) -> bool:
@@ -141,7 +162,7 @@ def open_sweep(folder: str | Path) -> Sweep:
     request = read_manifest(path, kinds=("sweep",))["request"]
     grid = dict(request["vary"])
     runs = [
-        Run(point, point.get(SEED, request["seed"]), open_run(path / run_folder(number)))
+        Run(point, seed_at(point, request["seed"]), open_run(path / run_folder(number)))
         for number, point in enumerate(points_of(grid))
     ]
     return Sweep(grid, runs, path)

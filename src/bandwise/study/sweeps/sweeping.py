@@ -17,10 +17,10 @@ from bandwise.evaluate.stored import open_run, restore_comparison
 from bandwise.problems.catalog import own_code
 from bandwise.problems.loading import ScenarioSource
 from bandwise.problems.overrides import Overrides, parse_overrides
-from bandwise.study.candidates import OWN, PolicySource, find_candidates, identity_of, listed
+from bandwise.study.candidates import OWN, PolicySource, find_candidates, identity_of, listed, require_unseen
 from bandwise.study.finishing import finish_run, write_table
 from bandwise.study.request import Request, as_typed, chosen_learners, make_request
-from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, points_of
+from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, points_of, seed_at
 from bandwise.study.sweeps.jobs import Cargo, Done, Fitted, Job
 from bandwise.study.sweeps.page import sweep_page
 from bandwise.study.sweeps.pools import connected, on_cluster, on_this_machine
@@ -52,6 +52,8 @@ def sweep(
     requests, errors = _requests(scenario, settings, points, seed, episodes, steps)
     first = next(iter(requests.values()))
     named = find_candidates(first.problem, given)
+    for request in requests.values():
+        require_unseen(named, request.scenario)
     names = {number: _policy_names(request, learners, named) for number, request in requests.items()}
     definition = _definition(list(requests.values()), named)
     definition |= {"seed": seed, "vary": list(grid.items()), "learners": listed(learners)}
@@ -95,7 +97,7 @@ def _requests(
     for number, point in enumerate(points):
         varied = {key: value for key, value in point.items() if key != SEED}
         try:
-            request = make_request("run", source, {**settings, **varied}, point.get(SEED, seed), episodes, steps)
+            request = make_request("run", source, {**settings, **varied}, seed_at(point, seed), episodes, steps)
             own_code(request.scenario)
             requests[number] = request
         except InputError as error:
@@ -182,7 +184,7 @@ def _finish(folder: Folder, grid: Mapping[str, list[Any]], seed: int, errors: Ma
     runs = []
     for number, point in enumerate(points_of(grid)):
         comparison = None if number in errors else open_run(folder.path / run_folder(number))
-        runs.append(Run(point, point.get(SEED, seed), comparison, errors.get(number)))
+        runs.append(Run(point, seed_at(point, seed), comparison, errors.get(number)))
     result = Sweep(grid, runs, folder.path)
     if not folder.finished:
         write_table(folder.path / "summary.parquet", result.table())

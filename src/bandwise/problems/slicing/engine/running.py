@@ -43,7 +43,7 @@ class RunningCell:
         self._usual_room = int(1.2 * scenario.packets_per_step) + 2 * scenario.user_count
         self._logs = _channel_logs(scenario, episode)
         self._share_blocks = scenario.share_blocks
-        self._caps = scenario.caps_percent
+        self._quota_blocks = _quota_blocks(scenario)
         self._sharing = ISOLATED if scenario.isolated else BORROWING if scenario.borrowing else QUOTAS
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
@@ -97,10 +97,10 @@ class RunningCell:
     def play(self, shares: Ints | None) -> bool:
         """Play the coming step with these shares, or with one pool for all. Returns whether it met the SLA."""
         self._open_step()
-        slices, quotas = self.cell.slices, self.scenario.quotas
-        if shares is not None and quotas:
-            ratios = quota_ratios(shares, quotas.dedicated, quotas.headroom, self._caps)
-            slices["dedicated"], slices["blocks"], slices["most"] = self._share_blocks[ratios]
+        slices = self.cell.slices
+        if shares is not None and self._quota_blocks is not None:
+            quotas = self._quota_blocks[:, shares, np.arange(len(shares))]
+            slices["dedicated"], slices["blocks"], slices["most"] = quotas
         else:
             slices["blocks"] = 0 if shares is None else shares
         return play_slots(self.cell, POOLED if shares is None else self._sharing, 0, len(self._laws), False)
@@ -122,6 +122,14 @@ class RunningCell:
         close_step(self.cell, self.report, self.delays)
         self.step += 1
         self._is_open = False
+
+
+def _quota_blocks(scenario: SlicingScenario) -> Ints | None:
+    """Blocks by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
+    if not (quotas := scenario.quotas):
+        return None
+    shares = np.arange(101)[:, None].repeat(len(scenario.slices), axis=1)
+    return scenario.share_blocks[quota_ratios(shares, quotas.dedicated, quotas.headroom, scenario.caps_percent)]
 
 
 def _speeds(scenario: SlicingScenario, episode: Episode, steps: int) -> Floats:
