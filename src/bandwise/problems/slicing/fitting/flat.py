@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bandwise.contract.method import Fitting, Model
-from bandwise.core.arrays import Array, Ints
+from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
@@ -29,7 +29,7 @@ _EPISODE_STEPS = 25
 _RATE = 0.01
 _TABLE_RATE = 0.1
 _CURVE_POINTS = 250
-_CHECKPOINTS = 8
+_CHECKPOINTS, _TRIED = 40, 8
 
 
 def all_splits(scenario: SlicingScenario, learner: str) -> Ints:
@@ -80,7 +80,16 @@ def fit_flat(learner: str, scenario: SlicingScenario, fitting: Fitting) -> Model
 
     names = ("reward", "utility", "spectral_efficiency", *(f"qoe.{name}" for name in scenario.slices))
     curve = {"step": _LANES * np.cumsum(sums[:, 0])} | dict(zip(names, sums[:, 1:].T / sums[:, 0], strict=True))
-    return Model(min(reversed(checkpoints), key=cost), stamp(scenario), curve)
+    return Model(min(_worth_trying(checkpoints, simulator.reports), key=cost), stamp(scenario), curve)
+
+
+def _worth_trying(checkpoints: list[dict[str, Array]], reports: Floats) -> list[dict[str, Array]]:
+    """A few, newest first. Of those that answer `reports` alike, as many do on steady traffic, one stands for all."""
+    by_answers: dict[bytes, dict[str, Array]] = {}
+    for arrays in reversed(checkpoints):
+        by_answers.setdefault(FlatController(arrays).decide(reports).tobytes(), arrays)
+    distinct = list(by_answers.values())
+    return [distinct[place] for place in np.unique(np.linspace(0, len(distinct) - 1, _TRIED).round().astype(int))]
 
 
 def _new_agent(learner: str, simulator: SlicingSimulator, splits: int, fitting: Fitting) -> Agent:
