@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import bandwise
 from bandwise import Controller, InputError
+from bandwise.cli.main import app
 
 ONLY_NUMPY_AND_ONNXRUNTIME = """
 import runpy, sys
@@ -48,6 +50,14 @@ def test_control_runs_no_code_from_the_folder_and_loads_nothing_heavy(oran, repo
     assert "onnxruntime" in imported
     assert not imported & {"numba", "jax", "polars", "scipy", "onnx", "matplotlib"}
     assert [ratio["id"] for ratio in json.loads(done.stdout)] == ["embb", "urllc"]
+
+
+def test_exporting_says_at_once_if_control_will_refuse_the_policy(trained, oran_run, tmp_path):
+    def printed(run, out):
+        return CliRunner().invoke(app, ["export", f"{run}:tuned", "--out", str(tmp_path / out)]).stdout
+
+    assert "control.observations=standard" in printed(trained("slicing", "tuned"), "plain")
+    assert printed(oran_run, "oran").count("\n") == 2
 
 
 def test_an_export_may_be_repeated_but_never_overwritten(oran_run, tmp_path):

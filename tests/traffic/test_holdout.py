@@ -59,7 +59,7 @@ def test_a_week_with_no_rows_is_no_block(saved):
     days = [day for day in range(70) if not 7 <= day < 14]
     profile = MeasuredProfile(file=saved(["time_d,load", *(f"{day},{day % 5}" for day in days)]))
     assert (profile.block_count("train"), profile.block_count("test")) == (6, 3)
-    assert "1 gap" in profile.note()
+    assert "1 gap" in profile.notes()[-1]
 
 
 def test_a_load_of_zero_cannot_be_normalised(saved):

@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 import bandwise
 from bandwise.cli import options
+from bandwise.core.errors import InputError
+from bandwise.deploy.targets import require_deployable
 
 
 def export(
@@ -30,3 +32,7 @@ def export(
     files = ", ".join([*description["files"], DESCRIPTION])
     print(f"Exported {description['policy']['name']} (training seed {training_seed}) to {folder}: {files}")
     print(f"In its run: {description['results']['verdict']}")
+    try:
+        require_deployable(description, None, "rrm")
+    except InputError as reason:
+        print(f"`bandwise control` cannot run it. {reason}")

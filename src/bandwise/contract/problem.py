@@ -58,9 +58,9 @@ class Problem(ABC, Generic[S]):
         return True
 
     def notes(self, scenario: S) -> list[str]:
-        """Sentences that a reader needs beside every result on this scenario. Any table may add its `note`."""
-        notes = (table.note() for _, table in scenario.tables() if hasattr(table, "note"))
-        return list(dict.fromkeys(filter(None, notes)))
+        """Sentences that a reader needs beside every result on this scenario. Any table may add its own `notes`."""
+        tables = (table for _, table in scenario.tables() if hasattr(table, "notes"))
+        return list(dict.fromkeys(note for table in tables for note in table.notes()))
 
     @staticmethod
     def export(scenario: Any, method: str, model: Model, rules: Mapping[str, Model]) -> Export:

@@ -114,5 +114,5 @@ def hold_contest(
     notes = problem.notes(scenario)
     if (blocks := len(np.unique(samples[0][0].blocks))) < len(unseen):
         wide = f"Intervals count the trace's held-out blocks ({blocks}), not the episodes, so they are wide."
-        notes.insert(0, f"{wide} `sweep --vary holdout=1,2,3` tests on every block.")
+        notes.insert(0, f"{wide} A sweep that varies holdout=1,2,3 tests on every block.")
     return Comparison(scenario.as_table(), entries, problem.columns(scenario), failing, notes)

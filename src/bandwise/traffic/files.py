@@ -78,10 +78,9 @@ class TraceFile(FileSettings):
             raise ValueError("Only a load can be cumulative, and packets cannot be combined.")
         return self
 
-    def note(self) -> str | None:
+    def notes(self) -> list[str]:
         """What was merged, filled or left out, for a reader of the results."""
-        notes = _read(self).notes
-        return f"{self.file.name}: {' '.join(notes)}" if notes else None
+        return [f"{self.file.name}: {note}" for note in _read(self).notes]
 
 
 class LoadFile(TraceFile):

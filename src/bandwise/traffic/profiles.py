@@ -57,13 +57,13 @@ class MeasuredProfile(LoadFile):
         """How many independent blocks a split has."""
         return len(_normalised(self).of(split))
 
-    def note(self) -> str | None:
+    def notes(self) -> list[str]:
         """What a reader of the results must know about this curve."""
         curve = self.read()
         lasts = "one step" if self.steps_per_row == 1 else f"{self.steps_per_row} steps"
         pace = f"A load curve's row of {format_quantity(curve.row_s, 'time')} is played for {lasts}."
         warning = "If that is shorter, demand moves faster than in life; steps_per_row slows it."
-        return " ".join((pace, warning, super().note() or "")).rstrip()
+        return [f"{pace} {warning}", *super().notes()]
 
 
 @shared(256)
@@ -117,9 +117,9 @@ class GeneratedProfile(Settings):
         """`None`, since every episode is independent."""
         return None
 
-    def note(self) -> str | None:
+    def notes(self) -> list[str]:
         """What a reader of the results must know about this curve."""
-        return None if self.test_scale == 1 else f"Test traffic is {self.test_scale:g} times the training traffic."
+        return [] if self.test_scale == 1 else [f"Test traffic is {self.test_scale:g} times the training traffic."]
 
 
 @functools.cache
