@@ -47,10 +47,12 @@ class Choice:
 
     def repair(self, actions: Array, masks: Bools) -> Ints:
         """The same actions, with the last open option in place of each infeasible one."""
-        actions = np.clip(actions, 0, self.count - 1).astype(np.int64)
-        closed = np.flatnonzero(~masks[np.arange(len(actions)), actions])
-        actions[closed] = self.count - 1 - masks[closed, ::-1].argmax(axis=1)
-        return actions
+        options: Ints = np.minimum(np.maximum(actions, 0), np.int64(self.count - 1)).astype(np.int64)
+        allowed = masks[np.arange(len(options)), options]
+        if np.count_nonzero(allowed) < len(allowed):
+            closed = ~allowed
+            options[closed] = self.count - 1 - masks[closed, ::-1].argmax(axis=1)
+        return options
 
 
 @dataclass(frozen=True, eq=False)

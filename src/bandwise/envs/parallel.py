@@ -40,7 +40,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
             self.possible_agents, action_space = list(kind.agents), spaces.MultiBinary(kind.count)
         self.action_spaces = {agent: copy.deepcopy(action_space) for agent in self.possible_agents}
         self.observation_spaces = {agent: observation_space(len(self.features)) for agent in self.possible_agents}
-        self._action_shape = action_space.shape or ()
+        self._action_shape, self._masked = action_space.shape or (), not isinstance(action_space, spaces.Box)
 
     def observation_space(self, agent: str) -> spaces.Box:
         return self.observation_spaces[agent]
@@ -61,8 +61,9 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
             raise InputError(f"There is no action for {', '.join(missing)}. Give one for each agent.")
         asked = np.array([checked(actions[agent], self._action_shape) for agent in self.agents])
         step, rewards, repaired = self.lanes.step(asked.reshape(1, *(self.lanes.action_space.shape or ())))
-        infos = self._infos(step, rewards, repaired)
-        means = rewards.reshape(len(self.agents), -1).mean(axis=1, dtype=np.float64).tolist()
+        by_agent = rewards.reshape(len(self.agents), -1)
+        infos = self._infos(step, by_agent.copy(), repaired)
+        means = (by_agent.sum(axis=1, dtype=np.float64) / by_agent.shape[1]).tolist()
         terminated, truncated = (dict.fromkeys(self.agents, end.item()) for end in (step.terminated, step.truncated))
         if step.terminated[0] or step.truncated[0]:
             self.agents = []
@@ -74,14 +75,13 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def _masks(self, step: Step) -> Infos:
         """PettingZoo's tools pass a mask to `sample`, which a `Box` refuses."""
-        masked = not isinstance(self.lanes.action_space, spaces.Box)
         masks = self._by_agent(step.mask.astype(np.int8))
-        return {agent: {"action_mask": mask} if masked else {} for agent, mask in masks.items()}
+        return {agent: {"action_mask": mask} if self._masked else {} for agent, mask in masks.items()}
 
     def _infos(self, step: Step, rewards: Floats, repaired: Array) -> Infos:
-        infos, paid, slots = self._masks(step), self._by_agent(rewards.copy()), step.elapsed_slots.item()
-        for agent, flag in zip(self.possible_agents, repaired.ravel().tolist(), strict=True):
-            infos[agent] |= {"repaired": flag, "elapsed_slots": slots, "rewards": paid[agent]}
+        infos, slots = self._masks(step), step.elapsed_slots.item()
+        for info, flag, paid in zip(infos.values(), repaired.ravel().tolist(), rewards, strict=True):
+            info["repaired"], info["elapsed_slots"], info["rewards"] = flag, slots, paid
         return infos
 
     def state(self) -> Floats:
