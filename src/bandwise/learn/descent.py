@@ -1,4 +1,4 @@
-"""Squared-error gradients and Adam in compiled code, for small networks that learn step by step.
+"""Gradients and Adam in compiled code, for small networks that learn step by step.
 
 Such a network is updated many thousands of times, and a call out to JAX would cost more than the update.
 """
@@ -142,3 +142,21 @@ def regress(learning: Trainees, samples: Floats, batch: int, learning_rates: Flo
         for draw in range(update * batch, (update + 1) * batch):
             add_gradient(trainees, 0, samples[below(key, draw, len(samples))], 1 / batch)
         descend(trainees, 0, learning_rates[update])
+
+
+def pushed_gradient(network: Network, inputs: Floats, pushes: Floats) -> Floats:
+    """The gradient of the sum of a network's outputs times `pushes` [row, output], for `inputs` [row, input]."""
+    trainees = Trainees.starting_from([network])
+    _add_pushes(trainees, inputs, pushes)
+    return trainees.gradient
+
+
+@kernel
+def _add_pushes(learning: Trainees, inputs: Floats, pushes: Floats) -> None:
+    trainees = by_reference(learning)
+    last = len(trainees.sizes) - 1
+    for row in range(len(inputs)):
+        run_layers(trainees, 0, inputs[row], last - 1)
+        for unit in range(trainees.sizes[last]):
+            trainees.errors[last & 1, unit] = pushes[row, unit]
+        pass_back(trainees, 0, last, len(trainees.gradient))

@@ -1,20 +1,18 @@
 """REINFORCE (Williams, 1992) on rollouts that compiled code plays from frozen weights, with or without a critic."""
 
-import functools
 import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
-import optax
 
 from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.cores import off_the_core
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
+from bandwise.learn.descent import pushed_gradient
 from bandwise.learn.health import require_finite
 from bandwise.learn.soap import Soap
 from bandwise.learn.tape import Tape, assign_credit, gather_rows
@@ -26,16 +24,18 @@ RollOut = Callable[[Floats, Network, int, Tape], Mapping[str, float]]
 """Plays one update's rollouts from weights and a critic, onto a tape. Returns a row of the learning curve."""
 
 
-class Architecture(NamedTuple):
-    """A policy whose weights are dense layers, laid end to end as in a `Network`."""
+class Trainer(NamedTuple):
+    """How a policy's weights are moved."""
 
-    layers: tuple[tuple[int, int], ...]  # the inputs and outputs of each
+    inputs: int
     outputs: int
-    objective: Callable[[Any, Any, Any], Any]
-    """What to raise, from weights, inputs [row, input] and pushes [row, output], in operators that JAX can trace.
+    gradient: Callable[[Floats, Floats, Floats], Floats]
+    """From weights, inputs [row, input] and pushes [row, output].
 
     Rollouts take the chain rule as far as the logits, so the sum of logits x pushes has the policy gradient.
     """
+    direction: Callable[[Floats], Floats]
+    """The optimiser: from each gradient in turn to a step of about unit size."""
 
 
 @dataclass(frozen=True)
@@ -51,34 +51,10 @@ class Plan:
     """How much of the later return is taken as it came, not from the critic. With 1, the critic is not trained."""
     learning_rate: float
     """It falls linearly to zero."""
-    optimiser: Literal["adam", "soap"]
     rows: int
     """The most rows in one gradient."""
     weight_decay: float = 0.0
     """Keeps logits small, and so keeps the policy exploring."""
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _policy_gradient(objective: Callable[[Any, Any, Any], Any], weights: Floats, inputs: Floats, pushes: Floats) -> Any:
-    return jax.grad(objective)(weights, inputs, pushes)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _critic_gradient(sizes: tuple[int, ...], weights: Floats, situations: Floats, targets: Floats) -> Any:
-    return jax.grad(lambda weights: ((forward(weights, sizes, situations)[:, 0] - targets) ** 2).mean())(weights)
-
-
-_ADAM = optax.scale_by_adam()
-_adam_update = jax.jit(_ADAM.update)
-
-
-class _Adam:
-    def __init__(self, weights: Floats) -> None:
-        self._state = _ADAM.init(weights)
-
-    def __call__(self, gradient: Floats) -> Floats:
-        direction, self._state = _adam_update(gradient, self._state)
-        return np.asarray(direction)
 
 
 class _Critic:
@@ -99,9 +75,10 @@ class _Critic:
         rows = generator.choice(np.flatnonzero(tape.decisions["rows"][: tape.filled[0]]), _CRITIC_ROWS)
         targets = tape.decisions["target"][rows]
         self._scale = self._scale or max(float(targets.std()), 1.0)
-        scaled = (targets / self._scale).astype(np.float32)
-        gradient = _critic_gradient(self._sizes, self._weights, tape.situations[rows], scaled)
-        require_finite(np.asarray(gradient), "The critic")
+        situations = tape.situations[rows]
+        errors = forward(self._weights, self._sizes, situations) - (targets / self._scale).astype(np.float32)[:, None]
+        gradient = pushed_gradient(Network(self._weights, np.array(self._sizes)), situations, errors * (2 / len(rows)))
+        require_finite(gradient, "The critic")
         self._weights = self._weights - rate * self._direction(gradient)
 
 
@@ -119,7 +96,7 @@ def _longer(tape: Tape) -> Tape:
 
 def reinforce(
     name: str,
-    architecture: Architecture,
+    trainer: Trainer,
     weights: Floats,
     critic: Network | None,
     roll_out: RollOut,
@@ -127,9 +104,8 @@ def reinforce(
     generator: np.random.Generator,
 ) -> tuple[Floats, dict[str, Array]]:
     """The trained weights, and the learning curve."""
-    direction = _Adam(weights) if plan.optimiser == "adam" else Soap(architecture.layers)
     valuer = _Critic(critic) if critic else None
-    widths = architecture.layers[0][0], architecture.outputs
+    widths = trainer.inputs, trainer.outputs
     tape = Tape.blank(1, 1, int(critic.sizes[0]) if critic else 0, *widths)
     no_critic, curve = Network(np.zeros(0, np.float32), np.zeros(0, np.int64)), []
     with progress(f"Training {name}", plan.updates) as advance:
@@ -148,11 +124,12 @@ def reinforce(
             assign_credit(decisions, plan.rollouts, plan.discount, plan.trust, np.zeros(decisions["clock"].max() + 1))
             inputs, pushes = (np.zeros((plan.rows, width), np.float32) for width in widths)
             gather_rows(tape, generator.random(), inputs, pushes)
-            # The rest is mostly waiting, for JAX's threads and for Python's lock, so another seed can simulate.
+            gradient = trainer.gradient(weights, inputs, pushes)
+            require_finite(gradient, name)
+            # The rest is many small NumPy calls, which mostly wait for Python's lock, so another seed can simulate.
             with off_the_core():
-                gradient = _policy_gradient(architecture.objective, weights, inputs, pushes)
-                require_finite(np.asarray(gradient), name)
-                weights = weights + plan.learning_rate * left * (direction(gradient) - plan.weight_decay * weights)
+                step = trainer.direction(gradient) - plan.weight_decay * weights
+                weights = weights + plan.learning_rate * left * step
                 if valuer:
                     valuer.learn(tape, generator, _CRITIC_RATE * (left + 0.1))
     columns = {column: np.array([row[column] for row in curve]) for column in curve[0]}

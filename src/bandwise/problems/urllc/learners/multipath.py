@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from bandwise.contract.outcome import Outcome, Tally
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
+from bandwise.learn.reinforce import Plan, Trainer, reinforce
 from bandwise.learn.tape import NO_TAPE, Tape
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.engine.observation import feature_names
@@ -22,9 +23,6 @@ from bandwise.problems.urllc.learners.rollouts import Rollouts
 from bandwise.problems.urllc.scenario import EXITS, UrllcScenario
 from bandwise.problems.urllc.scoring import outcomes_of
 from bandwise.problems.urllc.simulator import UrllcSimulator
-
-if TYPE_CHECKING:
-    from bandwise.learn.reinforce import Architecture
 
 NAMES = tuple(f"exit{depth + 1}" for depth in range(EXITS))
 _UNITS = 20
@@ -70,10 +68,10 @@ def _objective(slots: int, weights: Any, inputs: Any, pushes: Any) -> Any:
 
 
 @functools.cache
-def _architecture(slots: int) -> "Architecture":
-    from bandwise.learn.reinforce import Architecture
+def _gradient(slots: int) -> Callable[[Floats, Floats, Floats], Floats]:
+    from bandwise.learn.autodiff import gradient_of
 
-    return Architecture(_layers(slots), EXITS * (2 * slots + 1), functools.partial(_objective, slots))
+    return gradient_of(functools.partial(_objective, slots))
 
 
 def _paths(weights: Floats, slots: int) -> tuple[Network, ...]:
@@ -88,7 +86,7 @@ def _paths(weights: Floats, slots: int) -> tuple[Network, ...]:
 
 
 def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
-    from bandwise.learn.reinforce import Plan, reinforce
+    from bandwise.learn.autodiff import Adam
 
     training, rollouts, view = scenario.training, Rollouts(scenario, fitting.training_seed), _new_view(scenario)
     generator, slots = Episode(fitting.training_seed, "train", 0).generator("multipath"), len(view.order)
@@ -105,11 +103,11 @@ def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
         discount=training.discount,
         trust=1.0,
         learning_rate=training.learning_rate or _LEARNING_RATE,
-        optimiser="adam",
         rows=_ROWS,
         weight_decay=_WEIGHT_DECAY,
     )
-    weights, curve = reinforce("multipath", _architecture(slots), first, None, roll_out, plan, generator)
+    trainer = Trainer(len(view.features), EXITS * len(view.mask), _gradient(slots), Adam(first))
+    weights, curve = reinforce("multipath", trainer, first, None, roll_out, plan, generator)
     arrays = [path.to_arrays(name) for name, path in zip(NAMES, _paths(weights, slots), strict=True)]
     return Model({key: array for each in arrays for key, array in each.items()}, _fitted_to(scenario), curve)
 

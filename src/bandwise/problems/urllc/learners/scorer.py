@@ -5,17 +5,19 @@ Its size does not depend on the window, so it can look at the whole queue.
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from bandwise.contract.compiled_network import new_scratch
 from bandwise.contract.method import Fitting, Method, Model
-from bandwise.contract.network import Network, forward
+from bandwise.contract.network import Network
 from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Bools, Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
+from bandwise.learn.descent import pushed_gradient
+from bandwise.learn.reinforce import Plan, Trainer, reinforce
+from bandwise.learn.soap import Soap
 from bandwise.learn.tape import NO_TAPE, Tape
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.learners.rollouts import Rollouts
@@ -32,10 +34,6 @@ _TRUST = {"loss": 0.97, "slowdown": 0.993, "delay": 0.993}
 _FIRST_SCORE = 2.0
 
 
-def _objective(weights: Any, inputs: Any, pushes: Any) -> Any:
-    return (forward(weights, SIZES, inputs) * pushes).sum()
-
-
 def _first_network(generator: np.random.Generator) -> Network:
     """It chooses among starts almost evenly, and seldom waits."""
     network = Network.glorot(SIZES, generator)
@@ -45,8 +43,6 @@ def _first_network(generator: np.random.Generator) -> Network:
 
 
 def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
-    from bandwise.learn.reinforce import Architecture, Plan, reinforce
-
     training, rollouts = scenario.training, Rollouts(scenario, fitting.training_seed)
     generator = Episode(fitting.training_seed, "train", 0).generator("scorer")
     first, critic = _first_network(generator), Network.glorot(_CRITIC_SIZES, generator)
@@ -57,18 +53,20 @@ def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
         play_scorer(rollouts.world, rollouts.starts(update), network, critic, survey, scratch, tape)
         return rollouts.curve_row()
 
+    def gradient(weights: Floats, inputs: Floats, pushes: Floats) -> Floats:
+        return pushed_gradient(Network(weights, first.sizes), inputs, pushes)
+
     plan = Plan(
         updates=training.updates,
         rollouts=training.rollouts,
         discount=training.discount,
         trust=_TRUST[scenario.aim],
         learning_rate=training.learning_rate or _LEARNING_RATE,
-        optimiser="soap",
         rows=_ROWS,
         weight_decay=_WEIGHT_DECAY,
     )
-    architecture = Architecture(tuple(itertools.pairwise(SIZES)), 1, _objective)
-    weights, curve = reinforce("scorer", architecture, first.weights, critic, roll_out, plan, generator)
+    trainer = Trainer(SIZES[0], SIZES[-1], gradient, Soap(list(itertools.pairwise(SIZES))))
+    weights, curve = reinforce("scorer", trainer, first.weights, critic, roll_out, plan, generator)
     return Model(Network(weights, first.sizes).to_arrays("scorer"), {"features": list(FEATURES)}, curve)
 
 
