@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 
-from benchmarks.processes import command_cost
+from benchmarks.processes import Cost, command_cost
 from benchmarks.timing import Figure
+
+_BRIEF_S = 60
+"""A shorter command is timed twice and the better time kept, since a moment's noise moves its ratio far."""
+
+
+def _two_then_one(command: str) -> list[Cost]:
+    return [command_cost(*command.split(), cores=cores) for cores in (2, 1)]
 
 
 def _gains(*commands: str) -> Iterator[Figure]:
     for command in commands:
-        two, one = (command_cost(*command.split(), cores=cores) for cores in (2, 1))
+        tries = [_two_then_one(command)]
+        tries += [_two_then_one(command)] if tries[0][1].seconds < _BRIEF_S else []
+        two, one = map(min, zip(*tries, strict=True))
         unit = f"times ({one.seconds:.1f} s, then {two.seconds:.1f} s and {two.megabytes:.0f} MB)"
         yield Figure(command, one.seconds / two.seconds, unit, at_least=1.7)
 
