@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST, Arrays, read_arrays, read_manifest
 from bandwise.evaluate.samples import Sample, section
-
-if TYPE_CHECKING:
-    pass
 
 
 def model_file(place: int, replica: int) -> str:

@@ -4,7 +4,7 @@ import functools
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from bandwise.contract.method import Method, Model
 from bandwise.contract.problem import Problem
@@ -20,9 +20,6 @@ from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST
 from bandwise.evaluate.stored import open_run
 from bandwise.problems.overrides import HOLDOUT, traces_in
-
-if TYPE_CHECKING:
-    pass
 
 OWN = "own"
 """The method name of a user's policy. A run folder keeps its results, and never its code."""

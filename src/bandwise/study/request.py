@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomli_w
 
@@ -20,9 +20,6 @@ from bandwise.problems.catalog import find_problem, own_code
 from bandwise.problems.loading import ScenarioSource, load_scenario
 from bandwise.problems.overrides import Overrides, parse_overrides
 from bandwise.study.candidates import identity_of, listed, require_unseen
-
-if TYPE_CHECKING:
-    pass
 
 SCENARIO_FILE = "scenario.toml"
 

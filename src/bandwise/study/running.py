@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
@@ -17,9 +16,6 @@ from bandwise.study.candidates import PolicySource, find_candidates, listed
 from bandwise.study.finishing import finish_run, load_libraries
 from bandwise.study.reporting import ensure_report
 from bandwise.study.request import Request, chosen_learners, make_request
-
-if TYPE_CHECKING:
-    pass
 
 
 def run(
