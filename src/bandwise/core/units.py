@@ -32,9 +32,10 @@ UNITS: dict[Kind, dict[str, Decimal]] = {
         ("d day days", "86400"),
     ),
     "frequency": _prefixed("Hz"),
-    "size": _prefixed("B", "byte", "bytes", "octets", factor=8)
+    "size": _prefixed("B", "byte", "bytes", "octet", "octets", factor=8)
     | _prefixed("bit", "bits", "b")
-    | _spelt(("KiB", "8192"), ("MiB", "8388608"), ("GiB", "8589934592"), ("KB", "8000"), ("Kb", "1000")),
+    | {f"{prefix}iB": Decimal(8 * 1024**power) for power, prefix in enumerate("KMGT", 1)}
+    | _spelt(("KB", "8000"), ("Kb", "1000")),
     "rate": _prefixed("bit/s", "bits/s", "bps", "b/s", "bit/sec", "bits/sec")
     | _prefixed("B/s", "Bps", "byte/s", "bytes/s", "bytes/sec", factor=8)
     | _spelt(("Kbps Kb/s", "1000"), ("KB/s KBps", "8000")),
@@ -74,6 +75,10 @@ def unit_factor(unit: str, kind: Kind) -> Decimal | None:
     if unit.lower().endswith("bps") and "B" not in unit:
         table = {name: factor for name, factor in table.items() if "B" not in name}
     factors = {factor for name, factor in table.items() if name.lower() == unit.lower()}
+    if not factors and kind == "rate":
+        size, _, time = unit.partition("/")
+        bits, seconds = unit_factor(size, "size"), unit_factor(time, "time")
+        return bits / seconds if bits and seconds else None
     return factors.pop() if len(factors) == 1 else None
 
 

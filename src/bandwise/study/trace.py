@@ -179,7 +179,7 @@ def _understood(source: TraceFile, samples: Samples) -> dict[str, str]:
     table, (value, *clock) = samples.table, samples.columns
     columns = " and ".join(table.label(index) for index in clock if index is not None)
     time = f"{columns}, {samples.time_reading}".removeprefix(", ")
-    if samples.start_s is not None and math.isfinite(samples.start_s) and abs(samples.start_s) < 1e10:
+    if samples.dated and math.isfinite(samples.start_s) and abs(samples.start_s) < 1e10:
         time += f", from {datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=samples.start_s):%Y-%m-%d %H:%M:%S}"
     if samples.unit:
         per_row = source.kind == "load" and unit_factor(samples.unit, "size")

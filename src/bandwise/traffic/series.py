@@ -13,6 +13,11 @@ class Curve(NamedTuple):
     row_s: float
     notes: tuple[str, ...] = ()
     """What was merged, filled or left out to get here."""
+    start_s: float = 0.0
+    """Where `times_s` is 0 on the file's own clock: Unix time for dates, seconds since midnight for times of day, the
+    first time for elapsed times, and 0 with `step` or `gap`. A row's time is the start of its interval."""
+    unit_bps: float | None = None
+    """The bit/s that a value of 1 stands for. `None` unless this is a load in a clear unit of rate or volume."""
 
 
 class Packets(NamedTuple):

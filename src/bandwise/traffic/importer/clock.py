@@ -67,10 +67,11 @@ def read_clock(cells: pl.Series, name: str, source: TraceFile, separator: str | 
 def _from_text(text: pl.Series, time_format: str | None, sample: list[str]) -> Clock:
     if not time_format and re.match(ELAPSED, sample[0]):
         return Clock(_past_midnight(parse_elapsed_s(text).to_numpy()), None, "hours, minutes and seconds")
-    clock = _from_dates(parse_dates(text, time_format), "dates")
-    if sample and re.match(r"\d\d?:\d\d\S*( ?[AaPp][Mm])?( ?- ?\S+)?$", sample[0]):
-        return Clock(_past_midnight(clock.seconds), None, "times of day")
-    return clock
+    unix_us = parse_dates(text, time_format)
+    undated = time_format and not re.search(r"%-?[YyFDsx+cdej]", time_format)
+    if undated or (sample and re.match(r"\d\d?:\d\d\S*( ?[AaPp][Mm])?( ?- ?\S+)?$", sample[0])):
+        return Clock(_past_midnight(unix_us.to_numpy() % (DAY_S * 1e6) / 1e6), None, "times of day")
+    return _from_dates(unix_us, "dates")
 
 
 def _from_dates(unix_us: pl.Series, reading: str) -> Clock:
@@ -82,11 +83,12 @@ def _past_midnight(seconds: Floats) -> Floats:
     """Times of day that run on into the next day whenever they fall back by over half of one."""
     known = np.flatnonzero(~np.isnan(seconds))
     steps_s = np.diff(seconds[known], prepend=seconds[known[:1]])
-    newest_first = (steps_s < 0).sum() > (steps_s > 0).sum()
+    newest_first = np.sign(steps_s[np.abs(steps_s) <= DAY_S / 2]).sum() < 0
     direction = -1 if newest_first else 1
     unrolled = seconds.copy()
     if np.nanmax(seconds, initial=0) <= DAY_S:
-        unrolled[known] += direction * DAY_S * np.cumsum(direction * steps_s < -DAY_S / 2)
+        days = direction * np.cumsum(direction * steps_s < -DAY_S / 2)
+        unrolled[known] += DAY_S * (days - days.min(initial=0))
     return unrolled
 
 

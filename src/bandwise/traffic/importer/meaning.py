@@ -6,7 +6,9 @@ from bandwise.core.arrays import Floats, Ints
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
 from bandwise.traffic.importer.mixtures import check_repeats_agree
+from bandwise.traffic.importer.rates import unit_bps, volume_bits
 from bandwise.traffic.importer.samples import Samples
+from bandwise.traffic.importer.volumes import counter_rises, ends_rows, own_intervals
 from bandwise.traffic.importer.words import counted, option, spoken
 from bandwise.traffic.series import Curve, Packets
 
@@ -24,7 +26,7 @@ def interpret(source: TraceFile, samples: Samples) -> Curve | Packets:
         )
     if samples.mixture:
         raise samples.table.error(samples.mixture)
-    return _packets(samples) if source.kind == "packets" else _curve(source, samples)
+    return _packets(source, samples) if source.kind == "packets" else _curve(source, samples)
 
 
 def usual_step_s(times_s: Floats) -> float:
@@ -35,14 +37,14 @@ def usual_step_s(times_s: Floats) -> float:
     return float(f"{np.quantile(steps_s, 0.5, method='lower'):.7g}") if len(steps_s) else 0.0
 
 
-def _packets(samples: Samples) -> Packets:
+def _packets(source: TraceFile, samples: Samples) -> Packets:
     times_s, sizes, notes = samples.times_s, samples.values, list(samples.notes)
     if samples.missing:
         known = ~np.isnan(sizes)
         times_s, sizes = times_s[known], sizes[known]
         times_s = times_s - times_s[0]
         notes.append(f"Left out {counted(samples.missing, 'packet')} with no size.")
-    bits_each = float(unit_factor(samples.unit or "B", "size") or 0)
+    bits_each = float(unit_factor(source.unit, "size") or 0) if source.unit else volume_bits(samples.unit or "B")
     if not bits_each:
         raise samples.table.error(
             f'"{samples.unit}" is not plainly a size. Give {option("unit")}, such as "kB" or "kbit".'
@@ -62,16 +64,33 @@ def _curve(source: TraceFile, samples: Samples) -> Curve:
     even = 0.8 * row_s < steps_s.min() and steps_s.max() < 1.2 * row_s
     if not even:
         times_s, values = _merge_repeats(source, samples, notes)
+    start_s, scale_bps, intervals = samples.start_s, None, None
     if source.kind == "load":
-        values = _as_load(source, samples, times_s, values, row_s, even, notes)
+        name = "" if source.unit else samples.table.names[samples.columns.value]
+        scale_bps = unit_bps(samples.unit, name, row_s, source.cumulative, notes)
+        if source.cumulative:
+            intervals = counter_rises(times_s, values, row_s, notes)
+            times_s, values = intervals.starts_s, intervals.values
+        else:
+            if len(values) > 20 and values[-1] > values[0] and (values[1:] >= values[:-1]).all():
+                notes.append(f"The values never fall. If they are a running total, set {option('cumulative')}.")
+            intervals = None if even else own_intervals(source, samples, times_s, values, row_s, notes)
+            if source.gap is None and ends_rows(samples):
+                start_s -= float(intervals.ends_s[0]) if intervals else row_s
     known = ~np.isnan(values)
-    if even and known.all():
-        return Curve(times_s, values, row_s, tuple(notes))
-    rows, values = _mean_by(np.rint(times_s[known] / row_s).astype(np.int64), values[known])
-    if len(rows) < LEAST_ROWS:
+    if not (even and known.all()):
+        if intervals and not even:
+            rows, values = intervals.in_rows(samples.table, row_s)
+            count = round(intervals.ends_s[-1] / row_s)
+        else:
+            rows, values = _mean_by(np.rint(times_s[known] / row_s).astype(np.int64), values[known])
+            count = round(times_s[-1] / row_s) + 1
+        if len(rows):
+            rows, values = _fill_holes(rows, values, max(count, rows[-1] + 1), row_s, notes)
+        times_s, known = rows * row_s, known[known]
+    if min(len(known), len(values)) < LEAST_ROWS:
         raise samples.table.error(f"it needs at least {LEAST_ROWS} rows with a value. Check {option('value')}.")
-    rows, values = _fill_holes(rows, values, round(times_s[-1] / row_s) + 1, row_s, notes)
-    return Curve(rows * row_s, values, row_s, tuple(notes))
+    return Curve(times_s, values, row_s, tuple(notes), start_s, scale_bps)
 
 
 def _merge_repeats(source: TraceFile, samples: Samples, notes: list[str]) -> tuple[Floats, Floats]:
@@ -89,40 +108,6 @@ def _merge_repeats(source: TraceFile, samples: Samples, notes: list[str]) -> tup
     )
     notes.append(f"Merged {counted(repeats, 'row')} with a repeated time, by their {source.combine or 'mean'}.")
     return times_s[starts], np.where(counts, totals / (1 if source.combine == "sum" else counts.clip(1)), np.nan)
-
-
-def _as_load(
-    source: TraceFile, samples: Samples, times_s: Floats, values: Floats, row_s: float, even: bool, notes: list[str]
-) -> Floats:
-    """Values in proportion to the rate. A volume becomes the volume that a row of the usual length would have had."""
-    if source.cumulative:
-        rises = np.diff(values, prepend=np.nan)
-        if resets := int(np.count_nonzero(rises < 0)):
-            notes.append(f"The counter falls back at {counted(resets, 'row')}, whose load is unknown.")
-        return np.where(rises < 0, np.nan, rises) * row_s / np.diff(times_s, prepend=-row_s)
-    if len(values) > 20 and values[-1] > values[0] and (values[1:] >= values[:-1]).all():
-        notes.append(f"The values never fall. If they are a running total, set {option('cumulative')}.")
-    if even:
-        return values
-    steps_s = np.diff(times_s)
-    odd = np.abs(steps_s / row_s - 1) > 0.2
-    # Rows that are skipped now and then leave the others their usual length. A step that wanders or changes does not.
-    changes = np.convolve(odd & (np.diff(steps_s, prepend=0) == 0), np.ones(6), "same").max() > 5
-    wanders = np.mean(np.abs(steps_s / row_s - np.rint(steps_s / row_s).clip(1)) > 0.2) > 0.1
-    if not (changes or wanders or source.gap is not None) or unit_factor(samples.unit or "", "rate"):
-        return values
-    if samples.unit is None:
-        raise samples.table.error(
-            f"its rows are unevenly spaced, so it matters whether {samples.table.label(samples.columns.value)} is a "
-            f'rate or a volume. Give {option("unit")}, such as "Mbit/s" or "MB".'
-        )
-    if not unit_factor(samples.unit, "size"):
-        return values
-    before_s, after_s = np.append(steps_s[0], steps_s), np.append(steps_s, steps_s[-1])
-    notes.append("Each volume is spread over its own interval.")
-    # An interval column says exactly. Otherwise the step before a row may be an outage, which the row does not cover.
-    lengths_s = before_s if source.gap is not None else np.where(before_s > 4 * after_s.clip(row_s), after_s, before_s)
-    return np.asarray(values * row_s / lengths_s)
 
 
 def _mean_by(rows: Ints, values: Floats) -> tuple[Ints, Floats]:

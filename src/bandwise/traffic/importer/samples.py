@@ -14,15 +14,10 @@ from bandwise.traffic.importer.columns import Columns, choose_columns
 from bandwise.traffic.importer.formats import read_table
 from bandwise.traffic.importer.mixtures import describe_mixture, direction_note
 from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, reads_as_decimals, refuse
+from bandwise.traffic.importer.rates import traffic_unit_in
 from bandwise.traffic.importer.selection import matches, without_footer
 from bandwise.traffic.importer.table import LINE, Table
-from bandwise.traffic.importer.words import (
-    counted,
-    option,
-    spoken,
-    unit_in,
-    words_of,
-)
+from bandwise.traffic.importer.words import counted, option, spoken, unit_in
 
 MOST_SPAN_S = 30 * 365 * DAY_S
 MOST_VALUE = 1e30
@@ -39,12 +34,19 @@ class Samples:
     values: Floats  # [row], in `unit`; NaN where missing
     missing: int
     unit: str | None
-    start_s: float | None
-    """The Unix time of the first row, if the file has dates."""
+    start_s: float
+    """The first row's time on the file's own clock."""
+    dated: bool
+    """Whether that is a Unix time."""
     time_reading: str
     mixture: str | None
     """Why the rows are still several series after `where`, if they are."""
     notes: tuple[str, ...]
+
+    @property
+    def value_label(self) -> str:
+        """The column of values, as messages name it."""
+        return self.table.label(self.columns.value)
 
 
 def read_samples(source: TraceFile) -> Samples:
@@ -87,7 +89,8 @@ def read_samples(source: TraceFile) -> Samples:
         values=values,
         missing=missing,
         unit=numbers.unit,
-        start_s=None if clock.origin_s is None else clock.origin_s + float(times_s[0]),
+        start_s=0.0 if source.step_s or source.gap is not None else float((clock.origin_s or 0) + times_s[0]),
+        dated=clock.origin_s is not None,
         time_reading=clock.reading,
         mixture=mixture,
         notes=(*table.notes, *notes),
@@ -194,7 +197,4 @@ def _stated_unit(table: Table, source: TraceFile, index: int) -> str | None:
     name = f"{table.names[index]} [{table.units[index]}]" if table.units.get(index) else table.names[index]
     if source.kind == "channel":
         return unit_in(name, "gain") or unit_in(name, "power")
-    if source.kind == "load":
-        return unit_in(name, "size") or unit_in(name, "rate")
-    # "kb" is kept although it may be bits or bytes, so that it is asked about and not taken for plain bytes.
-    return unit_in(name, "size") or next((word for word in words_of(name) if word in ("kb", "mb")), None)
+    return traffic_unit_in(name)
