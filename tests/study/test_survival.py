@@ -76,7 +76,7 @@ def test_no_run_overwrites_another_or_a_users_files(small, command):
 
 def test_a_folder_in_use_is_left_to_its_owner(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    request = {"kind": "run"}
+    request = {"kind": "trial"}
     with claim_folder(None, "x", "", request) as first, claim_folder(None, "x", "", request) as second:
         assert first.path != second.path
         with pytest.raises(bandwise.InputError, match="another process"), claim_folder(first.path, "x", "", request):

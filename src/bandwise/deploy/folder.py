@@ -45,6 +45,10 @@ def read_description(folder: Path) -> dict[str, Any]:
         raise damaged(folder, error) from error
     if newer:
         raise InputError(f"{folder} is in format {description['format']}, newer than {FORMAT}. Upgrade bandwise.")
+    if not (isinstance(description.get("files"), dict) and isinstance(settings := description.get("settings"), dict)):
+        raise damaged(folder, TypeError("files and settings must be tables"))
+    if not (isinstance(names := settings.get("slices", []), list) and all(isinstance(name, str) for name in names)):
+        raise damaged(folder, TypeError("settings.slices must be a list of names"))
     return description
 
 

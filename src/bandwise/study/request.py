@@ -14,14 +14,13 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of, write_atomically
 from bandwise.core.plugins import fingerprint, plugin_files
 from bandwise.core.settings import FileSettings
+from bandwise.evaluate.claiming import OWN_SCENARIO, SCENARIO_FILE
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import Folder
 from bandwise.problems.catalog import find_problem, own_code
 from bandwise.problems.loading import ScenarioSource, load_scenario
 from bandwise.problems.overrides import Overrides, parse_overrides
 from bandwise.study.candidates import identity_of, listed, require_unseen
-
-SCENARIO_FILE = "scenario.toml"
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,8 @@ class Request:
         return shlex.join(["bandwise", self.kind, *self.words, *own, *plugins])
 
     def files(self) -> list[Path]:
-        """The scenario's input files."""
-        return sorted({table.file for _, table in self.scenario.tables() if isinstance(table, FileSettings)})
+        """The scenario's input files, in the order of its keys. That order is the same wherever the files are."""
+        return list(dict.fromkeys(each.file for _, each in self.scenario.tables() if isinstance(each, FileSettings)))
 
     def definition(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
         """All that decides the results, for `claim_folder`."""
@@ -76,7 +75,7 @@ def make_request(
     settings = parse_overrides(overrides)
     sizes = {name: size for name, size in (("episodes", episodes), ("steps", steps)) if size is not None}
     scenario = load_scenario(source, settings | {f"evaluation.{name}": size for name, size in sizes.items()})
-    words = [SCENARIO_FILE if isinstance(source, Scenario) else str(source)]
+    words = [OWN_SCENARIO if isinstance(source, Scenario) else str(source)]
     for key, value in settings.items():
         words += ["--set", f"{key}={as_typed(value)}"]
     for name, number in {**sizes, "seed": seed}.items():
