@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
 from bandwise.problems.loading import load_scenario
+from bandwise.problems.sharing.engine.views import rewarded_bands
 from bandwise.problems.sharing.problem import PROBLEM
 from bandwise.problems.sharing.scenario import SharingScenario
 
@@ -47,13 +48,14 @@ def test_idle_time_is_skipped_and_counted(lab):
     assert len(elapsed) < 2000
 
 
-def test_rewards_are_for_ones_own_band_and_for_bands_that_no_one_else_needed(lab):
+def test_the_papers_labels_are_for_ones_own_band_and_for_bands_that_no_one_else_needed(lab):
     simulator = PROBLEM.simulator(lab.scenario((900, 900, 0), 1, cells=1, protection=False), 1)
     simulator.reset([EPISODE])
     for _ in range(20):
         simulator.step(np.zeros((1, 3, 3)))
     step = simulator.step(np.array([[[1, 0, 1], [0, 1, 0], [0, 0, 0]]]))
-    assert step.reward[0].tolist() == [[1, -1, 1], [-1, 1, -1], [-1, -1, -1]]
+    queues = simulator._states.queues[0].view(np.recarray)
+    assert [rewarded_bands(queue, 3) for queue in queues] == [0b101, 0b010, 0]
     assert step.observation[0, 2, :12].tolist() == [4, 1, 0, 1, 4, 0, 1, 0, 0, 0, 0, 0]
     assert simulator.features[:4] == ("files.a", "sent.a.a", "sent.a.b", "sent.a.c")
 

@@ -7,7 +7,7 @@ import numpy as np
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
-from bandwise.problems.sharing.engine.state import SLOTS_PER_STEP, TIME_BINS, State
+from bandwise.problems.sharing.engine.state import PARTS, SLOTS_PER_STEP, TIME_BINS, State
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.traffic.holdout import block_of
 
@@ -26,7 +26,7 @@ METRICS = {
     "lent": Metric("Lent", "%"),
     "borrowed": Metric("Borrowed", "%"),
 }
-_THROUGHPUT_BINS_A_DECADE = 100
+_THROUGHPUT_BINS_A_DECADE = 200
 _LEAST_THROUGHPUT_BPS = 1e3
 
 
@@ -37,7 +37,11 @@ def lateness(state: State) -> Ints:
 
 
 def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints) -> Outcome:
-    """The results so far. `alone` is the `lateness` of the same files with no sharing."""
+    """The results so far. `alone` is the `lateness` of the same files with no sharing.
+
+    A file counts in the time bin of its arrival. Bits and spectrum count in the bin in which they were sent, so
+    what is sent after arrivals stop adds to no rate.
+    """
     run, names = state.run[0], list(scenario.operators)
     bin_slots = int(run["end_slot"]) // TIME_BINS
     ended = np.flatnonzero(state.files["end_slot"])
@@ -61,11 +65,10 @@ def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints
         "harmed": (binned(harmed), count),
         "harm_s": (binned(harmed * (files["end_slot"] - alone[ended] // 2) / SLOTS_PER_STEP), count),
         "upt_bps": (binned(upt_bps), count),
-        "throughput_bps": (binned(delivered_bits), cell_seconds),
-        "goodput_bps": (binned(delivered_bits * ~dropped), cell_seconds),
+        "throughput_bps": (state.delivered_bits[:TIME_BINS], cell_seconds),
         **_spectrum_series(state, cell_slots * state.operators["subchannels"]),
     }
-    first_bin = round(scenario.evaluation.warm_up * TIME_BINS)
+    first_bin = int(run["first_scored_bin"])
     tallies: dict[str, Tally] = {}
     timeline: dict[str, Array] = {"time_s": (np.arange(TIME_BINS) + 1) * bin_slots / SLOTS_PER_STEP}
     for metric, (totals, out_of) in series.items():
@@ -74,12 +77,16 @@ def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints
         both = np.stack([np.column_stack([totals.sum(axis=1), totals]), np.column_stack([overall, out_of])], axis=-1)
         timeline[metric] = both  # [time bin, overall then each operator, total then count]
         tallies |= zip(_keys(metric, names), map(Tally._make, both[first_bin:].sum(axis=0).tolist()), strict=True)
+    good_bits = np.bincount(files["operator"], files["scored_bits"] * ~dropped, len(names)).tolist()
+    for key, bits in zip(_keys("goodput_bps", names), [sum(good_bits), *good_bits], strict=True):
+        tallies[key] = Tally(bits, tallies["throughput_bps"].out_of)
     timeline["sites_m"] = np.column_stack([state.cells["east_m"], state.cells["north_m"]])
     timeline["used"] = state.queues["used"][:, : len(names)].reshape(-1, len(names), len(names)) / max(run["now"], 1)
     scored = time_bin >= first_bin
     upt_bin = np.ceil(_THROUGHPUT_BINS_A_DECADE * np.log10(np.maximum(upt_bps, _LEAST_THROUGHPUT_BPS))).astype(int)
     histograms = {}
-    for metric, bins in ("delay_s", delay_slots), ("upt_bps", upt_bin):
+    # A dropped file lies one slot past the deadline, so that no percentile takes it for one that ended in time.
+    for metric, bins in ("delay_s", delay_slots + dropped), ("upt_bps", upt_bin):
         for key, (found, counts) in zip(
             _keys(metric, names), _counted(bins[scored], files["operator"][scored], len(names)), strict=True
         ):
@@ -94,11 +101,12 @@ def _keys(metric: str, names: list[str]) -> list[str]:
 
 def _spectrum_series(state: State, band_time: Ints) -> dict[str, tuple[Array, Array]]:
     """Sub-channel slots [time bin, operator], most of them as shares of the operator's own `band_time`."""
-    ledger, collided = state.usage[:TIME_BINS, :, :-1], state.usage[:TIME_BINS, :, -1]
+    radiated, collided = state.usage[:TIME_BINS, :, :-1], state.usage[:TIME_BINS, :, -1]
+    ledger = (radiated * PARTS - state.overlap[:TIME_BINS]) // PARTS
     sent, own = ledger.sum(axis=2), np.diagonal(ledger, axis1=1, axis2=2)
     return {
         "usage": (sent, band_time),
-        "collisions": (collided, sent),
+        "collisions": (collided, radiated.sum(axis=2)),
         "lent": (ledger.sum(axis=1) - own, band_time),
         "borrowed": (sent - own, band_time),
     }

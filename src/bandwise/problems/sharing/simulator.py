@@ -30,7 +30,10 @@ class SharingSimulator:
     Observations: the paper's state, each operator's users and arrival rate, whether this agent holds the cell's
     front file (the one with the fewest bits left), and if so what it knows of its neighbours.
 
-    Rewards: the paper's, +1 or -1 for each band, over the decision period that the action covered.
+    Rewards: minus the delay that the period added to the agent's files, in decision periods, and the same for each
+    band. It is 0 for a file that had all bands at the peak rate, and -1 for each file that only waited. An episode's
+    rewards add up to minus its total delay, with a dropped file counting its deadline, plus a part that no policy
+    changes.
 
     Start: the first period with a file. Periods in which no one has data are skipped, and add to `elapsed_slots`.
 

@@ -83,6 +83,8 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
         interference=np.zeros((queue_count, len(widths))),
         active=np.zeros((2, queue_count), np.int64),
         usage=np.zeros((TIME_BINS + 1, operator_count, operator_count + 1), np.int64),
+        overlap=np.zeros((TIME_BINS + 1, operator_count, operator_count), np.int64),
+        delivered_bits=np.zeros((TIME_BINS + 1, operator_count), np.int64),
     )
 
 
@@ -93,6 +95,26 @@ def arrival_rates(scenario: SharingScenario, episode: Episode, steps: int) -> Fl
         scales = operator.profile.scales(episode, steps, f"load/{name}") if operator.profile else 1.0
         column[:] = operator.arrival_rate * scenario.traffic_scale * scales
     return rates
+
+
+def check_size(scenario: SharingScenario, episode: Episode, steps: int) -> None:
+    """Refuse what `new_state` would, without drawing anything."""
+    cell_count = len(scenario.sites_m())
+    operators, widths = _bands(scenario, cell_count)
+    _refuse_if_too_large(cell_count, operators, len(widths))
+    _expected_files(scenario, episode, steps, cell_count)
+
+
+def _expected_files(scenario: SharingScenario, episode: Episode, steps: int, cell_count: int) -> Floats:
+    """Files in all cells [step, operator]."""
+    expected = arrival_rates(scenario, episode, steps) * cell_count
+    if expected.sum() > MOST_FILES:
+        shorter = "and more episodes" if episode.split == "test" else "(for a learner, training.steps)"
+        raise InputError(
+            f"An episode of {steps:,} s would hold about {expected.sum():,.0f} files, and the limit is "
+            f"{MOST_FILES:,}. Use fewer steps {shorter}, or lower arrival rates."
+        )
+    return expected
 
 
 def _refuse_if_too_large(cell_count: int, operators: Records, group_count: int) -> None:
@@ -111,6 +133,7 @@ def _run(scenario: SharingScenario, episode: Episode, steps: int, protecting: bo
     # Coherence time, by the rule of thumb 0.423 / Doppler shift.
     run["fading_slots"] = max(1, slots(0.423 / max(doppler_hz, 1e-7)))
     run["end_slot"] = steps * SLOTS_PER_STEP
+    run["first_scored_bin"] = round(scenario.evaluation.warm_up * TIME_BINS)
     run["deadline_slots"] = slots(scenario.deadline_s)
     run["period_slots"] = slots(scenario.decision_period_s)
     run["signal_delay_slots"] = slots(scenario.signalling.delay_s)
@@ -147,12 +170,7 @@ def _bands(scenario: SharingScenario, cell_count: int) -> tuple[Records, Floats]
 
 def _draw_files(scenario: SharingScenario, episode: Episode, steps: int, cell_count: int) -> tuple[Records, Records]:
     """Poisson arrivals (FTP model 1 of TR 36.814). Each operator has its own stream."""
-    expected = arrival_rates(scenario, episode, steps) * cell_count
-    if expected.sum() > MOST_FILES:
-        raise InputError(
-            f"An episode of {steps:,} s would hold about {expected.sum():,.0f} files, and the limit is "
-            f"{MOST_FILES:,}. Use fewer steps and more episodes, or lower arrival rates."
-        )
+    expected = _expected_files(scenario, episode, steps, cell_count)
     columns, first_user = [], 0
     for index, (name, operator) in enumerate(scenario.operators.items()):
         generator = episode.generator(f"files/{name}")

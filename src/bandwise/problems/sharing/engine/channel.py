@@ -10,7 +10,7 @@ from bandwise.core.draws import fork
 from bandwise.core.jit import inline, part, vectorised
 from bandwise.problems.sharing.engine.state import FADING_STARTS, State
 
-_SYMBOLS_PER_SLOT = np.float32(180)  # a sub-channel of 180 kHz for 1 ms
+SYMBOLS_PER_SLOT = np.float32(180)  # a sub-channel of 180 kHz for 1 ms
 _ONE, _HALF, _ROOT_TWO = np.float32(1), np.float32(0.5), np.float32(math.sqrt(2))
 _NOISE = np.float32(4096)  # in the units that interference is added up in
 _SERIES = tuple(np.float32(2 / math.log(2) / power) for power in (1, 3, 5, 7))
@@ -51,7 +51,7 @@ def _bits(
     total = np.int32(0)
     for group in range(len(widths)):
         sinr = mean * fading[group] / np.float32(interference[group])
-        bits = np.int32(efficiency(run, sinr) * (widths[group] * _SYMBOLS_PER_SLOT) + _HALF)
+        bits = np.int32(efficiency(run, sinr) * (widths[group] * SYMBOLS_PER_SLOT) + _HALF)
         total = np.int32(total + bits * (senders[group] == alone))
     return int(total)
 

@@ -6,8 +6,10 @@ Rates are whole bits, and change only when a queue, a transmission or the fading
 such events are served in one go, with the very result of serving them one by one.
 """
 
+import numpy as np
+
 from bandwise.core.arrays import Record
-from bandwise.core.bits import lowest_one
+from bandwise.core.bits import count_ones, lowest_one
 from bandwise.core.jit import part
 from bandwise.mac.queues import first_in_time
 from bandwise.problems.sharing.engine.channel import serving_cell, update_rate
@@ -19,7 +21,7 @@ from bandwise.problems.sharing.engine.protection import (
     slots_within_caps,
 )
 from bandwise.problems.sharing.engine.queues import join, leave, pass_turn, queue_of
-from bandwise.problems.sharing.engine.state import NONE, ROUND_ROBIN, TIME_BINS, State
+from bandwise.problems.sharing.engine.state import NONE, PARTS, ROUND_ROBIN, TIME_BINS, State
 
 
 @part
@@ -175,10 +177,12 @@ def serve(state: State, span: int) -> None:
     """Deliver bits for `span` steady slots, keep the ledger, and retire the files that end."""
     run, count = state.run[0], len(state.operators)
     time_bin = min(run.now // (run.end_slot // TIME_BINS), TIME_BINS)
+    scored = run.first_scored_bin <= time_bin < TIME_BINS
     run.now += span
     for position in range(run.sender_count):
         queue = state.queues[state.active[0, position]]
-        state.usage[time_bin, queue.operator, count] += span * queue.collided
+        if queue.collided:
+            _book_collisions(state, queue, time_bin, span)
         for band in range(count):
             used = span * queue.held[band]
             queue.used[band] += used
@@ -187,10 +191,25 @@ def serve(state: State, span: int) -> None:
                 state.operators[band].lent_this_second += used
                 state.operators[queue.operator].borrowed_this_second += used
         file = state.files[queue.served]
-        file.left_bits = max(0, file.left_bits - span * queue.bits_per_slot)
+        bits = min(file.left_bits, span * queue.bits_per_slot)
+        file.left_bits -= bits
+        file.scored_bits += bits * scored
+        state.delivered_bits[time_bin, queue.operator] += bits
         if not file.left_bits:
             file.end_slot = run.now
             leave(state, queue.served)
         elif run.scheduler == ROUND_ROBIN and queue.length > 1:
             pass_turn(state.files, queue)
             run.rates_stale = True
+
+
+@part
+def _book_collisions(state: State, queue: Record, time_bin: int, span: int) -> None:
+    """Of a group on which n operators collide, each has used 1 / n. The rest of what it radiated is overlap."""
+    state.usage[time_bin, queue.operator, len(state.operators)] += span * queue.collided
+    for band in range(len(state.operators)):
+        for group in range(state.operators[band].first_group, state.operators[band].end_group):
+            senders = state.senders[queue.cell, group]
+            if senders >> queue.operator & 1 and senders & (senders - 1):
+                parts = PARTS - PARTS // count_ones(np.uint64(senders))
+                state.overlap[time_bin, queue.operator, band] += span * int(state.widths[group]) * parts

@@ -16,10 +16,13 @@ FADING_STARTS = 2**15
 NONE = -1
 FOREVER = 2**62  # a slot that never comes
 OLDEST_FIRST, ROUND_ROBIN, LEAST_REMAINING = range(3)
+PARTS = 720_720
+"""The parts of a sub-channel slot. Any number of colliding operators, up to 16, divides it evenly."""
 
 RUN = record_type(
     # Settings.
     end_slot=np.int64,
+    first_scored_bin=np.int64,  # the time bin in which the warm-up is over
     deadline_slots=np.int64,
     period_slots=np.int64,
     fading_slots=np.int64,
@@ -103,12 +106,14 @@ QUEUE = record_type(
 )
 FILE = record_type(
     left_bits=np.int64,
+    scored_bits=np.int64,  # delivered between the warm-up and the end of arrivals
     user=np.int64,
     operator=np.int64,
     cell=np.int64,
     before=np.int64,
     after=np.int64,
     end_slot=np.int32,  # the slot after its last; 0 while it waits
+    charged_slots=np.float32,  # the delay that rewards have already paid for
 )
 USER = record_type(
     cell=np.int64,
@@ -149,3 +154,5 @@ class State(NamedTuple):
     interference: Floats  # [queue, group], with the noise
     active: Ints  # [2, queue]: the queues that transmit, and the cells whose senders just changed
     usage: Ints  # [time bin, operator, band] in sub-channel slots; a last column counts those that collided
+    overlap: Ints  # [time bin, operator, band] in `PARTS`; what `usage` counts more than once in collisions
+    delivered_bits: Ints  # [time bin, operator]

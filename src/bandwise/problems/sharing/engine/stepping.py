@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.jit import kernel, part
 from bandwise.core.references import by_reference
+from bandwise.problems.sharing.engine.channel import SYMBOLS_PER_SLOT
 from bandwise.problems.sharing.engine.protection import allowed_bands
 from bandwise.problems.sharing.engine.slots import (
     finished,
@@ -21,7 +24,6 @@ from bandwise.problems.sharing.engine.views import (
     account,
     exchange_reports,
     report_is_due,
-    rewarded_bands,
     start_period,
     view_cell,
 )
@@ -66,18 +68,19 @@ def advance(all_lanes: State, lanes: Ints, starting: bool, actions: Bools, sight
             all_lanes.interference[lane],
             all_lanes.active[lane],
             all_lanes.usage[lane],
+            all_lanes.overlap[lane],
+            all_lanes.delivered_bits[lane],
         )
         state = by_reference(episode)
         run = state.run[0]
-        began = run.now
+        began, oldest_file = run.now, run.oldest_file
         if starting or not finished(run):
             _act(state, actions[lane], starting)
-            _run_to_decision(state, starting, step.reward[lane])
+            _run_to_decision(state, starting)
             if report_is_due(run):
                 exchange_reports(state, sight.reports[lane], sight.scratch, sight.heard)
             _observe(state, sight.rates[lane], sight.reports[lane], step.observation[lane], step.mask[lane])
-        else:
-            _reward(state, step.reward[lane], False)
+        _reward(state, oldest_file, step.reward[lane])
         step.elapsed_slots[lane], step.truncated[lane] = run.now - began, finished(run)
 
 
@@ -91,9 +94,9 @@ def _act(state: State, actions: Bools, starting: bool) -> None:
 
 
 @part
-def _run_to_decision(state: State, starting: bool, reward: Floats) -> None:
+def _run_to_decision(state: State, starting: bool) -> None:
     """Play one decision period, and then any whole periods in which no one has data."""
-    run, rewarded = state.run[0], False
+    run = state.run[0]
     until = run.now if starting else next_multiple(run.now, run.period_slots)
     start_period(state)
     while True:
@@ -104,21 +107,35 @@ def _run_to_decision(state: State, starting: bool, reward: Floats) -> None:
             serve(state, span)
         open_slot(state)
         if finished(run) or run.now == until:
-            if not rewarded:
-                _reward(state, reward, not starting)
             arrival = state.arrivals[run.next_file].slot
-            rewarded, until = True, arrival - arrival % run.period_slots
+            until = arrival - arrival % run.period_slots
             if finished(run) or run.waiting_files or until == run.now:
                 return
             start_period(state)
 
 
 @part
-def _reward(state: State, reward: Floats, acted: bool) -> None:
+def _reward(state: State, first_file: int, reward: Floats) -> None:
+    """Charge each agent for the delay that its files have become sure to suffer, in decision periods.
+
+    A file's least delay is its age plus the time that its remaining bits need on all bands at the peak rate, or
+    its deadline if that is sooner. This ends as its true delay, so the charges add up to the total delay, less a
+    part that the traffic alone sets. Unlike the count of waiting files, it shows at once what an action did.
+    """
+    run, count = state.run[0], len(state.operators)
+    slots_per_bit = 1 / (run.subchannels * float(SYMBOLS_PER_SLOT) * run.most_efficiency)
     for agent in range(len(state.queues)):
-        bands = rewarded_bands(state.queues[agent], len(state.operators))
-        for band in range(len(state.operators)):
-            reward[agent, band] = acted * (2 * (bands >> band & 1) - 1)
+        reward[agent, 0] = 0
+    for index in range(first_file, run.next_file):
+        file, arrival = state.files[index], state.arrivals[index]
+        age = (file.end_slot or run.now) - arrival.slot
+        at_arrival = min(arrival.bits * slots_per_bit, run.deadline_slots)
+        charged = np.float32(min(age + file.left_bits * slots_per_bit, run.deadline_slots) - at_arrival)
+        reward[file.cell * count + file.operator, 0] -= (charged - file.charged_slots) / run.period_slots
+        file.charged_slots = charged
+    for agent in range(len(state.queues)):
+        for band in range(1, count):
+            reward[agent, band] = reward[agent, 0]
 
 
 @part

@@ -1,4 +1,4 @@
-"""What agents see, and the paper's reward."""
+"""What agents see, and the labels that the paper's learner predicts."""
 
 import numpy as np
 
