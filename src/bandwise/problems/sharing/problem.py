@@ -11,6 +11,7 @@ from bandwise.problems.sharing import picture
 from bandwise.problems.sharing.baselines.methods import BASELINES
 from bandwise.problems.sharing.exporting import export
 from bandwise.problems.sharing.learners.methods import LEARNERS
+from bandwise.problems.sharing.limits import scaled, settling_notes
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import METRICS
 from bandwise.problems.sharing.simulator import SharingSimulator
@@ -44,7 +45,7 @@ class Sharing(Problem[SharingScenario]):
         return "delay_s", "drop", "upt_bps", "harmed"
 
     def scale_traffic(self, scenario: SharingScenario, factor: float) -> SharingScenario:
-        return scenario.model_copy(update={"traffic_scale": scenario.traffic_scale * factor})
+        return scaled(scenario, factor)
 
     def draw(self, figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Array]) -> None:
         picture.draw(figure, scenario, timeline)
@@ -58,7 +59,7 @@ class Sharing(Problem[SharingScenario]):
             notes.append("Learners are protected, and the SLA is that no file is harmed. Rules run as named.")
         elif scenario.protection:
             notes.append("Learners borrow under a best-effort mask, which guarantees nothing: see the harmed files.")
-        return notes + super().notes(scenario)
+        return settling_notes(scenario) + notes + super().notes(scenario)
 
 
 PROBLEM = Sharing()

@@ -49,9 +49,18 @@ def _play_masked(scenario: SharingScenario, model: Model, episodes: Sequence[Epi
     return _play(_RULES[model.settings.get("rule", "lend")][0], True, scenario, episodes)
 
 
-def _play_protected(scenario: SharingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+def _require_guarantee(scenario: SharingScenario) -> None:
     if flaw := scenario.guarantee_flaw():
         raise InputError(f'The policy "protected" guarantees nothing with {flaw}. Use "best-effort", the same mask.')
+
+
+def _choose_protected_rule(scenario: SharingScenario, fitting: Fitting) -> Model:
+    _require_guarantee(scenario)
+    return _choose_masked_rule(scenario, fitting)
+
+
+def _play_protected(scenario: SharingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    _require_guarantee(scenario)
     return _play_masked(scenario, model, episodes)
 
 
@@ -62,7 +71,7 @@ BASELINES: dict[str, Method[SharingScenario]] = {
         "rule",
         "Lend, or the rule named after a colon, but only while the owner is idle in every cell.",
         _play_protected,
-        _choose_masked_rule,
+        _choose_protected_rule,
         takes_argument=True,
     ),
     "best-effort": Method(

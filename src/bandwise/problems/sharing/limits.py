@@ -1,0 +1,58 @@
+"""The limits on a scenario's size, which are checked before any work, and those of a short episode."""
+
+import math
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from bandwise.contract.method import Fitting
+from bandwise.core.episodes import Episode, episodes
+from bandwise.core.errors import InputError
+from bandwise.core.memo import shared
+from bandwise.core.units import format_quantity
+from bandwise.problems.sharing.engine.building import check_size
+from bandwise.problems.sharing.scenario import SharingScenario
+
+# An overloaded queue fills within a few deadlines, unless the overload is slight.
+_DEADLINES_TO_SETTLE = 50
+
+
+def check_before_fitting(scenario: SharingScenario, fitting: Fitting, practice: Sequence[Episode]) -> None:
+    """Refuse a scenario if a test episode, or one that this fit would train on, is too large."""
+    _check_tests(scenario, fitting.seed)
+    for episode in _of_distinct_size(scenario, practice):
+        check_size(scenario, episode, scenario.training.steps)
+
+
+@shared(8)
+def _check_tests(scenario: SharingScenario, seed: int) -> None:
+    for episode in _of_distinct_size(scenario, episodes(seed, "test", scenario.evaluation.episodes)):
+        check_size(scenario, episode, scenario.evaluation.steps)
+
+
+def _of_distinct_size(scenario: SharingScenario, batch: Sequence[Episode]) -> Sequence[Episode]:
+    """Only a load profile makes one episode expect more files than another."""
+    return batch if any(operator.profile for operator in scenario.operators.values()) else batch[:1]
+
+
+def scaled(scenario: SharingScenario, factor: float) -> SharingScenario:
+    """The scenario with all its traffic multiplied, if that is within the limits."""
+    table = scenario.as_table() | {"traffic_scale": scenario.traffic_scale * factor}
+    try:
+        busier = SharingScenario.model_validate(table)
+    except ValidationError as error:
+        raise InputError(f"The traffic cannot be multiplied by {factor:g}: {error.errors()[0]['msg']}") from None
+    _check_tests(busier, 0)
+    return busier
+
+
+def settling_notes(scenario: SharingScenario) -> list[str]:
+    """A warning if episodes are too short to show the long run."""
+    steps, least_steps = scenario.evaluation.steps, math.ceil(_DEADLINES_TO_SETTLE * scenario.deadline_s)
+    if steps >= least_steps:
+        return []
+    return [
+        f"Episodes of {steps:,} s start with empty queues and end with no new arrivals. With a deadline of "
+        f"{format_quantity(scenario.deadline_s, 'time')} that is too short to settle, so a long run has more drops "
+        f"and delay. Use --steps {least_steps} or more."
+    ]
