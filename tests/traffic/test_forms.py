@@ -6,6 +6,7 @@ import io
 import struct
 import zipfile
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
 
 import dpkt
 import polars as pl
@@ -186,7 +187,7 @@ def zipped(content):
     return packed.getvalue()
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, zipped])
+@pytest.mark.parametrize("pack", [gzip.compress, zipped, *(partial(bz2.compress, compresslevel=n) for n in (1, 5, 9))])
 def test_compressed_files_are_known_by_their_content(saved, pack):
     assert facts(trace(saved(pack(TEXT.encode()), "load [1].dat"))) == FACTS
 
@@ -206,6 +207,18 @@ def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):
         for row, cells in enumerate([("Time", "Load"), *zip(TIMES, VALUES, strict=True), ("Total", 1)]):
             sheet.write_row(row + 2, 1, cells)
     assert facts(trace(tmp_path / "load.xlsx")) == FACTS
+
+
+@pytest.mark.parametrize("shown_as", ["[h]:mm:ss", "hh:mm"])
+@pytest.mark.parametrize("first_h", [0, 12, 1500])
+def test_a_workbooks_durations_run_past_24_hours(tmp_path, shown_as, first_h):
+    with xlsxwriter.Workbook(tmp_path / "load.xlsx") as book:
+        sheet, style = book.add_worksheet(), book.add_format({"num_format": shown_as})
+        sheet.write_row(0, 0, ("Time", "Load"))
+        for row in range(9):
+            sheet.write_number(row + 1, 0, (first_h + 6 * row) / 24, style)
+            sheet.write_number(row + 1, 1, row)
+    assert trace(tmp_path / "load.xlsx").series.times_s.tolist() == [6 * 3600 * row for row in range(9)]
 
 
 def frame_from(sender, size):

@@ -37,10 +37,11 @@ def test_packet_captures_match_their_facts_in_each_direction(shared, name, whole
     path = shared / "data" / f"tractor_{name}_packets.csv"
     found = trace(path, "packets")
     assert (found.rows, found.duration_s, round(found.longest_step_s, 6)) == whole
-    assert "All directions" in found.notes[0]
+    assert found.problem.index("Source=172.30.1.250") < found.problem.index('Source=172.30.1.1"')
     for sender, facts in (("172.30.1.250", down), ("172.30.1.1", up)):
         found = trace(path, "packets", where={"Source": sender})
         assert (found.rows, found.total, round(found.mean, 3), found.maximum) == facts
+        assert found.problem is None
 
 
 @pytest.mark.parametrize(
@@ -83,3 +84,12 @@ def test_handset_logs_match_their_facts(shared, name, times, missing, means, tot
 def test_the_driving_log_has_967_rows_on_5g(shared):
     path = shared / "data" / "ucc_download_driving.csv"
     assert trace(path, "channel", value="cqi", where=["networkmode=5g"]).rows == 967
+
+
+def test_each_cell_of_an_operators_counters_is_read_and_they_add_up(shared):
+    path, volume = shared / "data" / "lte_counters.csv", "DL Data Total Volume"
+    names = [f"Site{site}_{number:02}" for site in "AB" for number in range(1, 13)]
+    cells = [trace(path, value=volume, where={"Cell Name": name}) for name in names]
+    assert {(cell.rows, cell.problem) for cell in cells} == {(168, None)}
+    assert sum(cell.total for cell in cells) == pytest.approx(9992.78)
+    assert trace(path, value=volume, combine="sum").mean_bps == pytest.approx(9992.78 * 8e9 / (168 * 3600))

@@ -1,10 +1,12 @@
 """A curve knows where it starts on the file's clock, and what its values are in bit/s."""
 
+import tomllib
 from datetime import UTC, datetime
 
 import pytest
 
 from bandwise.study.trace import trace
+from bandwise.traffic.files import LoadFile
 
 NOON = datetime(2024, 3, 13, 12, tzinfo=UTC).timestamp()
 
@@ -47,6 +49,8 @@ def test_a_row_stamped_with_its_end_starts_one_row_earlier(saved):
         ("Volume [MiB]", 8 * 2**20 / 900),
         ("Volume (B)", 8 / 900),
         ("L.Thrp.bits.DL(kbit)", 1e3 / 900),
+        ("Volume (TB)", 8e12 / 900),
+        ("octets 64-bit", 8 / 900),
         ("ifHCOutOctets", 8 / 900),
         ("bytes_sent", 8 / 900),
         ("dlMegaBytes", 8e6 / 900),
@@ -64,6 +68,10 @@ def test_a_row_stamped_with_its_end_starts_one_row_earlier(saved):
         ("Bytes (x1000)", None),
         ("Volume (MB) per UE", None),
         ("bytes/packet", None),
+        ("Bytes (M)", None),
+        ("tbSize", None),
+        ("DL TB", None),
+        ("Efficiency (bit/s/Hz)", None),
     ],
 )
 def test_the_unit_in_a_name_gives_the_rate_of_a_value_of_one(saved, name, unit_bps):
@@ -101,3 +109,39 @@ def test_short_and_long_rows_keep_their_total_volume(saved, time):
     times = [NOON + sum(lengths[: row + (time == "End")]) for row in range(20)]
     curve = trace(saved([f"{time} Time,MB", *(f"{t:.0f},{v}" for t, v in zip(times, volumes, strict=True))])).series
     assert (curve.start_s, curve.values.tolist()) == (NOON, [10] * 12 + [50] * 96)
+
+
+def test_the_busy_hour_is_the_fullest_60_minutes_wherever_they_start(saved):
+    # 450 MB in 15 minutes is 4 Mbit/s. The highest single row lies outside the busy hour.
+    volumes = [450, 1800, 0, 0, 450, 900, 900, 1350, 1350, 0]
+    found = trace(saved(quarters("DL (MB)", volumes)))
+    printed = found.to_json()
+    assert (printed["mean_bps"], printed["busy_hour_bps"]) == pytest.approx((6.4e6, 10e6))
+    assert printed["busy_hour_start"] == "2024-03-13 13:15:00"
+    assert "mean 6.4 Mbit/s" in str(found)
+    assert "10 Mbit/s in the busy hour, which starts at 2024-03-13 13:15:00" in str(found)
+
+
+def test_the_busy_hour_does_not_join_the_two_sides_of_a_gap(saved):
+    rates = {0: 1, 1: 1, 2: 9, 20: 9, 21: 2, 22: 1}
+    found = trace(saved(["time,Mbps", *(f"{row // 2 + 8}:{row % 2 * 30:02},{rate}" for row, rate in rates.items())]))
+    assert (found.busy_hour_bps, found.busy_hour_start) == (5.5e6, "18:00:00")
+
+
+def test_a_rate_that_cannot_be_known_is_null(saved):
+    unitless, short = trace(saved(quarters("load"))), trace(saved(quarters("Mbps", [1, 2, 3])))
+    daily = trace(saved(["GB", "10.8", "10.8", "10.8"]), step="1 d")
+    assert [found.mean_bps for found in (unitless, short, daily)] == [None, 2e6, pytest.approx(1e6)]
+    assert [found.busy_hour_bps for found in (unitless, short, daily)] == [None] * 3
+
+
+def test_a_long_packet_trace_has_a_busy_hour(saved):
+    sizes = [750] * 60 + [1500] * 60 + [750] * 61
+    found = trace(saved(["time_s,bytes", *(f"{60 * row},{size}" for row, size in enumerate(sizes))]), "packets")
+    assert (found.busy_hour_bps, found.busy_hour_start) == (200, "1:00:00 after the first row")
+
+
+@pytest.mark.parametrize(("name", "options"), [("Traffic (GB)", {}), ("volume", {"unit": "GB"})])
+def test_the_printed_line_keeps_the_unit(saved, name, options):
+    line = trace(saved(quarters(name)), **options).scenario_line
+    assert LoadFile.model_validate(tomllib.loads(line)["profile"]).read().unit_bps == pytest.approx(8e9 / 900)

@@ -11,7 +11,7 @@ from bandwise.cli import options
 
 
 def trace(
-    file: Annotated[str, Argument(metavar="FILE", help="CSV or a relative, gzip, Parquet, xlsx, pcap or pcapng.")],
+    file: Annotated[str, Argument(metavar="FILE", help="CSV, JSON, XML counters, Parquet, xlsx or pcap(ng).")],
     kind: Annotated[str, Option(metavar="load|packets|channel", help="What the file holds.")] = "load",
     time: Annotated[str | None, Option(metavar="COLUMN", help="The times: a name, or a number from 1.")] = None,
     value: Annotated[str | None, Option(metavar="COLUMN", help="The load, packet size, CQI or SNR.")] = None,
@@ -20,12 +20,13 @@ def trace(
     step: Annotated[str | None, Option(metavar="TIME", help='The time between rows, such as "1 h".')] = None,
     time_format: Annotated[str | None, Option(metavar="FORMAT", help='Such as "%d/%m/%Y %H:%M".')] = None,
     time_unit: Annotated[str | None, Option(metavar="UNIT", help="Of numeric times or intervals, such as ms.")] = None,
-    unit: Annotated[str | None, Option("--unit", metavar="UNIT", help="Of the values, such as Mbit/s or MB.")] = None,
+    unit: Annotated[str | None, Option("--unit", metavar="UNIT", help="Of the values: Mbit/s, MB, linear...")] = None,
+    size: Annotated[str | None, Option("--size", metavar="SIZE", help='Of every packet, such as "1500 B".')] = None,
     separator: Annotated[str | None, Option(metavar="CHARACTER", help='Or "tab" or "space".')] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help='"." or ",", where 1,234 could be either.')] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     missing: Annotated[list[str] | None, Option(metavar="MARK", help="Also means no value. Repeatable.")] = None,
-    combine: Annotated[str | None, Option(metavar="sum|mean", help="Merge rows that share a time.")] = None,
+    combine: Annotated[str | None, Option(metavar="sum|mean", help="Use several series as one.")] = None,
     cumulative: Annotated[bool, Option("--cumulative", help="The load is a running total.")] = False,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Draw trace.png here, or name a picture file.")] = None,
     as_json: options.Json = False,
@@ -44,6 +45,7 @@ def trace(
         time_format=time_format,
         time_unit=time_unit,
         unit=unit,
+        size=size,
         separator=separator,
         decimal=decimal,
         sheet=sheet,

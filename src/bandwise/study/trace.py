@@ -1,9 +1,7 @@
 """`trace`: what the importer makes of a file."""
 
-import json
-import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -13,17 +11,23 @@ from pydantic import ValidationError
 
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import write_atomically
-from bandwise.core.units import format_quantity, unit_factor
+from bandwise.core.units import format_quantity
 from bandwise.traffic.channel import check_range, quantity_named
-from bandwise.traffic.files import ChannelFile, LoadFile, PacketFile, TraceFile
+from bandwise.traffic.files import LINEAR, ChannelFile, LoadFile, PacketFile, TraceFile
+from bandwise.traffic.holdout import DAY_S
+from bandwise.traffic.importer.busy_hour import busy_hour, mean_rate_bps
+from bandwise.traffic.importer.clock import HOURS_AND_MINUTES, TIMES_OF_DAY
 from bandwise.traffic.importer.meaning import interpret, usual_step_s
 from bandwise.traffic.importer.picture import Sketch, figure, terminal_plot
+from bandwise.traffic.importer.quality import check_measured
+from bandwise.traffic.importer.rates import is_volume
 from bandwise.traffic.importer.samples import Samples, read_samples
-from bandwise.traffic.importer.words import counted, option, quoted, spoken
+from bandwise.traffic.importer.words import counted, inline_toml, option, quoted, spoken
 from bandwise.traffic.series import Curve, Packets
 
 _TABLES: dict[str, type[TraceFile]] = {"load": LoadFile, "packets": PacketFile, "channel": ChannelFile}
 _SCENARIO_KEYS = {"load": "profile", "packets": "traffic", "channel": "channel"}
+_CHANNEL_UNITS = '"cqi", "dB" or "linear"'
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -56,11 +60,17 @@ class Trace:
     """What a simulator would play."""
     sketch: Sketch | None
     picture: Path | None
+    mean_bps: float | None = None
+    """The mean rate of packets, or of a load with a unit."""
+    busy_hour_bps: float | None = None
+    """The mean rate in the 60 minutes with the most traffic, if there is a whole hour."""
+    busy_hour_start: str | None = None
+    """When those begin: a date and time, a time of day, or the time since the first row."""
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
         keys = "rows missing duration_s mean total minimum maximum step_s longest_step_s repeated unit notes problem"
-        return {key: getattr(self, key) for key in keys.split()}
+        return {key: getattr(self, key) for key in [*keys.split(), "mean_bps", "busy_hour_bps", "busy_hour_start"]}
 
     def __str__(self) -> str:
         unit = f" {self.unit}" if self.unit else ""
@@ -72,8 +82,12 @@ class Trace:
             "Values": f"mean {self.mean:,.7g}{unit}, from {self.minimum:,.8g} to {self.maximum:,.8g}, "
             f"total {self.total:,.11g}",
         }
-        if isinstance(self.series, Packets):
-            facts["Rate"] = f"{self.series.bits.sum() / self.duration_s:,.1f} bit/s"
+        if self.mean_bps is not None:
+            facts["Rate"] = f"mean {_rate(self.mean_bps)} ({self.mean_bps:,.1f} bit/s)"
+        if self.busy_hour_bps is not None:
+            facts["Busy"] = f"{_rate(self.busy_hour_bps)} in the busy hour, which starts at {self.busy_hour_start}"
+        elif self.mean_bps is not None and isinstance(self.series, Curve):
+            facts["Busy"] = "unknown: the busy hour needs 60 minutes with no gap, in rows of an hour or less"
         if self.sketch:
             training, held_out = self.sketch.blocks_s()
             facts["Blocks"] = f"{len(training)} for training, {len(held_out)} held out for testing"
@@ -104,22 +118,30 @@ def trace(
     """
     source = _source(file, kind, {**options, "where": _conditions(where)})
     samples = read_samples(source)
-    table, value = samples.table, samples.columns.value
-    quantity = quantity_named(table.names[value]) or quantity_named(samples.unit or "")
+    quantity = quantity_named(samples.value_name) or quantity_named(samples.unit or "")
+    if kind == "channel":
+        check_measured(source, samples)
     series, problem = None, None
     try:
-        series = interpret(source, samples)
+        # Packets of both directions still have a rate and a picture, which help to choose one.
+        series = interpret(source, replace(samples, mixture=None) if kind == "packets" else samples)
+        if samples.mixture:
+            raise samples.table.error(samples.mixture)
         if kind == "channel" and isinstance(series, Curve) and quantity:
             check_range(source.file, series, quantity)
         elif kind == "channel":
-            problem = f'Links follow CQI or SNR. If {table.label(value)} is one, give {option("unit")}, "cqi" or "dB".'
+            problem = (
+                f"Links follow CQI or SNR. If {samples.value_label} is one, give {option('unit')}: {_CHANNEL_UNITS}."
+            )
     except InputError as error:
         problem = str(error)
-    label = "Mbit/s" if kind == "packets" else quoted(table.names[value] or "value")[1:-1]
+    label = "Mbit/s" if kind == "packets" else quoted(samples.value_name or "value")[1:-1]
+    label = "SINR (dB)" if samples.unit == LINEAR else label
     sketch = Sketch(series, label) if series else None
 
     known = samples.values[~np.isnan(samples.values)] if samples.missing else samples.values
     steps_s, total = np.diff(samples.times_s), float(known.sum())
+    busiest = busy_hour(series) if series else None
     return Trace(
         rows=len(samples.values),
         missing=samples.missing,
@@ -139,6 +161,11 @@ def trace(
         series=series,
         sketch=sketch,
         picture=_draw(sketch, source.file.name, Path(out)) if sketch and out else None,
+        mean_bps=mean_rate_bps(series) if series else None,
+        busy_hour_bps=busiest.rate_bps if busiest else None,
+        busy_hour_start=_moment(samples, getattr(series, "start_s", samples.start_s), busiest.start_s)
+        if busiest
+        else None,
     )
 
 
@@ -175,21 +202,41 @@ def _tidy(seconds: float) -> float:
     return float(f"{seconds:.13g}")
 
 
+def _rate(rate_bps: float) -> str:
+    return format_quantity(float(f"{rate_bps:.4g}"), "rate")
+
+
+def _moment(samples: Samples, start_s: float, after_s: float) -> str:
+    """The time `after_s` into a trace that begins at `start_s`, as the file would write it."""
+    moment_s = round(start_s + after_s, 6)
+    if samples.dated and abs(moment_s) < 1e10:
+        return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment_s):%Y-%m-%d %H:%M:%S}"
+    if samples.time_reading in (TIMES_OF_DAY, HOURS_AND_MINUTES):
+        day, rest_s = divmod(round(moment_s), int(DAY_S))
+        return f"{timedelta(seconds=rest_s)}" + (f" on day {day + 1}" if day else "")
+    return f"{timedelta(seconds=round(after_s))} after the first row"
+
+
 def _understood(source: TraceFile, samples: Samples) -> dict[str, str]:
-    table, (value, *clock) = samples.table, samples.columns
+    table, (_, *clock) = samples.table, samples.columns
     columns = " and ".join(table.label(index) for index in clock if index is not None)
     time = f"{columns}, {samples.time_reading}".removeprefix(", ")
-    if samples.dated and math.isfinite(samples.start_s) and abs(samples.start_s) < 1e10:
-        time += f", from {datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=samples.start_s):%Y-%m-%d %H:%M:%S}"
-    if samples.unit:
-        per_row = source.kind == "load" and unit_factor(samples.unit, "size")
+    if samples.dated:
+        time += f", from {_moment(samples, samples.start_s, 0)}"
+    if samples.unit == LINEAR:
+        meaning = "a linear ratio, which is played in dB"
+    elif samples.unit:
+        per_row = source.kind == "load" and not source.cumulative and is_volume(samples.unit)
         meaning = f"in {samples.unit}{' a row' if per_row else ''}"
     else:
-        meaning = {"load": "with no unit; only its shape is used", "packets": "taken as bytes"}.get(source.kind, "")
+        meaning = {
+            "load": f"with no unit; only its shape is used, unless you give {option('unit')}",
+            "packets": "taken as bytes",
+        }.get(source.kind, "")
     understood = {
         "File": f"{quoted(source.file.name)[1:-1]}: {table.form}, {counted(len(table.names), 'column')}",
         "Time": time,
-        "Value": f"{table.label(value)}, {meaning}".removesuffix(", "),
+        "Value": f"{samples.value_label}, {meaning}".removesuffix(", "),
     }
     if source.where:
         understood["Where"] = ", ".join(f"{column} is {wanted}" for column, wanted in source.where.items())
@@ -205,23 +252,13 @@ def _scenario_line(file: str | Path, source: TraceFile, samples: Samples, quanti
         keys["time" if source.gap is None else "gap"] = table.key(columns.time)
     if source.step_s:
         keys["step"] = format_quantity(source.step_s, "time")
-    keys["value"] = table.key(columns.value)
+    if columns.value is not None:
+        keys["value"] = table.key(columns.value)
     if source.kind == "channel":
         keys["quantity"] = quantity
     given = source.model_dump(mode="json", exclude_defaults=True)
     keys |= {key: value for key, value in given.items() if key not in keys}
-    return f"{_SCENARIO_KEYS[source.kind]} = {_inline(keys)}"
-
-
-def _inline(value: object) -> str:
-    """TOML on one line. JSON spells its texts, numbers and lists the same way."""
-    if not isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False)
-    pairs = (
-        f"{key if key.isascii() and key.isidentifier() else _inline(key)} = {_inline(item)}"
-        for key, item in value.items()
-    )
-    return f"{{ {', '.join(pairs)} }}"
+    return f"{_SCENARIO_KEYS[source.kind]} = {inline_toml(keys)}"
 
 
 def _draw(sketch: Sketch, title: str, out: Path) -> Path:

@@ -13,11 +13,12 @@ from bandwise.traffic.series import Curve, Packets
 Kind = Literal["load", "packets", "channel"]
 Column: TypeAlias = str | int
 
-_CQI = ("channel", "cqi")
+LINEAR = "linear"
+_CHANNEL_UNITS = ("cqi", LINEAR)
 _VALUE_UNITS: dict[Kind, tuple[tuple[UnitKind, ...], str]] = {
     "load": (("rate", "size"), '"Mbit/s" for a rate or "MB" for a volume'),
     "packets": (("size",), '"B" or "bit"'),
-    "channel": (("gain", "power"), '"dB" or "cqi"'),
+    "channel": (("gain", "power"), '"dB", "linear" or "cqi"'),
 }
 
 
@@ -41,7 +42,7 @@ class TraceFile(FileSettings):
     time_unit: str | None = None
     """The unit of numeric times or intervals, such as "ms"."""
     unit: str | None = None
-    """The unit of the values: a rate, a size or "dB"."""
+    """The unit of the values: a rate, a size, "dB", "linear" or "cqi"."""
     separator: str | None = None
     """The character between columns, or "tab" or "space"."""
     decimal: Literal[".", ","] | None = None
@@ -51,7 +52,7 @@ class TraceFile(FileSettings):
     missing: tuple[str | int | float, ...] = ()
     """More marks for a missing value, such as -999."""
     combine: Literal["sum", "mean"] | None = None
-    """How to merge rows that share a time, such as those of several cells."""
+    """How to merge rows that share a time, such as those of several cells. For packets, "sum" plays all directions."""
     cumulative: bool = False
     """Whether the load is a running total, such as an interface's byte counter."""
 
@@ -66,17 +67,26 @@ class TraceFile(FileSettings):
     @classmethod
     def _a_unit_of_this_kind(cls, unit: str | None) -> str | None:
         kinds, examples = _VALUE_UNITS[cls.kind]
-        if unit is None or any(unit_factor(unit, kind) for kind in kinds) or (cls.kind, unit.lower()) == _CQI:
+        if unit is None or any(unit_factor(unit, kind) for kind in kinds):
             return unit
+        if cls.kind == "channel" and unit.lower() in _CHANNEL_UNITS:
+            return unit.lower()
         raise ValueError(f"is not a unit of this kind of file. Give one such as {examples}.")
 
     @model_validator(mode="after")
     def _options_agree(self) -> "TraceFile":
         if sum(clock is not None for clock in (self.time, self.gap, self.step_s)) > 1:
             raise ValueError("Give only one of time, gap and step.")
-        if (self.cumulative and self.kind != "load") or (self.combine and self.kind == "packets"):
-            raise ValueError("Only a load can be cumulative, and packets cannot be combined.")
+        if self.cumulative and self.kind != "load":
+            raise ValueError("Only a load can be cumulative.")
+        if self.combine == "mean" and self.kind == "packets":
+            raise ValueError('Packets have no mean. To play those of all directions, give combine as "sum".')
         return self
+
+    @property
+    def packet_bits(self) -> float | None:
+        """The size of every packet, if the table gives one in place of a column."""
+        return getattr(self, "size_bits", None)
 
     def notes(self) -> list[str]:
         """What was merged, filled or left out, for a reader of the results."""
@@ -99,6 +109,20 @@ class PacketFile(TraceFile):
 
     kind: ClassVar[Kind] = "packets"
 
+    size_bits: Annotated[float, Quantity("size", "1 bit", "1 GB")] | None = None
+    """The size of every packet, for a file of times alone. A bare number is bytes."""
+
+    @field_validator("size_bits", mode="before")
+    @classmethod
+    def _bytes_unless_stated(cls, size: object) -> object:
+        return f"{size} B" if str(size).strip().isdecimal() else size
+
+    @model_validator(mode="after")
+    def _one_source_of_sizes(self) -> "PacketFile":
+        if self.size_bits and (self.value is not None or self.unit or self.step_s):
+            raise ValueError("size is for a file of times alone, so it cannot go with value, unit or step.")
+        return self
+
     def read(self) -> Packets:
         """The packets in order of time."""
         packets: Packets = _read(self)
@@ -111,7 +135,7 @@ class ChannelFile(TraceFile):
     kind: ClassVar[Kind] = "channel"
 
     def read(self) -> Curve:
-        """The channel quality in rows of equal length."""
+        """The channel quality in rows of equal length. An SNR is in dB."""
         curve: Curve = _read(self)
         return curve
 

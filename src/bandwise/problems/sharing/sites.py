@@ -1,7 +1,7 @@
 """A user's own list of sites."""
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError
@@ -13,6 +13,8 @@ from bandwise.traffic.files import Column
 MOST_CELLS = 500
 LEAST_USER_DISTANCE_M = 10.0
 _MOST_COORDINATE_M = 2e7
+_MOST_ROWS = 20 * MOST_CELLS
+_LEAST_EXTENT_M = 100.0
 _EARTH_RADIUS_M = 6_371_000.0
 
 
@@ -32,7 +34,7 @@ def checked_sites(sites_m: Floats, source: str) -> Floats:
 
 
 class SiteFile(FileSettings):
-    """A table with one row a mast. A column is a name, or a number counted from 1."""
+    """A table with one row for each site or for each sector. A column is a name, or a number counted from 1."""
 
     east: Column | None = None
     """The column of metres east of any origin."""
@@ -40,7 +42,10 @@ class SiteFile(FileSettings):
     latitude: Column | None = None
     """The column of degrees north, in place of `east` and `north`."""
     longitude: Column | None = None
+    where: dict[str, str | int | float] = Field(default_factory=dict)
+    """Keep only the rows with these values, such as one band or one operator."""
     separator: str | None = None
+    sheet: str | None = None
 
     @model_validator(mode="after")
     def _one_pair(self) -> "SiteFile":
@@ -57,16 +62,39 @@ class SiteFile(FileSettings):
 @shared(16)
 def _read_sites(source: SiteFile) -> Floats:
     from bandwise.traffic.importer.formats import read_table
+    from bandwise.traffic.importer.selection import rows_where
+    from bandwise.traffic.importer.table import LINE
 
-    table = read_table(source.file, separator=source.separator)
-    columns = (source.east, source.north, source.longitude, source.latitude)
-    sites = np.column_stack([table.numbers(column) for column in columns if column is not None])
-    for site, _ in np.argwhere(np.isnan(sites)):
-        raise table.error(f"site {site + 1} lacks a coordinate. Fill it in or remove the row.")
+    table = read_table(source.file, source.separator, source.sheet)
+    columns = [
+        column for column in (source.east, source.north, source.longitude, source.latitude) if column is not None
+    ]
+    rows = rows_where(table, columns, source.where)
+    sites = np.column_stack([table.numbers(column, rows) for column in columns])
+    for row, _ in np.argwhere(np.isnan(sites)):
+        raise table.error("the site lacks a coordinate. Fill it in or remove the row.", rows[LINE][int(row)])
+    sites = sites[np.sort(np.unique(sites, axis=0, return_index=True)[1])]
+    if len(sites) > _MOST_ROWS:
+        raise table.error(
+            f"it has {len(sites):,} positions, and the limit is {MOST_CELLS} sites. Keep fewer with where."
+        )
     if source.latitude is not None and len(sites):
         if (np.abs(sites) > (360, 90)).any():
             raise table.error("these are not degrees of latitude and longitude. For metres, name east and north.")
         # A flat map about the first site, which is true to a fraction of a percent across a city.
         degrees = (sites - sites[0] + 180) % 360 - 180
         sites = _EARTH_RADIUS_M * np.radians(degrees) * (np.cos(np.radians(sites[:, 1].mean())), 1)
+    # Degrees or kilometres that were named east and north would all merge, so they are left to be refused.
+    if len(sites) and (source.latitude is not None or np.ptp(sites, axis=0).max() > _LEAST_EXTENT_M):
+        sites = _merge_sectors(sites)
     return checked_sites(sites, str(source.file))
+
+
+def _merge_sectors(antennas_m: Floats) -> Floats:
+    """One site at the centre of each group of antennas that stand within 20 m of the group's first."""
+    sites_m = []
+    while len(antennas_m):
+        near = ground_distances(antennas_m[:1], antennas_m)[0] < 2 * LEAST_USER_DISTANCE_M
+        sites_m.append(antennas_m[near].mean(axis=0))
+        antennas_m = antennas_m[~near]
+    return np.array(sites_m)

@@ -1,6 +1,6 @@
-"""Packet captures in pcap or pcapng, read by dpkt."""
+"""Packet captures as tables. dpkt reads the headers."""
 
-import io
+import functools
 import ipaddress
 import struct
 from pathlib import Path
@@ -10,7 +10,10 @@ import dpkt
 import polars as pl
 
 from bandwise.core.errors import InputError
+from bandwise.traffic.importer.frames import Frame, frames
 from bandwise.traffic.importer.table import LINE, Table
+from bandwise.traffic.importer.tunnel import Payload, fragment_of, payload_of
+from bandwise.traffic.importer.words import counted, option
 
 _COLUMNS = {
     "time": pl.Float64,
@@ -20,47 +23,100 @@ _COLUMNS = {
     "protocol": pl.String,
     "source_port": pl.Int64,
     "destination_port": pl.Int64,
+    "interface": pl.Int64,
+    "tunnel_source": pl.String,
+    "tunnel_destination": pl.String,
+    "teid": pl.Int64,
 }
 # By the link types of tcpdump.org/linktypes.html. Any other is tried as bare IP.
-_LINKS = {0: dpkt.loopback.Loopback, 1: dpkt.ethernet.Ethernet, 113: dpkt.sll.SLL, 276: dpkt.sll2.SLL2}
+_LINKS = {
+    0: dpkt.loopback.Loopback,
+    1: dpkt.ethernet.Ethernet,
+    108: dpkt.loopback.Loopback,
+    113: dpkt.sll.SLL,
+    276: dpkt.sll2.SLL2,
+}
 _DAMAGE = (dpkt.Error, ValueError, IndexError, struct.error)
+_NO_TUNNEL = (None, None, None)
+_FRAGMENT_LIFE_S = 1.0  # a busy tunnel soon uses the same fragment number again
+
+Row = tuple[Any, ...]
 
 
 def read_capture(path: Path, content: bytes) -> Table:
-    """One row a packet. Its length is that on the wire, even if the capture kept only the headers."""
-    file, rows, notes = io.BytesIO(content), [], []
+    """One row a packet. A packet in a GTP-U tunnel has the length and addresses of the user's packet inside."""
+    rows: list[Row] = []
+    notes: list[str] = []
+    tunnelled: dict[object, list[float]] = {}
+    later_parts: dict[int, object] = {}
     try:
-        reader = dpkt.pcap.UniversalReader(file)
-        link = _LINKS.get(reader.datalink())
-        for time_s, frame in reader:
-            rows.append((float(time_s), _wire_bytes(content, file.tell(), len(frame)), *_endpoints(link, frame)))
+        for frame in frames(content):
+            packet = _ip_packet(frame.data, _LINKS.get(frame.link_type))
+            payload = None if packet is None else payload_of(packet.data)
+            if packet is not None and (fragment := fragment_of(packet)):
+                datagram, first = (frame.interface, fragment[0]), fragment[1]
+                if not first:
+                    later_parts[len(rows)], payload = datagram, None
+                elif payload:
+                    tunnelled.setdefault(datagram, []).append(frame.time_s)
+            rows.append(_row(frame, packet, payload))
     except _DAMAGE:
         notes.append(f"The capture is cut short or damaged after packet {len(rows):,}, and the rest is left out.")
     if not rows:
         raise InputError(f"{path}: the capture is empty or damaged. Open it in Wireshark and save it again.")
-    schema = {str(index): dtype for index, dtype in enumerate(_COLUMNS.values())}
-    body = pl.LazyFrame(rows, schema, orient="row").with_row_index(LINE, 1)
-    return Table(path, "a packet capture", list(_COLUMNS), body, {0: "s", 1: "B"}, notes=tuple(notes))
+    # The first fragment of a tunnel's datagram already stands for the whole packet inside.
+    counted_already = [
+        row + 1
+        for row, datagram in later_parts.items()
+        if any(abs(time_s - rows[row][0]) < _FRAGMENT_LIFE_S for time_s in tunnelled.get(datagram, ()))
+    ]
+    body = pl.DataFrame(rows, _COLUMNS, orient="row").with_row_index(LINE, 1)
+    body = body.filter(~pl.col(LINE).is_in(counted_already))
+    notes += _notes(body)
+    names = list(_COLUMNS)[: None if body["teid"].count() else -len(_NO_TUNNEL)]
+    body = body.select(LINE, *(pl.col(name).alias(str(index)) for index, name in enumerate(names)))
+    return Table(path, "a packet capture", names, body.lazy(), {0: "s", 1: "B"}, notes=tuple(notes))
 
 
-def _wire_bytes(content: bytes, end: int, captured: int) -> int:
-    """The original length in the record that ends at `end`, which dpkt's readers do not pass on."""
-    if content.startswith(b"\n\r\r\n"):
-        order = "<I" if content[8] == 0x4D else ">I"
-        field = end - struct.unpack_from(order, content, end - 4)[0] + 24
-    else:
-        order, field = ">I" if content[0] == 0xA1 else "<I", end - captured - 4
-    length: int = struct.unpack_from(order, content, field)[0]
-    if length < captured or length > 1 << 24:
-        raise ValueError("the record is damaged")
-    return length
+def _notes(body: pl.DataFrame) -> list[str]:
+    notes = []
+    if tunnelled := body["teid"].count():
+        notes.append(f"Opened the GTP-U tunnel of {counted(tunnelled, 'packet')}, for the inner length and addresses.")
+    if (interfaces := body["interface"].n_unique()) > 1:
+        notes.append(
+            f"The capture has {interfaces} interfaces. If a packet crosses several, it is counted on each, "
+            f'unless {option("where")} names one, as in "interface=0".'
+        )
+    return notes
 
 
-def _endpoints(link: Any, frame: bytes) -> tuple[object, ...]:
+def _row(frame: Frame, packet: Any, payload: Payload | None) -> Row:
+    if payload is None:
+        return frame.time_s, frame.wire_bytes, *_endpoints(packet), frame.interface, *_NO_TUNNEL
+    inner, tunnel = _ip_packet(payload.data, None), _endpoints(packet)
+    # Ethernet sessions and the F1 interface carry something other than IP, and only the tunnel shows their direction.
+    inner_bytes = None if inner is None else inner.len if isinstance(inner, dpkt.ip.IP) else inner.plen + 40
+    ends = _endpoints(inner) if inner_bytes == payload.size_bytes else tunnel
+    return frame.time_s, payload.size_bytes, *ends, frame.interface, *tunnel[:2], payload.teid
+
+
+def _ip_packet(data: bytes, link: Any) -> Any:
+    """The IPv4 or IPv6 packet in a frame, or `None`."""
     try:
-        packet = link(frame).data if link else (dpkt.ip6.IP6 if frame[0] >> 4 == 6 else dpkt.ip.IP)(frame)
-        source, destination = str(ipaddress.ip_address(packet.src)), str(ipaddress.ip_address(packet.dst))
-        protocol = dpkt.ip.get_ip_proto_name(packet.p)
+        packet = link(data).data if link else (dpkt.ip6.IP6 if data[0] >> 4 == 6 else dpkt.ip.IP)(data)
     except (*_DAMAGE, AttributeError):
+        return None
+    return packet if isinstance(packet, dpkt.ip.IP | dpkt.ip6.IP6) else None
+
+
+def _endpoints(packet: Any) -> Row:
+    if packet is None:
         return (None,) * 5
-    return source, destination, protocol, getattr(packet.data, "sport", None), getattr(packet.data, "dport", None)
+    protocol = dpkt.ip.get_ip_proto_name(getattr(packet, "p", None))
+    ports = getattr(packet.data, "sport", None), getattr(packet.data, "dport", None)
+    return _address(packet.src), _address(packet.dst), protocol, *ports
+
+
+@functools.lru_cache(4096)
+def _address(packed: bytes) -> str:
+    return str(ipaddress.ip_address(packed))

@@ -19,6 +19,7 @@ _UNIX_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _SERIAL_RANGE = (32_874, 73_050)  # the same years in a spreadsheet's days
 _SERIAL_OF_1970 = 25_569
 _NUMBER = r"[-+]?[\d,]*\.?\d*([eE][-+]?\d+)?\s*([mun]?s|min|h)?|\d{1,3}(\.\d{3})+,\d+"
+TIMES_OF_DAY, HOURS_AND_MINUTES = "times of day", "hours, minutes and seconds"
 COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}"
 
 
@@ -39,7 +40,9 @@ def read_clock(cells: pl.Series, name: str, source: TraceFile, separator: str | 
         return _from_dates(cells.dt.epoch("us"), "dates")
     if cells.dtype in (pl.Duration, pl.Time):
         seconds = cells.cast(pl.Duration("ns")).to_physical().to_numpy() / 1e9
-        return Clock(_past_midnight(seconds) if cells.dtype == pl.Time else seconds, None, "elapsed time")
+        if cells.dtype == pl.Time:
+            return Clock(_past_midnight(seconds), None, TIMES_OF_DAY)
+        return Clock(seconds, None, "elapsed time")
     if not cells.dtype.is_numeric() and cells.dtype != pl.String:
         raise CellError(0, f"is not a time. Choose another column as {option('time')}.")
     sample = [
@@ -66,11 +69,11 @@ def read_clock(cells: pl.Series, name: str, source: TraceFile, separator: str | 
 
 def _from_text(text: pl.Series, time_format: str | None, sample: list[str]) -> Clock:
     if not time_format and re.match(ELAPSED, sample[0]):
-        return Clock(_past_midnight(parse_elapsed_s(text).to_numpy()), None, "hours, minutes and seconds")
+        return Clock(_past_midnight(parse_elapsed_s(text).to_numpy()), None, HOURS_AND_MINUTES)
     unix_us = parse_dates(text, time_format)
     undated = time_format and not re.search(r"%-?[YyFDsx+cdej]", time_format)
     if undated or (sample and re.match(r"\d\d?:\d\d\S*( ?[AaPp][Mm])?( ?- ?\S+)?$", sample[0])):
-        return Clock(_past_midnight(unix_us.to_numpy() % (DAY_S * 1e6) / 1e6), None, "times of day")
+        return Clock(_past_midnight(unix_us.to_numpy() % (DAY_S * 1e6) / 1e6), None, TIMES_OF_DAY)
     return _from_dates(unix_us, "dates")
 
 

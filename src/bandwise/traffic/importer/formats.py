@@ -1,9 +1,10 @@
-"""Opening a file by what it holds, whatever its name. Each format's library is imported only when it is needed."""
+"""Opening a file by what it holds, whatever its name. Slow libraries are imported only when they are needed."""
 
 import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -12,20 +13,25 @@ from typing import IO
 import polars as pl
 
 from bandwise.core.errors import InputError
+from bandwise.traffic.importer.counters import read_counters
 from bandwise.traffic.importer.delimited import HEAD_BYTES, read_delimited
+from bandwise.traffic.importer.nested import read_json
 from bandwise.traffic.importer.table import LINE, MOST_COLUMNS, MOST_ROWS, READ_ERRORS, Table
 from bandwise.traffic.importer.words import quoted
 
 MOST_BYTES = 4 << 30
 MOST_UNPACKED_BYTES = 1 << 30
+MOST_NESTED_BYTES = 256 << 20
 
-_PACKERS = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_PACKERS = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma} | {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _CAPTURES = (b"\xa1\xb2\xc3\xd4", b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n")
+_JSON = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"]|[-+.\deE]+\s*,)')
+_XML = re.compile(rb"<(\?xml|!|(\w+:)?meas(Collec|Data)File)")
 
 
 def read_table(path: Path, separator: str | None = None, sheet: str | None = None) -> Table:
-    """Delimited text, Parquet, a workbook or a packet capture, perhaps compressed, as named columns."""
+    """Delimited text, JSON, XML counters, Parquet, a workbook or a capture, perhaps compressed, as named columns."""
     if not path.is_file():
         raise InputError(f"{path}: {'it is not a file' if path.exists() else 'there is no such file'}. Check the path.")
     if path.stat().st_size > MOST_BYTES:
@@ -33,6 +39,8 @@ def read_table(path: Path, separator: str | None = None, sheet: str | None = Non
     try:
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
+        if head.startswith(_ZIP) and (periods := _counter_files(path)):
+            return read_counters(path, periods)
         source = _unpacked(path, head)
         return _open(path, source, source[:HEAD_BYTES] if isinstance(source, bytes) else head, separator, sheet)
     except PermissionError:
@@ -46,6 +54,11 @@ def _open(path: Path, source: Path | bytes, head: bytes, separator: str | None, 
         raise InputError(f"{path}: it is empty. Export it again.")
     if head.startswith(b"PAR1"):
         return _read_parquet(path, source)
+    start = head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")  # in UTF-8 or UTF-16
+    if _JSON.match(start) or _XML.match(start):
+        _check_nested(path, len(source) if isinstance(source, bytes) else source.stat().st_size)
+        content = source if isinstance(source, bytes) else source.read_bytes()
+        return read_counters(path, [content]) if _XML.match(start) else read_json(path, content)
     if not head.startswith((_ZIP, _OLD_EXCEL, *_CAPTURES)):
         return read_delimited(path, source, head, separator)
     content = source if isinstance(source, bytes) else source.read_bytes()
@@ -69,13 +82,40 @@ def _unpacked(path: Path, head: bytes) -> Path | bytes:
                 return _read_within_limit(path, file)
     if head.startswith(_ZIP):
         with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+            names = _members(archive)
             if len(names) == 1:
                 with archive.open(names[0]) as file:
                     return _read_within_limit(path, file)
             if not {"[Content_Types].xml", "mimetype"} & set(names):
                 raise InputError(f"{path}: the archive holds {len(names)} files. Unpack it and give one of them.")
     return path
+
+
+def _counter_files(path: Path) -> list[bytes]:
+    """The files in a zip that holds only XML, since a base station writes one for each period. Else none."""
+    with zipfile.ZipFile(path) as archive:
+        names, contents, size = _members(archive), [], 0
+        if "[Content_Types].xml" in names or not all(name.lower().endswith((".xml", ".xml.gz")) for name in names):
+            return []
+        for name in names:
+            with archive.open(name) as file:
+                reader = gzip.GzipFile(fileobj=file) if name.lower().endswith(".gz") else file
+                contents.append(reader.read(MOST_NESTED_BYTES + 1 - size))
+            size += len(contents[-1])
+            _check_nested(path, size)
+    return contents
+
+
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+
+
+def _check_nested(path: Path, size: int) -> None:
+    if size > MOST_NESTED_BYTES:
+        limit = f"{MOST_NESTED_BYTES >> 20} MiB"
+        raise InputError(
+            f"{path}: it holds over {limit} of JSON or XML, which is the limit. Cut it, or give it as CSV."
+        )
 
 
 def _read_within_limit(path: Path, file: IO[bytes]) -> bytes:

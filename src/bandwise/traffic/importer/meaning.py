@@ -6,6 +6,7 @@ from bandwise.core.arrays import Floats, Ints
 from bandwise.core.units import unit_factor
 from bandwise.traffic.files import TraceFile
 from bandwise.traffic.importer.mixtures import check_repeats_agree
+from bandwise.traffic.importer.quality import as_quality, check_measured
 from bandwise.traffic.importer.rates import unit_bps, volume_bits
 from bandwise.traffic.importer.samples import Samples
 from bandwise.traffic.importer.volumes import counter_rises, ends_rows, own_intervals
@@ -26,6 +27,8 @@ def interpret(source: TraceFile, samples: Samples) -> Curve | Packets:
         )
     if samples.mixture:
         raise samples.table.error(samples.mixture)
+    if source.kind == "channel":
+        check_measured(source, samples)
     return _packets(source, samples) if source.kind == "packets" else _curve(source, samples)
 
 
@@ -58,25 +61,27 @@ def _packets(source: TraceFile, samples: Samples) -> Packets:
 
 
 def _curve(source: TraceFile, samples: Samples) -> Curve:
-    times_s, values, notes = samples.times_s, samples.values, list(samples.notes)
+    times_s, notes = samples.times_s, list(samples.notes)
+    values = as_quality(source, samples, notes) if source.kind == "channel" else samples.values
     row_s = usual_step_s(times_s)
     steps_s = np.diff(times_s)
     even = 0.8 * row_s < steps_s.min() and steps_s.max() < 1.2 * row_s
     if not even:
-        times_s, values = _merge_repeats(source, samples, notes)
+        times_s, values = _merge_repeats(source, samples, values, notes)
     start_s, scale_bps, intervals = samples.start_s, None, None
     if source.kind == "load":
-        name = "" if source.unit else samples.table.names[samples.columns.value]
-        scale_bps = unit_bps(samples.unit, name, row_s, source.cumulative, notes)
+        name = "" if source.unit else samples.value_name
+        period_s = None if source.cumulative else samples.table.period_s
+        scale_bps = unit_bps(samples.unit, name, period_s or row_s, source.cumulative, notes)
         if source.cumulative:
             intervals = counter_rises(times_s, values, row_s, notes)
             times_s, values = intervals.starts_s, intervals.values
         else:
             if len(values) > 20 and values[-1] > values[0] and (values[1:] >= values[:-1]).all():
                 notes.append(f"The values never fall. If they are a running total, set {option('cumulative')}.")
-            intervals = None if even else own_intervals(source, samples, times_s, values, row_s, notes)
+            intervals = None if even or period_s else own_intervals(source, samples, times_s, values, row_s, notes)
             if source.gap is None and ends_rows(samples):
-                start_s -= float(intervals.ends_s[0]) if intervals else row_s
+                start_s -= float(intervals.ends_s[0]) if intervals else period_s or row_s
     known = ~np.isnan(values)
     if not (even and known.all()):
         if intervals and not even:
@@ -93,9 +98,9 @@ def _curve(source: TraceFile, samples: Samples) -> Curve:
     return Curve(times_s, values, row_s, tuple(notes), start_s, scale_bps)
 
 
-def _merge_repeats(source: TraceFile, samples: Samples, notes: list[str]) -> tuple[Floats, Floats]:
+def _merge_repeats(source: TraceFile, samples: Samples, values: Floats, notes: list[str]) -> tuple[Floats, Floats]:
     """One value for each distinct time, missing only if all of that time's are."""
-    times_s, values = samples.times_s, samples.values
+    times_s = samples.times_s
     starts = np.flatnonzero(np.diff(times_s, prepend=-1.0))
     repeats = len(times_s) - len(starts)
     if not repeats:
@@ -107,6 +112,8 @@ def _merge_repeats(source: TraceFile, samples: Samples, notes: list[str]) -> tup
         np.add.reduceat(~np.isnan(values), starts, dtype=int),
     )
     notes.append(f"Merged {counted(repeats, 'row')} with a repeated time, by their {source.combine or 'mean'}.")
+    if source.combine == "sum" and (short := int(np.count_nonzero((counts > 0) & (counts < np.median(counts))))):
+        notes.append(f"Some series have no value at {counted(short, 'time')}, where the sum may be too low.")
     return times_s[starts], np.where(counts, totals / (1 if source.combine == "sum" else counts.clip(1)), np.nan)
 
 

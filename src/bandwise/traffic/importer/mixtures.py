@@ -5,41 +5,70 @@ import polars as pl
 
 from bandwise.core.arrays import Floats, Ints
 from bandwise.traffic.files import TraceFile
-from bandwise.traffic.importer.columns import Columns, is_label, is_text
+from bandwise.traffic.importer.columns import DOWNLINK, Columns, is_link_direction, is_text, names_series
 from bandwise.traffic.importer.table import LINE, Table
-from bandwise.traffic.importer.words import counted, option, plain, quoted
+from bandwise.traffic.importer.words import counted, in_full, option, where_options, words_of
 
-_SENDERS = {"source", "src", "ipsrc", "srcip", "sourceip", "direction", "dir"}
+_FEW_REPEATS = 0.02
+_COUNTED = {"ue", "user", "number", "no"}
 
 
 def describe_mixture(table: Table, source: TraceFile, columns: Columns, lines: Ints, times_s: Floats) -> str | None:
     """What to tell the user if a curve's rows belong to several series. `lines` are the kept rows, in order of time."""
+    if source.combine == "mean":
+        return None
     repeats = int(np.count_nonzero(times_s[1:] == times_s[:-1]))
-    suspect = repeats > 0.02 * len(times_s) or columns.time is None or bool((lines[1:] < lines[:-1]).any())
+    shared = repeats > _FEW_REPEATS * len(times_s)
+    if source.combine == "sum" and shared:
+        return None
+    suspect = shared or columns.time is None or bool((lines[1:] < lines[:-1]).any())
     chosen = {*columns, *(table.index(column, "where") for column in source.where)}
     free = [index for index in range(len(table.names)) if index not in chosen]
+    named = [index for index in free if names_series(table, index) or is_link_direction(table, index)]
     if suspect:
-        labels = [index for index in free if is_label(table, index) or is_text(table, index) or not table.names[index]]
+        labels = named + [
+            index for index in free if index not in named and (is_text(table, index) or not table.names[index])
+        ]
     else:
-        labels = [index for index in free if is_label(table, index) and len(set(table.head[index])) > 1]
+        labels = [index for index in named if len(set(table.head[index])) > 1 or is_link_direction(table, index)]
     if not labels:
         return None
     rows = pl.DataFrame({LINE: lines, "time": times_s})
     rows = rows.join(table.read(labels).cast({LINE: rows[LINE].dtype}), on=LINE, how="left", maintain_order="left")
-    for index in sorted(labels, key=lambda index: not is_label(table, index)):
+    found = {}
+    for index in labels:
         names = rows[str(index)]
         count = names.drop_nulls().n_unique()
         if not 1 < count <= len(names) / 2:
             continue
-        separates = repeats > 0.02 * len(names) and rows.n_unique(["time", str(index)]) >= len(names) - repeats * 0.6
-        # A moving phone changes cell now and then. Only separate series take turns row by row.
-        alternates = (names != names.shift()).sum() > len(names) / 4
+        apart = rows.n_unique(["time", str(index)]) if shared else 0
+        separates = apart >= len(names) - repeats * 0.6 and count <= 4 * _most_at_once(rows)
         stacked = columns.time is None and names.unique_counts().n_unique() == 1
-        if (separates and count <= 4 * _most_at_once(rows)) or (is_label(table, index) and (alternates or stacked)):
-            merge = f', or merge them with {option("combine")}, "sum" or "mean"' if repeats else ""
-            cells = names.unique(maintain_order=True).head(10).to_list()
-            return f"it mixes {count:,} series in {_choice(table, index, cells)}{merge}."
-    return None
+        if separates or (index in named and (stacked or _take_turns(table, source, index, names, times_s))):
+            found[index] = (index in named, apart)
+    if not found:
+        return None
+    index = max(found, key=found.__getitem__)
+    if repeats and source.combine is None:
+        other = f'Or merge them with {option("combine")}, "sum" or "mean".'
+    else:
+        other = f'They share no times, so they have no sum. If they are one series, give {option("combine")} as "mean".'
+    return f"it mixes {_choice(table, index, rows[str(index)])}. {other}"
+
+
+def _take_turns(table: Table, source: TraceFile, index: int, names: pl.Series, times_s: Floats) -> bool:
+    """Whether a label's rows are separate series, although they share no times."""
+    if is_link_direction(table, index):
+        return True
+    # A moving phone changes cell now and then. Only separate series take turns row by row.
+    if (names != names.shift()).sum() <= len(names) / 4:
+        return False
+    if source.kind != "load" or is_text(table, index) or words_of(table.names[index])[-1] not in _COUNTED:
+        return True
+    # Numbers under "UE" may count the UEs. Then the rows come at even steps, and the numbers follow no fixed order.
+    steps_s = np.diff(times_s)
+    even = np.isclose(steps_s, np.median(steps_s), rtol=0.2, atol=0).mean() > 0.8
+    return not even or (names == names.shift(names.drop_nulls().n_unique())).sum() > 0.6 * len(names)
 
 
 def check_repeats_agree(table: Table, times_s: Floats, values: Floats) -> None:
@@ -53,20 +82,16 @@ def check_repeats_agree(table: Table, times_s: Floats, values: Floats) -> None:
         )
 
 
-def direction_note(table: Table, source: TraceFile) -> list[str]:
-    """A warning if a packet trace is used whole although it has several senders."""
-    senders = [index for index, name in enumerate(table.names) if plain(name) in _SENDERS]
-    if source.where or not senders or len(set(table.head[senders[0]]) - {""}) < 2:
-        return []
-    return [f"All directions are counted together, by {_choice(table, senders[0], table.head[senders[0]])}."]
-
-
 def _most_at_once(rows: pl.DataFrame) -> int:
     return int(rows["time"].rle().struct.field("len").to_numpy().max())
 
 
-def _choice(table: Table, index: int, cells: list[str]) -> str:
-    names = list(dict.fromkeys(str(cell).strip() for cell in cells if cell not in (None, "")))
-    shown = ", ".join(map(quoted, names[:5])) + (", ..." if len(names) > 5 else "")
-    example = quoted(f"{table.key(index)}={''.join(names[:1])}")
-    return f"{table.label(index)} ({shown}). Choose one with {option('where')}, such as {example}"
+def _choice(table: Table, index: int, cells: pl.Series) -> str:
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    names = [name for cell in distinct.head(6) if (name := str(cell).strip())]
+    shown = ", ".join(map(in_full, names[:5])) + (", ..." if len(names) > 5 else "")
+    example = max(names, key=lambda name: name.lower() in DOWNLINK, default="")
+    return (
+        f"{len(distinct):,} series in {table.label(index)} ({shown}). "
+        f"Choose one, such as {where_options(table.key(index), example)}"
+    )

@@ -8,23 +8,24 @@ from bandwise.traffic.importer.words import option, quoted, words_of
 _PREFIXES = {"kilo": "k", "mega": "M", "giga": "G", "tera": "T"}
 _UNIT = re.compile(
     r"(?<![^\W_])(?:(?P<prefix>kilo|mega|giga|tera|[kmgt]i?)[ _-]?)?(?P<base>bits?|bytes?|octets?|bps|b)"
-    r"(?:(?:\s*/\s*|[ _]per[ _]|[ _](?=s(?:ec)?$))(?P<per>[a-z]+))?(?![^\W_])",
+    r"(?:(?:\s*/\s*|[ _]per[ _]|[ _](?=s(?:ec)?$))(?P<per>[a-z]+))?(?![^\W_]|/)",
     re.IGNORECASE,
 )
-# As in "Bytes (x1000)" and "GB per UE", where the unit alone would give the wrong rate.
+# As in "Bytes (x1000)", "Bytes (M)" and "GB per UE", where the unit alone would give the wrong rate.
 _SCALED = re.compile(
-    r"thousand|[mb]illion|(?:\b|[x_])10+(?:\b|_)|\b1e\d|(?<![a-z])per(?![a-z])|[)\]]\s*/", re.IGNORECASE
+    r"thousand|[mb]illion|(?:\b|[x_])10{2,}(?:\b|_)|10\^|\b1e\d|(?<![a-z])per(?![a-z])|[)\]]\s*/|%|[ _(\[][kmg][)\]]?$",
+    re.IGNORECASE,
 )
+# A transport block, a cell named B, and the width of a counter.
+_NO_UNITS = re.compile(r"(?<![^\W_]|[(\[])(?:tb|b)(?![^\W_]|/)|\d[ -]bit\b", re.IGNORECASE)
 _RATE_WORDS = {"rate", "bitrate", "brate", "throughput", "thp", "tput", "speed", "bandwidth"}
 
 
 def traffic_unit_in(name: str) -> str | None:
     """The size or rate that a column's name holds, as in "Volume(MByte)", "rxBytes" or "bits_per_second"."""
-    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
+    name = _NO_UNITS.sub(" ", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name))
     for text in [*re.findall(r"[(\[]([^()\[\]]+)[)\]]", name)[::-1], name]:
-        # A "B" with no prefix is a unit only when it stands alone in brackets. In "Cell B" it is a name.
-        found = [match for match in _UNIT.finditer(text) if match[0].lower() != "b" or match[0] == text.strip() != name]
-        if found:
+        if found := list(_UNIT.finditer(text)):
             return None if _SCALED.search(name.replace(found[-1][0], " ")) else _spelt(found[-1])
     return None
 

@@ -7,20 +7,22 @@ import polars as pl
 
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.units import unit_factor
-from bandwise.traffic.files import TraceFile
+from bandwise.traffic.files import LINEAR, TraceFile
 from bandwise.traffic.holdout import DAY_S
 from bandwise.traffic.importer.clock import Clock, read_clock
 from bandwise.traffic.importer.columns import Columns, choose_columns
+from bandwise.traffic.importer.directions import direction_question, find_directions
 from bandwise.traffic.importer.formats import read_table
-from bandwise.traffic.importer.mixtures import describe_mixture, direction_note
+from bandwise.traffic.importer.mixtures import describe_mixture
 from bandwise.traffic.importer.numbers import CellError, Numbers, parse_numbers, reads_as_decimals, refuse
 from bandwise.traffic.importer.rates import traffic_unit_in
 from bandwise.traffic.importer.selection import matches, without_footer
 from bandwise.traffic.importer.table import LINE, Table
-from bandwise.traffic.importer.words import counted, option, spoken, unit_in
+from bandwise.traffic.importer.words import counted, option, spoken, unit_in, words_of
 
 MOST_SPAN_S = 30 * 365 * DAY_S
 MOST_VALUE = 1e30
+_MAHIMAHI_ENDINGS = {".down", ".up"}  # its traces are bare times in ms
 _UNAVAILABLE = "2147483647"  # what Android, and so most drive-test apps, log when there is no measurement
 
 
@@ -40,21 +42,33 @@ class Samples:
     """Whether that is a Unix time."""
     time_reading: str
     mixture: str | None
-    """Why the rows are still several series after `where`, if they are."""
+    """Why the rows are still several series or directions after `where`, if they are."""
     notes: tuple[str, ...]
 
     @property
     def value_label(self) -> str:
         """The column of values, as messages name it."""
-        return self.table.label(self.columns.value)
+        return "one size for all" if self.columns.value is None else self.table.label(self.columns.value)
+
+    @property
+    def value_name(self) -> str:
+        """The name of that column, if it has one."""
+        return "" if self.columns.value is None else self.table.names[self.columns.value]
 
 
 def read_samples(source: TraceFile) -> Samples:
     """Read a file as a table says. Anything that could be misread raises `InputError`."""
     table = read_table(source.file, source.separator, source.sheet)
     columns = choose_columns(table, source)
-    rows, clock, notes = _chosen_rows(table, source, columns)
-    numbers = _read_values(table, source, columns.value, rows)
+    if table.holding and columns.value is not None:
+        table = table.holding(columns.value)
+        columns = choose_columns(table, source.model_copy(update={"value": columns.value + 1}))
+    directions = find_directions(table, source, {*columns})
+    rows, clock, notes = _chosen_rows(table, source, columns, directions.columns)
+    if columns.value is None:
+        numbers = Numbers(pl.repeat((source.packet_bits or 0) / 8, rows.height, dtype=pl.Float64, eager=True), "B")
+    else:
+        numbers = _read_values(table, source, columns.value, rows)
 
     times_s, values, lines = clock.seconds, numbers.values.to_numpy(), rows[LINE].to_numpy()
     if not (times_s[1:] >= times_s[:-1]).all() or np.isnan(times_s[:1]).any():
@@ -62,25 +76,24 @@ def read_samples(source: TraceFile) -> Samples:
         times_s, values, lines = times_s[order], values[order], lines[order]
     missing = int(np.count_nonzero(np.isnan(values))) if numbers.values.has_nulls() else 0
     if missing == len(values):
-        raise table.error(f"{table.label(columns.value)} has no values. Check {option('value')} and the export.")
+        empty = table.label(columns.value if columns.value is not None else columns.time or 0)
+        raise table.error(f"{empty} has no values. Check {option('value')} and the export.")
     if times_s[-1] - times_s[0] > MOST_SPAN_S:
         raise table.error(
             f"the times span {spoken(times_s[-1] - times_s[0])}, from this row to line {lines[-1]}, and the limit is "
             f"30 years. Check those two, {option('time_unit')} and {option('time_format')}.",
             lines[0],
         )
-    mixture = None
     if source.kind == "packets":
-        notes += direction_note(table, source)
-    elif source.combine is None:
+        mixture = direction_question(table, directions, rows, numbers.values, numbers.unit or "B")
+        if mixture or source.combine:
+            notes.append("All directions are counted together.")
+    else:
         mixture = describe_mixture(table, source, columns, lines, times_s)
-    if mixture and not source.where:
-        raise table.error(mixture)
-    if (
-        reads_as_decimals(table.head[columns.value], table.separator)
-        and not source.decimal
-        and np.nanmax(values) < 1000
-    ):
+        if mixture and not source.where:
+            raise table.error(mixture)
+    decimals = columns.value is not None and reads_as_decimals(table.head[columns.value], table.separator)
+    if decimals and not source.decimal and np.nanmax(values) < 1000:
         notes.append(f"Every value has three decimals. If those are thousands, give {option('decimal')}.")
     return Samples(
         table=table,
@@ -97,19 +110,21 @@ def read_samples(source: TraceFile) -> Samples:
     )
 
 
-def _chosen_rows(table: Table, source: TraceFile, columns: Columns) -> tuple[pl.DataFrame, Clock, list[str]]:
-    """The rows that `where` keeps, their times, and notes on what else was left out."""
+def _chosen_rows(
+    table: Table, source: TraceFile, columns: Columns, extra: list[int]
+) -> tuple[pl.DataFrame, Clock, list[str]]:
+    """The rows that `where` keeps, their times, and notes on what else was left out. `extra` are more columns."""
     wanted = {table.index(column, "where"): value for column, value in source.where.items()}
-    needed = [*wanted, *(index for index in columns if index is not None)]
+    used = [*extra, *(index for index in columns if index is not None)]
+    needed = [*wanted, *used]
     if columns.time is None:
         needed.append(0)  # where a row of totals has its label
-    numeric = [columns.value] if columns.time is None or source.time_format else [columns.value, columns.time]
+    numeric = [index for index in (columns.value, None if source.time_format else columns.time) if index is not None]
     rows = table.read(needed, numeric=() if source.decimal else numeric, skip_empty=columns.time is None)
     rows, notes = without_footer(table, columns, rows)
     if source.gap is None:
         if wanted:
-            used = dict.fromkeys(str(index) for index in columns if index is not None)
-            rows = rows.select(LINE, *used).filter(matches(table, rows, wanted))
+            rows = rows.select(LINE, *dict.fromkeys(map(str, used))).filter(matches(table, rows, wanted))
         clock = _read_times(table, source, columns, rows)
     else:
         # An interval counts from the row before in the file, whether or not `where` keeps that row.
@@ -139,6 +154,8 @@ def _read_times(table: Table, source: TraceFile, columns: Columns, rows: pl.Data
     try:
         if columns.time_of_day is None:
             name = f"{table.names[columns.time]} [{table.units.get(columns.time, '')}]".removesuffix(" []")
+            if source.packet_bits and table.names == [""] and _MAHIMAHI_ENDINGS & {*table.path.suffixes}:
+                name = "[ms]"
             return read_clock(cells, name, source, table.separator)
         dates = cells.cast(pl.String).str.strip_chars().str.replace(r" 00:00:00(\.0+)?$", "")
         times = rows[str(columns.time_of_day)].cast(pl.String).str.strip_chars()
@@ -155,7 +172,8 @@ def _read_times(table: Table, source: TraceFile, columns: Columns, rows: pl.Data
 def _read_intervals(table: Table, source: TraceFile, columns: Columns, rows: pl.DataFrame) -> Clock:
     assert columns.time is not None
     gaps_s = _read_times(table, source, columns, rows)
-    seconds, no_value = gaps_s.seconds.copy(), rows[str(columns.value)].cast(pl.String).str.strip_chars().fill_null("")
+    cells = rows[str(columns.time if columns.value is None else columns.value)]
+    seconds, no_value = gaps_s.seconds.copy(), cells.cast(pl.String).str.strip_chars().fill_null("")
     empty = np.isnan(seconds) & (no_value == "").to_numpy()
     seconds[empty] = 0
     seconds[np.argmin(empty)] = 0
@@ -196,5 +214,8 @@ def _read_values(table: Table, source: TraceFile, index: int, rows: pl.DataFrame
 def _stated_unit(table: Table, source: TraceFile, index: int) -> str | None:
     name = f"{table.names[index]} [{table.units[index]}]" if table.units.get(index) else table.names[index]
     if source.kind == "channel":
-        return unit_in(name, "gain") or unit_in(name, "power")
+        linear = LINEAR if {"lin", LINEAR} & set(words_of(name)) else None
+        return (
+            unit_in(name, "gain") or unit_in(name, "power") or linear or ("dB" if name.endswith(("dB", "Db")) else None)
+        )
     return traffic_unit_in(name)

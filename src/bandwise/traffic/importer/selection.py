@@ -6,12 +6,14 @@ from decimal import Decimal, InvalidOperation
 import polars as pl
 
 from bandwise.core.errors import suggest
+from bandwise.traffic.files import Column
 from bandwise.traffic.importer.columns import Columns
 from bandwise.traffic.importer.table import LINE, Table
 from bandwise.traffic.importer.words import (
     MISSING,
     counted,
     folded,
+    in_full,
     is_figure,
     is_word,
     option,
@@ -24,7 +26,8 @@ _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean|max(imum)?|mi
 
 def without_footer(table: Table, columns: Columns, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """The rows without the totals and remarks that end an export, and without repeats of its header."""
-    value, name = str(columns.value), table.names[columns.value]
+    index = columns.value if columns.value is not None else columns.time or 0
+    value, name = str(index), table.names[index]
     if name and rows[value].dtype == pl.String and not is_figure(name) and (headers := rows[value] == name).any():
         rows = rows.filter(~headers.fill_null(False))
     end, remarks = rows.height, 0
@@ -56,13 +59,23 @@ def matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | floa
         found = [cell for cell, spelt in present.items() if folded(spelt) == folded(text)]
         found = found or [cell for cell, spelt in present.items() if _same_number(spelt, text)]
         if not found:
-            known = [quoted(spelt)[1:-1] for spelt in sorted(present.values())[:30]]
+            known = [
+                in_full(spelt)[1:-1]
+                for spelt in sorted(present.values(), key=lambda spelt: (text not in spelt, spelt))[:30]
+            ]
             mend = suggest(text, known) if known else "It is empty."
             raise table.error(f"no row has {quoted(text)} in {table.label(index)}, as {option('where')} asks. {mend}")
         kept &= cells == found[0] if len(found) == 1 else cells.is_in(found)
     if not kept.any():
         raise table.error(f"no row meets all the conditions of {option('where')}. Drop one.")
     return kept.fill_null(False)
+
+
+def rows_where(table: Table, columns: list[Column], where: dict[str, str | int | float]) -> pl.DataFrame:
+    """These columns of the rows that are not empty and that `where` keeps."""
+    wanted = {table.index(column, "where"): value for column, value in where.items()}
+    rows = table.read([*map(table.index, columns), *wanted], skip_empty=True)
+    return rows.filter(matches(table, rows, wanted)) if wanted else rows
 
 
 def _distinct(cells: pl.Series) -> list[object]:

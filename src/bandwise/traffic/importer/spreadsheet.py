@@ -1,6 +1,8 @@
 """Excel and OpenDocument workbooks, read by calamine."""
 
 import io
+import re
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +11,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 from bandwise.core.errors import InputError, suggest
 from bandwise.traffic.importer.layout import find_layout, is_comment
 from bandwise.traffic.importer.table import HEAD_ROWS, LINE, Table
-from bandwise.traffic.importer.words import is_figure, option, quoted
+from bandwise.traffic.importer.words import in_full, is_figure, option, quoted
+
+_ISO_DURATION = re.compile(r"^PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S$")
 
 
 def read_spreadsheet(path: Path, content: bytes, sheet: str | None) -> Table:
@@ -28,7 +32,7 @@ def read_spreadsheet(path: Path, content: bytes, sheet: str | None) -> Table:
     sheets = {title: [[_text(cell) for cell in row] for row in rows] for title, rows in cells.items()}
     tables = [title for title in titles if sum(any(map(is_figure, row)) for row in sheets[title][:HEAD_ROWS]) > 3]
     if len(tables) > 1:
-        listed = ", ".join(map(quoted, tables))
+        listed = ", ".join(map(in_full, tables))
         raise InputError(f"{path}: the sheets {listed} all hold tables. Choose one with {option('sheet')}.")
     title = tables[0] if tables else max(titles, key=lambda title: len(sheets[title]))
     rows = sheets[title]
@@ -41,4 +45,14 @@ def read_spreadsheet(path: Path, content: bytes, sheet: str | None) -> Table:
 
 def _text(cell: object) -> str:
     """A cell as a CSV file would hold it, since one column may mix numbers, dates and text."""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    if isinstance(cell, str):
+        # OpenDocument's durations reach here as text from 24 h.
+        return _ISO_DURATION.sub(r"\1:\2:\3", cell.strip()) if cell.startswith("PT") else cell.strip()
+    if isinstance(cell, date) and cell.year < 1902:
+        # In a cell formatted as a time of day, 25 h is 01:00 on 1 January 1900. Excel also counts a 29 February 1900.
+        moment = datetime.fromisoformat(cell.isoformat())
+        cell = moment - datetime(1899, 12, 31 if moment < datetime(1900, 3, 1) else 30)
+    if isinstance(cell, timedelta) and cell.days > 0:
+        hours, _, rest = str(cell - timedelta(cell.days)).partition(":")
+        return f"{24 * cell.days + int(hours)}:{rest}"
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

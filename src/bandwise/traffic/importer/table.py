@@ -11,7 +11,7 @@ import polars as pl
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError, suggest
 from bandwise.traffic.importer.numbers import CellError, parse_numbers
-from bandwise.traffic.importer.words import folded, option, plain, quoted
+from bandwise.traffic.importer.words import folded, in_full, option, plain, quoted
 
 MOST_ROWS = 100_000_000
 MOST_COLUMNS = 20_000
@@ -40,6 +40,15 @@ class Table:
     """The start of the body, if it has been read already."""
     typed_body: Callable[[Sequence[int]], pl.LazyFrame] | None = None
     """The body with these columns parsed as numbers on the way in. Twice as fast, but any odd cell stops it."""
+    holding: Callable[[int], "Table"] | None = None
+    """For a file with several kinds of record: the same columns, with the rows of the kind that has this column."""
+    prefix: str = ""
+    """The keys that lead to every column of nested records, which the names leave out."""
+    usual_time: int | None = None
+    """The column of times, if the format says which it is."""
+    usual_value: int | None = None
+    period_s: float | None = None
+    """How long each row was measured for, if the format says."""
 
     @functools.cached_property
     def head(self) -> list[list[str]]:
@@ -52,12 +61,12 @@ class Table:
 
     def label(self, index: int) -> str:
         """A column as messages name it."""
-        return quoted(self.names[index]) if self.names[index] else f"column {index + 1}"
+        return in_full(self.names[index]) if self.names[index] else f"column {index + 1}"
 
     def key(self, index: int) -> str | int:
         """What a user would write to choose a column."""
         name = self.names[index]
-        return name if name and self.names.count(name) == 1 and name.isprintable() else index + 1
+        return name if name and self.names.count(name) == 1 and name.isprintable() and "=" not in name else index + 1
 
     def index(self, column: str | int, key: str | None = None) -> int:
         """The position, from 0, of a column given by name or by its number from 1. `key` is the option that gave it."""
@@ -65,21 +74,26 @@ class Table:
         in_range = wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(self.names)
         if isinstance(column, int) and in_range:
             return column - 1
+        last_keys = wanted.count(".") + 1
         for fold, target in (
             (str, wanted),
             (str.lower, wanted.lower()),
             (plain, plain(wanted)),
             (_bare, plain(wanted)),
+            (lambda name: ".".join(f"{self.prefix}{name}".lower().split(".")[-last_keys:]), wanted.lower()),
         ):
             found = [index for index, name in enumerate(self.names) if target and fold(name) == target]
             if len(found) == 1:
                 return found[0]
             if found:
                 numbers = " and ".join(str(index + 1) for index in found)
+                if len({self.names[index] for index in found}) == len(found):
+                    choices = " or ".join(map(self.label, found))
+                    raise self.error(f"{quoted(wanted)} could be {choices}. Give the whole name{asked}.")
                 raise self.error(f"columns {numbers} are all named {quoted(wanted)}. Give a number{asked}.")
         if in_range:
             return int(wanted) - 1
-        named = [quoted(name)[1:-1] for name in self.names if name]
+        named = [in_full(name)[1:-1] for name in self.names if name]
         mend = suggest(wanted, named[:200]) if named else f"It has no header: give a number, 1 to {len(self.names)}."
         raise self.error(f"there is no column {quoted(wanted)}{asked}. {mend}")
 
@@ -109,10 +123,10 @@ class Table:
         cells = self.read([index], skip_empty=True)[str(index)]
         return cells.cast(pl.String).fill_null("").str.strip_chars().to_list()
 
-    def numbers(self, column: str | int) -> Floats:
-        """One column's numbers, without the empty rows. Missing values are NaN."""
+    def numbers(self, column: str | int, rows: pl.DataFrame | None = None) -> Floats:
+        """One column's numbers, from `rows` or else from all that are not empty. Missing values are NaN."""
         index = self.index(column)
-        frame = self.read([index], skip_empty=True)
+        frame = self.read([index], skip_empty=True) if rows is None else rows
         try:
             return parse_numbers(frame[str(index)], self.separator).values.to_numpy()
         except CellError as error:

@@ -1,6 +1,8 @@
 """Words in files and in messages: what a cell or a column's name says, and how options are named."""
 
+import json
 import re
+import shlex
 import unicodedata
 
 from bandwise.core.units import Kind, unit_factor
@@ -9,6 +11,7 @@ _BLANKS = ("", "-", "--", "---", "\u2013", "\u2014", "?", ".", "/")
 _ABSENCES = ("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "nil", "none", "missing", "\\n", "<na>")
 _SPREADSHEET_ERRORS = ("#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 MISSING = frozenset(_BLANKS + _ABSENCES + _SPREADSHEET_ERRORS)
+MOST_NAME_LETTERS = 1000
 COMMENT_MARKS = ("#", "%", "//", "```")
 
 _MONTH_OR_DAY = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun"
@@ -25,10 +28,33 @@ def option(key: str) -> str:
     return f"{key} (--{key.replace('_', '-')})"
 
 
-def quoted(text: object) -> str:
+def quoted(text: object, most: int = 60) -> str:
     """A user's text for a message: in quotes, short, and free of control characters."""
-    shown = "".join(letter if letter.isprintable() else "?" for letter in str(text)[:61])
-    return f'"{shown[:60]}..."' if len(shown) > 60 else f'"{shown}"'
+    shown = "".join(letter if letter.isprintable() else "?" for letter in str(text)[: most + 1])
+    return f'"{shown[:most]}..."' if len(shown) > most else f'"{shown}"'
+
+
+def in_full(name: object) -> str:
+    """A name for a message, in quotes and whole, since the user may paste it into an option."""
+    return quoted(name, MOST_NAME_LETTERS)
+
+
+def where_options(column: str | int, value: str) -> str:
+    """One condition, ready to paste into a command and into a scenario."""
+    text = in_full(f"{column}={value}")[1:-1]
+    argument = shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
+    return f"--where {argument} or where = {inline_toml({str(column): in_full(value)[1:-1]})}"
+
+
+def inline_toml(value: object) -> str:
+    """TOML on one line. JSON spells its texts, numbers and lists the same way."""
+    if not isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    pairs = (
+        f"{key if key.isascii() and key.isidentifier() else inline_toml(key)} = {inline_toml(item)}"
+        for key, item in value.items()
+    )
+    return f"{{ {', '.join(pairs)} }}"
 
 
 def is_figure(cell: str) -> bool:
