@@ -59,9 +59,11 @@ def test_each_rule_sends_every_packet_when_a_plain_twin_does(rule, load, deadlin
     (outcome,) = PROBLEM.methods[rule].play(scenario, Model(), [episode])
     assert outcome.tallies["loss"] == (dropped, dropped + len(sent))
     assert outcome.tallies["slowdown"].total == pytest.approx(sum(delay / length for delay, length in sent))
-    assert outcome.tallies["late"].total == sum(delay > 64 for delay, _ in sent)
+    assert outcome.tallies["late"].total == dropped + sum(delay > 64 for delay, _ in sent)
     assert outcome.tallies["delay_s.long"].out_of == sum(length > 20 for _, length in sent)
-    histogram, delays = outcome.histograms["delay_s"], np.sort([delay for delay, _ in sent])
+    lost = [round(scenario.deadline_s / scenario.step_s) + 1] * dropped if dropped else []
+    histogram, delays = outcome.histograms["delay_s"], np.sort([delay for delay, _ in sent] + lost)
+    assert outcome.tallies["offered_delay_s"] == pytest.approx((delays.sum() * scenario.step_s, len(delays)))
     binned = np.repeat(histogram.values, histogram.counts) / scenario.step_s
     assert ((binned > delays - 1e-6) & (binned < np.where(delays < 512, delays + 1e-6, delays * 65 / 64))).all()
 

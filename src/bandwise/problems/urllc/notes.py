@@ -6,6 +6,7 @@ from bandwise.problems.urllc.engine.building import LONGEST_QUEUE, layout_of, mo
 from bandwise.problems.urllc.scenario import UrllcScenario
 
 _DEADLINES_TO_SETTLE = 50
+_LOST = "A lost packet counts as one step later than that, except in `delay_s` and `slowdown`."
 
 
 def _regime(scenario: UrllcScenario, load: float) -> str:
@@ -19,12 +20,9 @@ def _regime(scenario: UrllcScenario, load: float) -> str:
     if steps < _DEADLINES_TO_SETTLE * scenario.whole_steps(scenario.deadline_s):
         return (
             f"Burst regime with dropping at {deadline}: {steps:,} steps at load {load:.3g} from empty are too few "
-            "to settle, so a long run loses more. Delays are those of the packets sent."
+            f"to settle, so a long run loses more. {_LOST}"
         )
-    return (
-        f"Steady regime: load {load:.3g}, and a packet is dropped once it cannot end within {deadline}. "
-        "Delays are those of the packets sent."
-    )
+    return f"Steady regime: load {load:.3g}, and a packet is dropped once it cannot end within {deadline}. {_LOST}"
 
 
 def notes_on(scenario: UrllcScenario) -> list[str]:

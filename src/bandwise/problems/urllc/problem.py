@@ -42,7 +42,7 @@ class Urllc(Problem[UrllcScenario]):
 
     def columns(self, scenario: UrllcScenario) -> tuple[str, ...]:
         return {
-            "loss": ("loss", "delay_s", "delay_p99_s", "slowdown"),
+            "loss": ("loss", "offered_delay_s", "delay_p99_s"),
             "slowdown": ("slowdown", "delay_s", "delay_p99_s", "late", "loss"),
             "delay": ("delay_s", "slowdown", "delay_p99_s", "late", "loss"),
         }[scenario.aim]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
-from bandwise.core.arrays import Array, Floats, Record
+from bandwise.core.arrays import Array, Floats, Ints, Record
 from bandwise.core.episodes import Episode
 from bandwise.problems.urllc.engine.state import (
     BINS_PER_OCTAVE,
@@ -22,10 +22,11 @@ POOLS = ("unlicensed", "licensed", "power")
 METRICS = {
     "loss": Metric("Packets lost", "%", "lower", events=True),
     "slowdown": Metric("Slowdown", better="lower"),
-    "delay_s": Metric("Mean delay", "s", "lower"),
+    "offered_delay_s": Metric("Mean delay, losses included", "s", "lower"),
+    "delay_s": Metric("Mean delay of packets sent", "s", "lower"),
     "delay_p99_s": Metric("99th percentile delay", "s", "lower", percentile=("delay_s", 99)),
     "delay_p999_s": Metric("99.9th percentile delay", "s", "lower", percentile=("delay_s", 99.9)),
-    "late": Metric("Sent late", "%", "lower", events=True),
+    "late": Metric("Late or lost", "%", "lower", events=True),
     "overflow": Metric("Lost to a full queue", "%", "lower", events=True),
     "pool_use": Metric("Pool use", "%"),
     "decisions": Metric("Decisions a step"),
@@ -54,14 +55,35 @@ def _timeline(scenario: UrllcScenario, state: Record) -> dict[str, Array]:
     return columns | {pool: getattr(scenario.pools, pool) - columns[pool] for pool in POOLS} | {"step": steps}
 
 
-def outcome_of(scenario: UrllcScenario, state: Record, episode: Episode | None, with_timeline: bool) -> Outcome:
-    """One lane's results. Delay, slowdown and lateness are those of the packets that were sent."""
+def _delay_counts(scenario: UrllcScenario, state: Record, any_lost: bool) -> tuple[Floats, Ints]:
+    """Delays [bin] in steps, and how many short and long packets had each [bin, class].
+
+    Lost packets have the last bin, one step past the deadline or, if there is none, past the slowest packet sent.
+    """
+    counts = state["delay_counts"][: state["top_bin"] + 1]
+    filled = (counts[:, 0] | counts[:, 1]).nonzero()[0]
+    delays, counts = _BIN_ENDS[filled], counts[filled]
+    longest = scenario.whole_steps(scenario.deadline_s) if scenario.drops else _BIN_ENDS[state["top_bin"]]
+    if scenario.drops:
+        delays = np.minimum(delays, longest)  # a wide bin may reach past the deadline
+    if not any_lost:
+        return delays, counts
+    return np.concatenate([delays, [longest + 1]]), np.concatenate([counts, state["dropped"][None]])
+
+
+def outcome_of(
+    scenario: UrllcScenario, state: Record, episode: Episode | None, with_timeline: bool, booked: Ints | None = None
+) -> Outcome:
+    """One lane's results. Only `delay_s` and `slowdown` leave lost packets out.
+
+    `booked` [pool] is the part of `state["used"]` that lies ahead of the clock, in an episode that has not ended.
+    """
     by_class = zip(*(state[name].tolist() for name in ("sent", "dropped", "late", "delay", "slowdown")), strict=True)
     short, long = by_class
     both = [one + other for one, other in zip(short, long, strict=True)]
-    counts = state["delay_counts"][: state["top_bin"] + 1]
-    filled = (counts[:, 0] | counts[:, 1]).nonzero()[0]
-    delays_s, (short_counts, long_counts) = _BIN_ENDS[filled] * scenario.step_s, counts[filled].T
+    delays, counts = _delay_counts(scenario, state, any_lost=both[1] > 0)
+    delays_s, (short_counts, long_counts) = delays * scenario.step_s, counts.T
+    lost_s = float(delays_s[-1]) if both[1] else 0.0
     tallies, histograms = {}, {}
     for suffix, (sent, dropped, late, delay, slowdown), class_counts in (
         ("", both, short_counts + long_counts),
@@ -71,12 +93,13 @@ def outcome_of(scenario: UrllcScenario, state: Record, episode: Episode | None, 
         tallies[f"loss{suffix}"] = Tally(dropped, sent + dropped)
         tallies[f"slowdown{suffix}"] = Tally(slowdown, sent)
         tallies[f"delay_s{suffix}"] = Tally(delay * scenario.step_s, sent)
-        tallies[f"late{suffix}"] = Tally(late, sent)
+        tallies[f"offered_delay_s{suffix}"] = Tally(delay * scenario.step_s + dropped * lost_s, sent + dropped)
+        tallies[f"late{suffix}"] = Tally(late + dropped, sent + dropped)
         histograms[f"delay_s{suffix}"] = Histogram(delays_s, class_counts)
     tallies["overflow"] = Tally(int(state["overflowed"]), tallies["loss"].out_of)
     steps = int(state["clock"])
     tallies["decisions"] = Tally(int(state["decisions"]), steps)
-    for pool, used in zip(POOLS, state["used"].tolist(), strict=True):
+    for pool, used in zip(POOLS, (state["used"] if booked is None else state["used"] - booked).tolist(), strict=True):
         if capacity := getattr(scenario.pools, pool):
             tallies[f"pool_use.{pool}"] = Tally(used, capacity * steps)
     block = block_of(scenario, episode) if scenario.trace and episode else None

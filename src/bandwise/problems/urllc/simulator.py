@@ -94,4 +94,6 @@ class UrllcSimulator:
 
     def outcome(self, lane: int) -> Outcome:
         """Results for the packets that a lane has so far sent or dropped."""
-        return outcome_of(self.scenario, self.world.states[lane], self._episodes[lane], with_timeline=True)
+        state, releases = self.world.states[lane], self.world.releases[lane, :, :3]
+        steps_left = (np.arange(len(releases)) - state["clock"]) % len(releases)
+        return outcome_of(self.scenario, state, self._episodes[lane], with_timeline=True, booked=steps_left @ releases)
