@@ -258,7 +258,8 @@ class UrllcScenario(Scenario):
 
     def lasting(self, steps: int) -> Self:
         """The same scenario with episodes of this length."""
-        return self.model_copy(update={"evaluation": self.evaluation.model_copy(update={"steps": steps})})
+        # No other setting is checked against the evaluation, so checking that table alone is enough.
+        return self.model_copy(update={"evaluation": UrllcEvaluation(**dict(self.evaluation) | {"steps": steps})})
 
     @model_validator(mode="after")
     def _every_packet_can_be_sent(self) -> Self:

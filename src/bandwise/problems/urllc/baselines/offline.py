@@ -9,7 +9,7 @@ import numpy as np
 from bandwise.contract.method import Fitting, Method, Model
 from bandwise.contract.outcome import Outcome, Tally
 from bandwise.core.arrays import Ints, Records
-from bandwise.core.episodes import Episode
+from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError, import_extra
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.engine.packets import packets_of
@@ -38,7 +38,20 @@ def _solver_module() -> Any:
     return import_extra("ortools.sat.python.cp_model", "bounds")
 
 
-def _check(scenario: UrllcScenario, fitting: Fitting) -> Model:
+def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
+    """There is nothing to fit, but an episode that is too large is refused before any other is solved."""
+    _check(scenario)
+    for episode in episodes(fitting.seed, "test", scenario.evaluation.episodes):
+        _check_count(packets_of(scenario, episode))
+    return Model()
+
+
+def _check_count(packets: Records) -> None:
+    if len(packets) > MOST_PACKETS:
+        raise InputError(f"An episode has {len(packets):,} packets, and cp-sat takes {MOST_PACKETS}. Lower --steps.")
+
+
+def _check(scenario: UrllcScenario) -> None:
     _solver_module()
     if scenario.background.share:
         raise InputError("cp-sat does not model other users of the unlicensed band. Set background.share = 0.")
@@ -48,7 +61,6 @@ def _check(scenario: UrllcScenario, fitting: Fitting) -> Model:
             f"cp-sat takes seconds an episode, and solves only short bursts: here up to {most_steps} steps and "
             f"{MOST_EPISODES} episodes. Add, for example, --steps {min(most_steps, 50)} --episodes 40."
         )
-    return Model()
 
 
 def _first_schedule(capacities: Ints, packets: list[_Packet], deadline: int) -> list[tuple[int, int]]:
@@ -93,8 +105,7 @@ def _add_jobs(problem: Any, scenario: UrllcScenario, packets: list[_Packet]) -> 
 
 def solve(scenario: UrllcScenario, packets: Records) -> dict[str, Tally]:
     """The objective of the best schedule found, the least that the solver proved possible, and whether they meet."""
-    if len(packets) > MOST_PACKETS:
-        raise InputError(f"An episode has {len(packets):,} packets, and cp-sat takes {MOST_PACKETS}. Lower --steps.")
+    _check_count(packets)
     cp_model = _solver_module()
     problem, solver = cp_model.CpModel(), cp_model.CpSolver()
     jobs = _add_jobs(problem, scenario, list(map(_Packet._make, packets[list(_Packet._fields)].tolist())))
@@ -119,8 +130,8 @@ def solve(scenario: UrllcScenario, packets: Records) -> dict[str, Tally]:
 
 
 def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
-    _check(scenario, Fitting(0))
+    _check(scenario)
     return [Outcome(solve(scenario, packets_of(scenario, each)), block=block_of(scenario, each)) for each in batch]
 
 
-CP_SAT = Method[UrllcScenario]("bound", "The best schedule that a solver finds, knowing every packet.", _play, _check)
+CP_SAT = Method[UrllcScenario]("bound", "The best schedule that a solver finds, knowing every packet.", _play, _fit)

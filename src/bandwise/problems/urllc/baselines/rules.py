@@ -20,6 +20,7 @@ from bandwise.problems.urllc.engine.dynamics import (
     packet_at,
     play_move,
     rooms,
+    training_reward,
     unlicensed_first,
     visible,
     waiting,
@@ -128,10 +129,10 @@ def _move(lane: Lane, rule: int, terms: Floats) -> int:
 
 @kernel
 def play_rule(world: World, starts: Records, rule: int, terms: Floats, rewards: Floats) -> None:
-    """Play each episode to its end and note its total reward. Lanes are reused if there are too few."""
+    """Play each episode to its end and note its `training_reward`. Lanes are reused if there are too few."""
     for index in range(len(starts)):
         lane = lane_of(world, index % len(world.states))
         begin(lane, starts[index])
         while not lane.state.ended:
             play_move(lane, _move(lane, rule, terms))
-        rewards[index] = lane.state.reward
+        rewards[index] = training_reward(lane)

@@ -1,8 +1,11 @@
 """The traffic on which rules are tuned, and the load at which anything can be fitted."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from bandwise.core.episodes import episodes
+from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
 from bandwise.problems.urllc.baselines import rules
 from bandwise.problems.urllc.engine.building import layout_of, scaled
@@ -10,7 +13,7 @@ from bandwise.problems.urllc.scenario import UrllcScenario
 
 _LEAST_LOSS = 0.002
 _PROBE_PACKETS = 30_000
-_LOAD_STEP, _HIGHEST_LOAD = 1.1, 1.5
+_LOAD_STEP, _LIGHT_LOAD, _HIGHEST_LOAD = 1.1, 0.2, 1.5
 _LONGEST_TUNING_STEPS = 10_000
 
 
@@ -23,12 +26,12 @@ def tuning_traffic(scenario: UrllcScenario, packets: int) -> tuple[UrllcScenario
 
 def _greedy_loss(scenario: UrllcScenario) -> float:
     probe, count = tuning_traffic(scenario, _PROBE_PACKETS)
-    layout, sent = layout_of(probe), np.zeros(count)
+    layout, rewards = layout_of(probe), np.zeros(count)
     world, starts, arrived = layout.new_world(1), layout.starts(episodes(0, "tune", count)), 0
     for index in range(count):
-        rules.play_rule(world, starts[index : index + 1], rules.GREEDY, rules.NO_TERMS, sent[index:])
+        rules.play_rule(world, starts[index : index + 1], rules.GREEDY, rules.NO_TERMS, rewards[index:])
         arrived += int(world.states["arrivals"][0])
-    return float(arrived - sent.sum()) / max(arrived, 1)
+    return -float(rewards.sum()) / max(arrived, 1)
 
 
 @shared(8)
@@ -39,8 +42,17 @@ def with_visible_loss(scenario: UrllcScenario) -> UrllcScenario:
     shows more of those.
     """
     while scenario.drops and _greedy_loss(scenario) < _LEAST_LOSS:
-        layout = layout_of(scenario)
-        if layout.load * _LOAD_STEP > _HIGHEST_LOAD or layout.rate * _LOAD_STEP > scenario.packets.most_a_step:
+        if (busier := _next_load(scenario)) is None:
             break
-        scenario = scaled(scenario, _LOAD_STEP if layout.load > 0.2 else 2)
+        scenario = busier
     return scenario
+
+
+def _next_load(scenario: UrllcScenario) -> UrllcScenario | None:
+    """The scenario at a higher load, unless no such load is both legal and useful."""
+    load = layout_of(scenario).load
+    for factor in (_LOAD_STEP,) if load > _LIGHT_LOAD else (2, _LOAD_STEP):
+        if load * factor <= _HIGHEST_LOAD:
+            with suppress(InputError):
+                return scaled(scenario, factor)
+    return None

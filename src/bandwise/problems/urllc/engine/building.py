@@ -112,7 +112,9 @@ def layout_of(scenario: UrllcScenario) -> Layout:
     system["by_length"], system["masked"] = decisions.order == "length", decisions.masked
     system["may_wait"], system["ties_by_seat"] = decisions.may_wait, decisions.ties == "slot"
     longest = replay.longest if replay else max(packets.short[1], packets.long[1])
-    _set_packets(system, scenario, replay.mean_length if replay else packets.mean_length, longest)
+    # These two scale what learners see, so held-out packets must have no part in them.
+    lengths = (replay.mean_length, replay.longest_in_training) if replay else (packets.mean_length, longest)
+    _set_packets(system, scenario, *lengths)
     _set_background(system, scenario)
     queue_places = min(most_waiting(scenario, rate, 12), LONGEST_QUEUE)
     return Layout(
@@ -126,11 +128,14 @@ def layout_of(scenario: UrllcScenario) -> Layout:
 
 
 def scaled(scenario: UrllcScenario, factor: float) -> UrllcScenario:
-    """The scenario with its load multiplied, even if a trace sets the pace."""
+    """The scenario with its load multiplied, even if a trace sets the pace. An illegal load is refused."""
     table = scenario.as_table()
     if scenario.trace:
         table["trace"]["pace"] = "load"
     try:
-        return UrllcScenario.model_validate(table | {"load": factor * layout_of(scenario).load})
+        busier = UrllcScenario.model_validate(table | {"load": factor * layout_of(scenario).load})
     except ValidationError as error:
-        raise InputError(f"The load cannot be multiplied by {factor:g}: {error.errors()[0]['msg']}") from None
+        reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(f"The load cannot be multiplied by {factor:g}: {reason}") from None
+    layout_of(busier)  # checks a trace's rate
+    return busier

@@ -27,6 +27,7 @@ class Replay:
     rate: float
     """Packets a step. Like the load and the mean length, it is that of the training blocks."""
     mean_length: float
+    longest_in_training: int
     longest: int
 
     def place(self, starts: Records, episodes: Sequence[Episode]) -> None:
@@ -58,13 +59,16 @@ def replay_of(scenario: UrllcScenario, trace: UrllcTrace) -> Replay:
     loops = [trace.loop(episode) for episode in (Episode(0, "train", 0), *held_out)]
     packets = np.zeros(sum(len(loop.bits) for loop in loops), TRACED)
     packets["block_steps"] = np.concatenate([loop.bits for loop in loops], dtype=np.float64) / trace.block_size_bits
-    longest = int(max(1, np.ceil(packets["block_steps"].max() / scenario.packets.least_width)))
+    training = packets["block_steps"][: len(loops[0].bits)]
+    longest_in_training, longest = (
+        int(max(1, np.ceil(sizes.max() / scenario.packets.least_width))) for sizes in (training, packets["block_steps"])
+    )
     if longest > LONGEST_PACKET:
         raise InputError(
             f"{trace.file}: its largest packet would last {longest:,} steps, and the limit is {LONGEST_PACKET:,}. "
             "Check trace.unit, or raise trace.block_size or packets.width."
         )
-    mean_length, blocks, power = _mean_demand(scenario, packets["block_steps"][: len(loops[0].bits)])
+    mean_length, blocks, power = _mean_demand(scenario, training)
     captured_rate = scenario.step_s / loops[0].gaps_s.mean()
     captured_load = captured_rate * scenario.load_of(blocks, power)
     speed = scenario.load / captured_load if trace.pace == "load" else 1.0
@@ -77,4 +81,5 @@ def replay_of(scenario: UrllcScenario, trace: UrllcTrace) -> Replay:
     packets["gap"] = np.concatenate(gaps)
     firsts = np.cumsum([0, *map(len, gaps)]).tolist()
     times = [gap.cumsum() for gap in gaps]
-    return Replay(packets, firsts, times, speed, speed * captured_load, speed * captured_rate, mean_length, longest)
+    load, rate = speed * captured_load, speed * captured_rate
+    return Replay(packets, firsts, times, speed, load, rate, mean_length, longest_in_training, longest)

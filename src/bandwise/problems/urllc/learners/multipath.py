@@ -121,7 +121,12 @@ def exit_networks(scenario: UrllcScenario, model: Model) -> tuple[Network, ...]:
                 f"This multipath network was trained with {setting} = {str(stored).lower()}, and fits no other. "
                 f"Add --set {setting}={str(stored).lower()}, or train it again."
             )
-    return tuple(Network.from_arrays(model.arrays, name) for name in NAMES)
+    exits = tuple(Network.from_arrays(model.arrays, name) for name in NAMES)
+    (inputs, _), *_, (_, actions) = _layers(wanted["slots"])
+    # Compiled code trusts these sizes.
+    if any(each.sizes.tolist() != [inputs, *[_UNITS] * depth, actions] for depth, each in enumerate(exits, 1)):
+        raise InputError("The networks of this multipath model do not match its settings. Train it again.")
+    return exits
 
 
 def exit_costs_s(scenario: UrllcScenario) -> Floats:

@@ -72,9 +72,11 @@ def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
 
 def scorer_network(model: Model) -> Network:
     """The network of a stored scorer. It fits any pools, packets and window, though it knows only those it met."""
-    if model.settings.get("features") != list(FEATURES):
-        raise InputError("This model is not a scorer of this version of bandwise. Train it again with `bandwise run`.")
-    return Network.from_arrays(model.arrays, "scorer")
+    if model.settings.get("features") == list(FEATURES):
+        network = Network.from_arrays(model.arrays, "scorer")
+        if (network.sizes[0], network.sizes[-1]) == (SIZES[0], SIZES[-1]):
+            return network
+    raise InputError("This model is not a scorer of this version of bandwise. Train it again with `bandwise run`.")
 
 
 def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
