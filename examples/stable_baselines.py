@@ -21,7 +21,16 @@ PLANS = {
 for problem in sys.argv[1:] or PLANS:
     steps, rules, sizes = PLANS[problem]
     env = gymnasium.make(f"bandwise:bandwise/{problem.capitalize()}-v0")
-    model = PPO("MlpPolicy", env, seed=0).learn(steps)
+    # The same seed gives the same first weights. Even those may beat a rule, so only a gain on them is learning.
+    models = {"untrained": PPO("MlpPolicy", env, seed=0), "trained": PPO("MlpPolicy", env, seed=0).learn(steps)}
     # PPO ignores masks. The environment repaired what it chose, and `compare` would refuse it unless told to do so too.
-    policy = model if problem == "slicing" else Repaired(model)
-    print(bandwise.compare(problem, [policy, *rules], **sizes).verdict.sentence)
+    policies = {name: model if problem == "slicing" else Repaired(model) for name, model in models.items()}
+    comparison = bandwise.compare(problem, [policies, *rules], **sizes)
+    headline = comparison.columns[0]
+    print(f"{problem}: trained has {headline} = {comparison.policies['trained'][headline].mean:.3g}")
+    for other in "untrained", *rules:
+        change = comparison.relative_change("trained", other)
+        print(
+            f"  against {other}, {comparison.policies[other][headline].mean:.3g}: "
+            f"{change.mean:+.0%} ({change.low:+.0%} to {change.high:+.0%})"
+        )
