@@ -13,8 +13,12 @@ from bandwise.core.jit import kernel
 from bandwise.callee import factor
 
 @kernel
+def three():
+    return factor()
+
+@kernel
 def scaled(x):
-    return factor() * x
+    return three() * x
 """
 CALLEE = "from bandwise.core.jit import inline\n\n@inline\ndef factor():\n    return {}\n"
 COMMAND = [sys.executable, "-B", "-c", "from bandwise.caller import scaled; print(scaled(2), scaled(0.5))"]
@@ -49,3 +53,21 @@ def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):
     (tmp_path / "file").touch()
     assert start(package, tmp_path / "file" / "cache").communicate()[0] == "6 1.5\n"
     assert not list(package.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize(
+    ("files", "damage"),
+    [
+        ("*scaled*.nbi", lambda old: old[: len(old) // 2]),
+        ("*.2.nbc", lambda old: b""),
+        ("*scaled*.1.nbc", lambda old: old[:200] + bytes(800) + old[1000:]),
+    ],
+    ids=["short index", "empty data", "zeroed machine code"],
+)
+def test_a_damaged_cache_is_compiled_again_and_then_kept(package, tmp_path, files, damage):
+    start(package, tmp_path / "cache").communicate()
+    (path,) = (tmp_path / "cache").rglob(files)
+    path.write_bytes(damage(path.read_bytes()))
+    printed, notes = start(package, tmp_path / "cache").communicate()
+    assert (printed, "Compiling" in notes) == ("6 1.5\n", True)
+    assert start(package, tmp_path / "cache").communicate() == ("6 1.5\n", "")

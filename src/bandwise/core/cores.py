@@ -14,11 +14,15 @@ from bandwise.core.errors import InputError
 MOST_JOBS = 1024
 
 
-class _Cores:
-    """A semaphore that serves in order of arrival. Python's own lets the thread that just left straight back in."""
+class Cores:
+    """The cores of one piece of work, and of all the work nested in it.
+
+    It is a semaphore that serves in order of arrival. Python's own lets the thread that just left straight back in.
+    """
 
     def __init__(self, count: int) -> None:
-        self.count = self._free = count
+        self.interrupted = False
+        self._free = count
         self._queue: deque[threading.Event] = deque()
         self._changing = threading.Lock()
 
@@ -38,13 +42,9 @@ class _Cores:
                 self._free += 1
 
 
-_chosen: contextvars.ContextVar[_Cores | None] = contextvars.ContextVar("chosen cores", default=None)
-_held: contextvars.ContextVar[_Cores | None] = contextvars.ContextVar("held core", default=None)
-
-
-@functools.cache
-def _all_cores() -> _Cores:
-    return _Cores(int(joblib.cpu_count()))
+_chosen: contextvars.ContextVar[int | None] = contextvars.ContextVar("chosen jobs", default=None)
+_held: contextvars.ContextVar[Cores | None] = contextvars.ContextVar("held core", default=None)
+_core_count = functools.cache(joblib.cpu_count)
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def using_jobs(jobs: int | None) -> Iterator[None]:
     """Use this many cores inside the block. `None` keeps the setting, which starts as all of them."""
     if jobs is not None and not 1 <= jobs <= MOST_JOBS:
         raise InputError(f"--jobs is {jobs}. Give 1 to {MOST_JOBS}, or leave it out to use every core.")
-    token = _chosen.set(_Cores(jobs) if jobs else _chosen.get())
+    token = _chosen.set(jobs or _chosen.get())
     try:
         yield
     finally:
@@ -61,13 +61,24 @@ def using_jobs(jobs: int | None) -> Iterator[None]:
 
 def job_count() -> int:
     """How many cores may be used here."""
-    return (_chosen.get() or _all_cores()).count
+    return _chosen.get() or int(_core_count())
+
+
+def cores_here() -> Cores:
+    """Those of the work that this thread is part of, or else new ones. So interrupted work holds up no later work."""
+    return _held.get() or Cores(job_count())
+
+
+def stop_if_interrupted() -> None:
+    """Raise `KeyboardInterrupt` if this thread's work was interrupted. Python raises it in the main thread only."""
+    cores = _held.get()
+    if cores and cores.interrupted:
+        raise KeyboardInterrupt
 
 
 @contextmanager
-def on_a_core() -> Iterator[None]:
+def on_a_core(cores: Cores) -> Iterator[None]:
     """Wait for a core, and keep it for the block."""
-    cores = _chosen.get() or _all_cores()
     cores.take()
     token = _held.set(cores)
     try:
@@ -94,6 +105,7 @@ def take_turns() -> None:
     """Let waiting work go first. A long loop calls this, so that three such loops on two cores end together."""
     with off_the_core():
         pass
+    stop_if_interrupted()
 
 
 @contextmanager

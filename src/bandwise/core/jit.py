@@ -19,6 +19,8 @@ import numba
 import platformdirs
 from filelock import FileLock
 
+from bandwise.core.cores import stop_if_interrupted
+from bandwise.core.files import sha256_of
 from bandwise.core.progress import note_once
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -47,30 +49,64 @@ def kernel(function: F) -> F:
     """Compile an entry point on first use, and keep the result on disk where there is a place for it."""
     folder = _cache_folder(Path(function.__code__.co_filename))
     if folder is None:
-        return cast(F, numba.njit(**_OPTIONS)(function))
+        return cast(F, _interruptible(numba.njit(**_OPTIONS)(function)))
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
-    _guard(compiled._cache, FileLock(folder / "lock"))
-    return cast(F, compiled)
+    _guard(compiled._cache, folder / "lock")
+    return cast(F, _interruptible(compiled))
 
 
-def _guard(cache: Any, lock: FileLock) -> None:
-    """Numba updates a cache's index and its data in two moves, so other processes must wait between them."""
+def _interruptible(compiled: Any) -> Any:
+    """Every long loop calls some kernel, so this is where threads learn of Ctrl-C."""
+
+    @functools.wraps(compiled.py_func)
+    def call(*arguments: object, **named: object) -> object:
+        stop_if_interrupted()
+        return compiled(*arguments, **named)
+
+    # With this, compiled code can call the kernel too.
+    call._numba_type_ = compiled._numba_type_  # type: ignore[attr-defined]
+    return call
+
+
+def _guard(cache: Any, lock: Path) -> None:
+    """Let Numba read a kernel's files only as it wrote them. It would run damaged machine code.
+
+    It updates their index and their data in two moves, so other processes must wait between them. Each use makes its
+    own `FileLock`, since one does not work after a fork.
+    """
     load, save = cache.load_overload, cache.save_overload
+    folder, stem = Path(cache.cache_path), cache._impl.filename_base
+    record = folder / f"{stem}.sha256"
+
+    def files() -> list[Path]:
+        return sorted(folder.glob(f"{stem}.*nb[ic]"))
+
+    def hashes() -> bytes:
+        return " ".join(map(sha256_of, files())).encode()
+
+    def discard_if_damaged() -> None:
+        if not record.exists() or record.read_bytes() != hashes():
+            for path in files():
+                path.unlink()
 
     def load_or_announce(*signature_and_context: object) -> object:
-        with lock:
+        found = None
+        with suppress(OSError), FileLock(lock):
+            discard_if_damaged()
             found = load(*signature_and_context)
         if found is None:
             note_once("Compiling. This happens once; later runs start at once.")
         return found
 
     def save_if_there_is_room(*signature_and_code: object) -> None:
-        with suppress(OSError), lock:
+        with suppress(OSError), FileLock(lock):
+            discard_if_damaged()
             save(*signature_and_code)
+            record.write_bytes(hashes())
 
     cache.load_overload, cache.save_overload = load_or_announce, save_if_there_is_room
 

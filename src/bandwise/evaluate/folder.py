@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from bandwise.contract.method import Role
 from bandwise.core.arrays import Array
+from bandwise.core.cores import stop_if_interrupted
 from bandwise.core.errors import InputError
 from bandwise.core.files import sha256_of, write_atomically
 from bandwise.core.progress import note
@@ -48,6 +49,7 @@ class Folder:
                 note(f"{path} is damaged, so it is computed again.")
         buffer = io.BytesIO()
         named: dict[str, Any] = dict(compute())
+        stop_if_interrupted()  # the folder is no longer locked then
         np.savez_compressed(buffer, allow_pickle=False, **named)
         write_atomically(path, buffer.getvalue())
         return read_arrays(path)
