@@ -1,6 +1,7 @@
 """One run of a sweep, with all that it needs, so that a worker shares no disk with us."""
 
 import hashlib
+import os
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -79,10 +80,15 @@ def failed(job: Job, error: BaseException | str) -> Done:
     return Done(job.number, {}, {}, reason)
 
 
+def scratch_prefix() -> str:
+    """How the names of this process's scratch folders begin."""
+    return f"bandwise-{os.getpid()}-"
+
+
 def run_job(job: Job, cargo: Cargo | bytes, threads: int = 1) -> Done:
     """Do one job in a scratch folder. Whatever goes wrong is its result, so that the others go on."""
     try:
-        with tempfile.TemporaryDirectory(prefix="bandwise-") as scratch, using_jobs(threads):
+        with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch, using_jobs(threads):
             return _run(job, cloudpickle.loads(cargo) if isinstance(cargo, bytes) else cargo, Path(scratch))
     except (Exception, SystemExit) as error:
         return failed(job, error)

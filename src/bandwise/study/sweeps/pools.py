@@ -1,9 +1,15 @@
 """Where jobs run: in this process, in others on this machine, or on a Dask cluster. Results come as they finish."""
 
 import io
+import os
+import shutil
+import tempfile
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -11,9 +17,10 @@ import joblib
 from bandwise.core.cores import job_count
 from bandwise.core.errors import InputError, import_extra
 from bandwise.core.progress import note
-from bandwise.study.sweeps.jobs import Cargo, Done, Job, failed, run_job
+from bandwise.study.sweeps.jobs import Cargo, Done, Job, failed, run_job, scratch_prefix
 
 _CONNECT_S = 4
+_WATCH_S = 0.2
 
 
 def on_this_machine(jobs: Sequence[Job], cargo: Cargo) -> Iterator[Done]:
@@ -25,7 +32,15 @@ def on_this_machine(jobs: Sequence[Job], cargo: Cargo) -> Iterator[Done]:
     packed, left = cargo.packed(), {job.number: job for job in jobs}
 
     def attempt(some: Sequence[Job]) -> Iterator[Done]:
-        parallel = joblib.Parallel(processes, "loky", "generator_unordered", pre_dispatch="n_jobs", batch_size=1)
+        parallel = joblib.Parallel(
+            processes,
+            "loky",
+            "generator_unordered",
+            pre_dispatch="n_jobs",
+            batch_size=1,
+            initializer=_end_with,
+            initargs=(os.getpid(),),
+        )
         for done in parallel(joblib.delayed(_quietly)(job, packed, job_count() // processes) for job in some):
             del left[done.number]
             yield done
@@ -40,6 +55,19 @@ def on_this_machine(jobs: Sequence[Job], cargo: Cargo) -> Iterator[Done]:
                     yield from attempt([job])
                 except BrokenExecutor:
                     yield failed(left.pop(job.number), "Its process died, perhaps for want of memory.")
+
+
+def _end_with(parent: int) -> None:
+    """Make a worker end when its parent does. A parent that is killed cannot end its workers itself."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_S)
+        for scratch in Path(tempfile.gettempdir()).glob(f"{scratch_prefix()}*"):
+            shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _quietly(job: Job, cargo: bytes, threads: int) -> Done:
