@@ -103,3 +103,16 @@ def test_a_pickle_in_a_checkpoint_is_never_loaded(tmp_path):
     np.savez(tmp_path / "model.npz", weights=np.array([print], object))
     with pytest.raises(bandwise.InputError, match="damaged"):
         read_arrays(tmp_path / "model.npz")
+
+
+def test_an_output_that_takes_only_ascii_gets_every_answer_and_error(clean_slate):
+    def run(*words):
+        environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+        return subprocess.run([sys.executable, "-m", "bandwise", *words], env=environment, capture_output=True)
+
+    done = run("compare", "urllc", "--policy", "sff", "--episodes", "2", "--steps", "50", "--out", "caf\u00e9")
+    assert done.returncode == 0, done.stderr
+    assert b" us " in done.stdout
+    assert rb"caf\xe9/report.html" in done.stdout
+    refused = run("report", os.fsdecode(b"\xff"))
+    assert (refused.returncode, refused.stderr[:8]) == (2, b"\xff is not")

@@ -1,7 +1,9 @@
 """The `bandwise` program: its commands, and how each kind of failure ends."""
 
 import atexit
+import codecs
 import gc
+import io
 import os
 import sys
 
@@ -53,6 +55,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     # A thread that comes back from compiled code would otherwise wait 5 ms for one that is running Python.
     sys.setswitchinterval(2e-4)
+    codecs.register_error("bandwise", _spelled_out)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="bandwise")
     try:
         app()
     except InputError as error:
@@ -63,6 +69,17 @@ def main() -> None:
         if ending.code == _INTERRUPTED:
             _stop(_INTERRUPTED, f"Interrupted. {_RESUME}")
         raise
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str | bytes, int]:
+    """What to print for a character that the output's encoding lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    if character == "\N{MICRO SIGN}":
+        return "u", error.start + 1
+    # Python holds a byte of a file's name that it could not decode as one of these, and the byte can be pasted.
+    handler = "surrogateescape" if "\udc80" <= character <= "\udcff" else "backslashreplace"
+    return character.encode("ascii", handler), error.start + 1
 
 
 def _stop(code: int, message: str) -> None:
