@@ -18,3 +18,11 @@ Records: TypeAlias = Any
 def record_type(**fields: Any) -> np.dtype[np.void]:
     """An aligned structured type. Kernels pass its elements by pointer, which keeps registers free."""
     return np.dtype(list(fields.items()), align=True)
+
+
+def as_array(value: object) -> Array:
+    """A user's value as an array. Lists of unequal lengths become one object, which no check takes for numbers."""
+    try:
+        return np.asarray(value)
+    except ValueError:
+        return np.array(repr(value), object)

@@ -1,11 +1,13 @@
 """What the three views share: a scenario, its simulator, and the episodes that each lane goes through."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from bandwise.contract.outcome import Outcome
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Bools, Floats
 from bandwise.core.episodes import Episode
@@ -33,6 +35,14 @@ class Transition(NamedTuple):
 
 
 Reward = Callable[[Transition], Any]
+
+
+def whole_number(name: str, value: Any) -> int:
+    """Any integer as Python's own, which is the only kind that Gymnasium takes."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise InputError(f"{name} is {value!r}. Give a whole number.") from None
 
 
 class Lanes:
@@ -76,7 +86,7 @@ class Lanes:
         """Begin each lane's next episode or, given a seed, the first episode of that seed."""
         for lane, seed in zip(lanes, seeds, strict=True):
             if seed is not None or lane not in self.episodes:
-                drawn = int(np.random.default_rng().integers(2**63) if seed is None else seed)
+                drawn = int(np.random.default_rng().integers(2**63)) if seed is None else whole_number("seed", seed)
                 self.episodes[lane] = Episode(drawn, self._split, -1)
         for _ in range(_MOST_EMPTY_EPISODES):
             for lane in lanes:
@@ -112,9 +122,15 @@ class Lanes:
             raise InputError("Your reward returned something other than a finite number. Return one at every step.")
         return rewards
 
+    def _outcome(self, lane: int) -> Outcome:
+        count = len(self.shown.terminated)
+        if lane not in range(count):
+            raise InputError(f"There is no environment number {lane}. Give 0 to {count - 1}.")
+        return self.simulator.outcome(lane)
+
     def metrics(self, lane: int) -> dict[str, float]:
         """The problem's metrics over a lane's episode so far."""
-        return {name: total / count for name, (total, count) in self.simulator.outcome(lane).tallies.items() if count}
+        return {name: total / count for name, (total, count) in self._outcome(lane).tallies.items() if count}
 
     def picture(self, lane: int) -> Array:
         """The problem's picture of a lane's episode so far: [row, column, RGB]."""
@@ -122,7 +138,7 @@ class Lanes:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(8, 4.8), dpi=100, layout="constrained")
-        self._problem.draw(figure, self.scenario, self.simulator.outcome(lane).timeline)
+        self._problem.draw(figure, self.scenario, self._outcome(lane).timeline)
         canvas: Any = FigureCanvasAgg(figure)
         canvas.draw()
         return np.array(canvas.buffer_rgba())[..., :3].copy()

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bandwise.contract.actions import Actions, Shares
+from bandwise.contract.actions import Actions, Choice, Shares
 from bandwise.contract.method import Model
 from bandwise.contract.outcome import Outcome
 from bandwise.contract.scenario import Scenario
 from bandwise.contract.simulator import Simulator
-from bandwise.core.arrays import Bools, Floats
+from bandwise.core.arrays import Array, Bools, Floats, as_array
 from bandwise.core.cores import holding
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
@@ -67,15 +67,28 @@ def _play_episode(name: str, policy: Any, scenario: Scenario, simulator: Simulat
     with blaming(name):
         act = _started(policy, Task(scenario, simulator.features, kind, episode.generator("policy")), simulator)
         while not (step.terminated[0] or step.truncated[0]):
-            action = np.asarray(act(step.observation[0].copy(), step.mask[0].copy()))
-            if fault := kind.fault(action, step.mask[0]) if action.dtype.kind in "biuf" else "it is not numbers":
+            action, mask = as_array(act(step.observation[0].copy(), step.mask[0].copy())), step.mask[0]
+            if fault := kind.fault(action, mask) if action.dtype.kind in "biuf" else "it is not numbers":
                 shown = " ".join(np.array2string(action, separator=", ", threshold=20).split())
+                advice = (
+                    "Mend it, or wrap it in bandwise.envs.Repaired to repair actions as environments do"
+                    if _can_be_repaired(action, kind, mask)
+                    else f"Return numbers of shape {_action_shape(kind, mask)}"
+                )
                 raise InputError(
                     f"{name} chose the infeasible action {shown} at decision {decision} of episode {episode.number}: "
-                    f"{fault}. Mend it, or wrap it in bandwise.envs.Repaired to repair actions as environments do."
+                    f"{fault}. {advice}."
                 )
             step, decision = simulator.step(action[None]), decision + 1
     return simulator.outcome(0)
+
+
+def _action_shape(kind: Actions, mask: Bools) -> tuple[int, ...]:
+    return () if isinstance(kind, Choice) else mask.shape
+
+
+def _can_be_repaired(action: Array, kind: Actions, mask: Bools) -> bool:
+    return action.dtype.kind in "biuf" and action.shape == _action_shape(kind, mask)
 
 
 def _started(policy: Any, task: Task, simulator: Simulator) -> Act:
@@ -94,8 +107,12 @@ def _started(policy: Any, task: Task, simulator: Simulator) -> Act:
 
 def _repairing(act: Act, kind: Actions) -> Act:
     def repair(observation: Floats, mask: Bools) -> Any:
-        action = np.asarray(act(observation, mask.copy()))
-        return action if kind.fault(action, mask) is None else kind.repair(action[None], mask[None])[0]
+        action = as_array(act(observation, mask.copy()))
+        if not _can_be_repaired(action, kind, mask) or kind.fault(action, mask) is None:
+            return action
+        if isinstance(kind, Choice) and np.isnan(action):
+            action = np.array(kind.count)
+        return kind.repair(action[None], mask[None])[0]
 
     return repair
 
@@ -119,9 +136,9 @@ def _predicting(agent: Any, simulator: Simulator) -> Act:
         if memory is not None:
             extra["state"] = memory
         action, memory = agent.predict(observation.ravel(), deterministic=True, **extra)
-        action = np.asarray(action)
-        if isinstance(kind, Shares):
-            return decoded(kind, action[None], mask[None])[0][0] if np.isfinite(action).all() else action
-        return action.reshape(mask.shape) if mask.ndim > 1 else action
+        action = as_array(action)
+        if isinstance(kind, Shares) and _can_be_repaired(action, kind, mask) and np.isfinite(action).all():
+            return decoded(kind, action[None], mask[None])[0][0]
+        return action.reshape(mask.shape) if mask.ndim > 1 and action.size == mask.size else action
 
     return act

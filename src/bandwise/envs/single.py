@@ -7,7 +7,7 @@ import numpy as np
 
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Bools, Floats
-from bandwise.envs.lanes import METADATA, Lanes
+from bandwise.envs.lanes import METADATA, Lanes, whole_number
 from bandwise.envs.spaces import option_mask
 from bandwise.problems.loading import ScenarioSource
 
@@ -36,7 +36,7 @@ class Env(gymnasium.Env[Array, Any]):
         self.render_mode = render_mode
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
-        super().reset(seed=seed)
+        super().reset(seed=None if seed is None else whole_number("seed", seed))
         step = self.lanes.start([0], [seed])
         return step.observation.flatten(), _info(step, False, 0)
 

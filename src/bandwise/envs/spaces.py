@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from bandwise.contract.actions import Actions, Shares, Switches
 from bandwise.contract.simulator import Simulator
-from bandwise.core.arrays import Array, Bools, Floats, Ints
+from bandwise.core.arrays import Array, Bools, Floats, Ints, as_array
 from bandwise.core.errors import InputError
 from bandwise.core.jit import kernel
 
@@ -31,7 +31,7 @@ def flat_spaces(simulator: Simulator) -> tuple[spaces.Box, spaces.Space[Any]]:
 
 def checked(actions: Any, shape: tuple[int, ...]) -> Array:
     """Actions as an array. Numbers can be repaired; the wrong count of them, or text, cannot."""
-    array = np.asarray(actions)
+    array = as_array(actions)
     if array.shape != shape or array.dtype.kind not in "biuf":
         raise InputError(f"The action is {array.dtype} of shape {array.shape}. Give numbers of shape {shape}.")
     return array
@@ -49,7 +49,8 @@ def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
         actions = actions.reshape(masks.shape)
         switches = kind.repair(actions, masks)
         return switches, (switches != actions).any(axis=2)
-    options = kind.repair(np.nan_to_num(actions) if actions.dtype.kind == "f" else actions, masks)
+    # `fmin` turns NaN into an option past the last.
+    options = kind.repair(np.fmin(actions, kind.count) if actions.dtype.kind == "f" else actions, masks)
     return options, options != actions
 
 
