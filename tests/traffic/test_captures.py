@@ -115,3 +115,13 @@ def test_each_interface_has_its_own_link_type_resolution_and_offset(saved, order
     assert found.series.times_s.tolist() == [0, 1, 2.5, 4]
     assert (found.total, "3 interfaces" in found.notes[0]) == (100 + 3 * 86, True)
     assert trace(path, "packets", where={"interface": 2}).rows == 1
+
+
+@pytest.mark.parametrize("header", [b"\x00\x21", b"\xff\x03\x00\x21"])
+def test_a_point_to_point_link_shows_its_directions(saved, header):
+    packets = [(0, ms, header + user_packet(100, *(SERVER, UE)[:: (-1) ** ms])) for ms in range(6)]
+    assert "both directions" in trace(saved(section([(9, 3, 0)], packets)), "packets").problem
+
+
+def test_frames_with_no_ip_address_are_noted(saved):
+    assert "direction is not checked" in trace(saved(capture([bytes(90)] * 4)), "packets").notes[0]

@@ -25,6 +25,7 @@ CALL = packets("src,dst,protocol", *[f"{UE},{SERVER},UDP,60", f"{SERVER},{UE},UD
     [
         CALL,
         packets("ip.src,ip.dst", *[f"{SERVER},{UE},900"] * 500, f"{UE},{SERVER},60"),
+        packets("src,dst", *[",,60"] * 400, f"{SERVER},{UE},900", f"{UE},{SERVER},60"),
         packets("a,b", *[f"{SERVER},{UE},900", f"{UE},{SERVER},60"] * 3),
         packets("Source", *[f"{SERVER},900", f"{UE},60"] * 3),
         packets("from,to", *["1,2,900", "2,1,60"] * 3),

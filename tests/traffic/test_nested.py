@@ -39,6 +39,8 @@ SHAPES = {
     "records keyed by time": json.dumps({time: {"load": load} for time, load in PAIRS}),
     "columns keyed by row": json.dumps({"time": dict(enumerate(TIMES)), "load": dict(enumerate(LOADS))}),
     "a labelled series": json.dumps({"result": [{"metric": {"cell": "a"}, "values": [[t, str(v)] for t, v in PAIRS]}]}),
+    "a warning first": "warning: UDP block size exceeds TCP MSS\n" + json.dumps(ROWS),
+    "comments": "# cell 7\n" + lines(ROWS[:2]) + "// restarted\n" + lines(ROWS[2:]),
     "UTF-16": json.dumps(ROWS).encode("utf-16"),
     "gzip": gzip.compress(lines(ROWS).encode()),
 }

@@ -145,3 +145,14 @@ def test_a_long_packet_trace_has_a_busy_hour(saved):
 def test_the_printed_line_keeps_the_unit(saved, name, options):
     line = trace(saved(quarters(name)), **options).scenario_line
     assert LoadFile.model_validate(tomllib.loads(line)["profile"]).read().unit_bps == pytest.approx(8e9 / 900)
+
+
+def test_a_counters_rise_over_an_outage_is_left_out(saved):
+    times = [0, 1, 2, 3, 60, 61, 62]
+    curve = trace(saved(["t_min,bytes", *(f"{time},{time * 60}" for time in times)]), cumulative=True).series
+    assert curve.times_s.tolist() == [0, 60, 120, 3600, 3660]
+
+
+def test_intervals_that_would_fill_too_many_rows_are_refused(saved):
+    times = [*range(20), *range(10**7, 10**8, 10**7)]
+    assert "which is the limit" in trace(saved(["t_s,MB", *(f"{time},1" for time in times)])).problem

@@ -31,12 +31,14 @@ def busy_hour(series: Curve | Packets) -> BusyHour | None:
     rows = round(HOUR_S / curve.row_s)
     if curve.unit_bps is None or curve.row_s > 1.01 * HOUR_S or rows > len(curve.values):
         return None
-    totals = np.cumsum(np.append(0.0, curve.values))
-    gaps = np.cumsum(np.append(False, np.diff(curve.times_s) > 1.5 * curve.row_s))
-    whole = gaps[rows - 1 :] == gaps[: len(gaps) - rows + 1]
-    if not whole.any():
+    totals = np.cumsum(curve.values)
+    hours = totals[rows - 1 :].copy()
+    hours[1:] -= totals[:-rows]
+    gaps = np.flatnonzero(curve.times_s[1:] - curve.times_s[:-1] > 1.5 * curve.row_s)
+    for gap in gaps:
+        hours[max(gap - rows + 2, 0) : gap + 1] = -1
+    if hours.max() < 0:
         return None
-    hours = np.where(whole, totals[rows:] - totals[:-rows], -1)
     first = int(np.argmax(hours >= hours.max() * (1 - 1e-9)))  # so that rounding does not choose among equals
     return BusyHour(float(curve.times_s[first]), float(curve.values[first : first + rows].mean()) * curve.unit_bps)
 

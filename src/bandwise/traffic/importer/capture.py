@@ -28,14 +28,10 @@ _COLUMNS = {
     "tunnel_destination": pl.String,
     "teid": pl.Int64,
 }
+_PPP = 9
 # By the link types of tcpdump.org/linktypes.html. Any other is tried as bare IP.
-_LINKS = {
-    0: dpkt.loopback.Loopback,
-    1: dpkt.ethernet.Ethernet,
-    108: dpkt.loopback.Loopback,
-    113: dpkt.sll.SLL,
-    276: dpkt.sll2.SLL2,
-}
+_LINKS = {0: dpkt.loopback.Loopback, 1: dpkt.ethernet.Ethernet, 113: dpkt.sll.SLL, 276: dpkt.sll2.SLL2}
+_BY_VERSION = {4: dpkt.ip.IP, 6: dpkt.ip6.IP6}
 _DAMAGE = (dpkt.Error, ValueError, IndexError, struct.error)
 _NO_TUNNEL = (None, None, None)
 _FRAGMENT_LIFE_S = 1.0  # a busy tunnel soon uses the same fragment number again
@@ -51,7 +47,7 @@ def read_capture(path: Path, content: bytes) -> Table:
     later_parts: dict[int, object] = {}
     try:
         for frame in frames(content):
-            packet = _ip_packet(frame.data, _LINKS.get(frame.link_type))
+            packet = _ip_packet(frame.data, frame.link_type)
             payload = None if packet is None else payload_of(packet.data)
             if packet is not None and (fragment := fragment_of(packet)):
                 datagram, first = (frame.interface, fragment[0]), fragment[1]
@@ -82,6 +78,8 @@ def _notes(body: pl.DataFrame) -> list[str]:
     notes = []
     if tunnelled := body["teid"].count():
         notes.append(f"Opened the GTP-U tunnel of {counted(tunnelled, 'packet')}, for the inner length and addresses.")
+    if 2 * (unknown := body["source"].null_count()) > body.height:
+        notes.append(f"No IP address was found in {counted(unknown, 'packet')}, so their direction is not checked.")
     if (interfaces := body["interface"].n_unique()) > 1:
         notes.append(
             f"The capture has {interfaces} interfaces. If a packet crosses several, it is counted on each, "
@@ -100,11 +98,14 @@ def _row(frame: Frame, packet: Any, payload: Payload | None) -> Row:
     return frame.time_s, payload.size_bytes, *ends, frame.interface, *tunnel[:2], payload.teid
 
 
-def _ip_packet(data: bytes, link: Any) -> Any:
+def _ip_packet(data: bytes, link_type: int | None) -> Any:
     """The IPv4 or IPv6 packet in a frame, or `None`."""
+    if link_type == _PPP:  # ns-3 leaves out the address and control bytes, which dpkt expects
+        data = data.removeprefix(b"\xff\x03")[2:]
+    link = _LINKS.get(link_type) if link_type is not None else None
     try:
-        packet = link(data).data if link else (dpkt.ip6.IP6 if data[0] >> 4 == 6 else dpkt.ip.IP)(data)
-    except (*_DAMAGE, AttributeError):
+        packet = link(data).data if link else _BY_VERSION[data[0] >> 4](data)
+    except (*_DAMAGE, AttributeError, KeyError):
         return None
     return packet if isinstance(packet, dpkt.ip.IP | dpkt.ip6.IP6) else None
 

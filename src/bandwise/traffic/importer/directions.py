@@ -39,7 +39,7 @@ def find_directions(table: Table, source: TraceFile, taken: set[int | None]) -> 
     """The columns that must be read to know that the rows go one way. `taken` hold the times and sizes."""
     if source.kind != "packets" or source.combine:
         return Directions()
-    free = [index for index in range(len(table.names)) if index not in taken and any(table.head[index])]
+    free = sorted(set(range(len(table.names))) - taken, key=lambda index: (not any(table.head[index]), index))
     marks = tuple(index for index in free if _names_direction(table, index))
     ports = [index for index in free if plain(table.names[index]).endswith("port")]
     hosts = [index for index in free if index not in ports]
@@ -47,7 +47,7 @@ def find_directions(table: Table, source: TraceFile, taken: set[int | None]) -> 
     addresses = [index for index in free if is_address(table, index)]
     if (sender is None or receiver is None) and len(addresses) > 1:
         sender, receiver = addresses[:2]
-    if ports and sender is not None and receiver is not None and table.head[sender] == table.head[receiver]:
+    if ports and sender is not None and receiver is not None and _same_hosts(table, sender, receiver):
         # On a loopback interface only the ports tell the two ends apart.
         sender, receiver = _end(table, ports, _SENDER), _end(table, ports, _RECEIVER)
     if {sender, receiver} & {table.index(column, "where") for column in source.where}:
@@ -111,6 +111,10 @@ def _end(table: Table, columns: list[int], side: set[str]) -> int | None:
     named = [index for index in columns if words[index] & side]
     addresses = (index for index in named if is_address(table, index))
     return next(addresses, next((index for index in named if words[index] <= side | _BESIDE_ENDS), None))
+
+
+def _same_hosts(table: Table, sender: int, receiver: int) -> bool:
+    return any(table.head[sender]) and table.head[sender] == table.head[receiver]
 
 
 def _is_constant(cells: pl.Series) -> bool:

@@ -15,7 +15,7 @@ import polars as pl
 from bandwise.core.errors import InputError
 from bandwise.traffic.importer.counters import read_counters
 from bandwise.traffic.importer.delimited import HEAD_BYTES, read_delimited
-from bandwise.traffic.importer.nested import read_json
+from bandwise.traffic.importer.nested import BETWEEN, read_json
 from bandwise.traffic.importer.table import LINE, MOST_COLUMNS, MOST_ROWS, READ_ERRORS, Table
 from bandwise.traffic.importer.words import quoted
 
@@ -26,7 +26,7 @@ MOST_NESTED_BYTES = 256 << 20
 _PACKERS = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma} | {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _CAPTURES = (b"\xa1\xb2\xc3\xd4", b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\x3c\x4d", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n")
-_JSON = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"]|[-+.\deE]+\s*,)')
+_JSON = re.compile(BETWEEN.encode() + rb'(\{\s*["}]|\[\s*([\[\]{"]|[-+.\deE]+\s*,))')
 _XML = re.compile(rb"<(\?xml|!|(\w+:)?meas(Collec|Data)File)")
 
 

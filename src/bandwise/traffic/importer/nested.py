@@ -15,7 +15,9 @@ from bandwise.traffic.importer.words import is_figure, is_word
 
 # Numbers stay as they were written, and are then read like those of any other file.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-_BETWEEN = re.compile(r"[\s,]*")
+# What may stand around the documents: comments, and the warnings that iperf3 prints before its JSON.
+BETWEEN = r"(?:\s|(?:#|//|```|(?i:warning:)).*)*+"
+_BETWEEN = re.compile(f",?{BETWEEN}")
 _LITERALS = {True: "true", False: "false", None: None}
 
 
@@ -45,7 +47,7 @@ def _documents(path: Path, text: str) -> tuple[list[Any], tuple[str, ...]]:
             document, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             if len(documents) > 1 and "\n" not in text[start:].strip():
-                return documents, ("The last line is cut short, and is left out.",)
+                return documents, ("The last line is cut short or damaged, and is left out.",)
             raise InputError(
                 f"{path}, line {error.lineno}: it cannot be read as JSON at column {error.colno}: {error.msg}. "
                 "Fix that place, or export the file again."

@@ -67,8 +67,8 @@ def _looks_linear(samples: Samples) -> bool:
     """A ratio is never negative. Read as dB it is either too high for a real link, or has a long upper tail."""
     if np.nanmin(samples.values) < 0:
         return False
-    some = samples.values[~np.isnan(samples.values)]
-    some = some[:: len(some) // 100_000 + 1]
+    some = samples.values[~np.isnan(samples.values)] if samples.missing else samples.values
+    some = some[:: len(some) // 10_000 + 1]
     median, upper = np.quantile(some, (0.5, 0.9))
     skewed = some.min() > 0 and some.mean() > 1.5 * median
     return bool(upper > _RARE_DB or skewed or {plain(name) for name in samples.table.names} >= _NS3_COLUMNS)
