@@ -104,6 +104,15 @@ def test_an_snr_that_the_phone_never_measured_points_to_the_cqi(saved, placehold
         ChannelLog(file=path, value="SNR").read()
 
 
+def test_an_snr_that_is_always_zero_is_refused_even_with_no_cqi_beside_it(saved):
+    with pytest.raises(InputError, match="is always 0"):
+        trace(saved(seconds("SNR (dB)", *[0] * 12)), "channel")
+
+
+def test_a_drive_tests_compass_direction_is_not_a_set_of_series(saved):
+    assert trace(saved(seconds("Direction,CQI", *["90,9", "95,9", "100,8"] * 5)), "channel").problem is None
+
+
 def test_a_steady_channel_is_still_a_channel(saved):
     assert trace(saved(seconds("SNR,CQI", *["18,12"] * 12)), "channel", value="SNR").problem is None
 

@@ -221,6 +221,17 @@ def test_a_workbooks_durations_run_past_24_hours(tmp_path, shown_as, first_h):
     assert trace(tmp_path / "load.xlsx").series.times_s.tolist() == [6 * 3600 * row for row in range(9)]
 
 
+def test_an_opendocument_sheets_durations_run_past_24_hours(tmp_path):
+    cell = '<table:table-cell office:value-type="{}" office:{}value="{}"/>'.format
+    cells = (cell("time", "time-", f"PT{hour:02}H30M00S") + cell("float", "", 5) for hour in range(6, 60, 6))
+    sheet = "".join(f"<table:table-row>{row}</table:table-row>" for row in cells)
+    with zipfile.ZipFile(tmp_path / "load.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<office:body><table:table table:name="a">{sheet}</table:table></office:body>')
+    assert facts(trace(tmp_path / "load.ods")) == (9, 0, 48 * 3600, 45)
+
+
 def frame_from(sender, size):
     udp = dpkt.udp.UDP(sport=5000, dport=443, data=bytes(size - 42))
     return bytes(dpkt.ethernet.Ethernet(data=dpkt.ip.IP(src=bytes([10, 0, 0, sender]), dst=bytes(4), p=17, data=udp)))

@@ -156,3 +156,9 @@ def test_a_counters_rise_over_an_outage_is_left_out(saved):
 def test_intervals_that_would_fill_too_many_rows_are_refused(saved):
     times = [*range(20), *range(10**7, 10**8, 10**7)]
     assert "which is the limit" in trace(saved(["t_s,MB", *(f"{time},1" for time in times)])).problem
+
+
+def test_steps_that_jitter_keep_the_mean_rate(saved):
+    # Steps of 10, 10 and 11.5 s are 10.5 s on average, and each brings 21 Mbit.
+    times = [31.5 * (row // 3) + 10 * (row % 3) for row in range(31)]
+    assert trace(saved(["t_s,Mbit", *(f"{time},21" for time in times)])).mean_bps == pytest.approx(2e6)

@@ -91,7 +91,7 @@ def _read_sites(source: SiteFile) -> Floats:
 
 
 def _merge_sectors(antennas_m: Floats) -> Floats:
-    """One site at the centre of each group of antennas that stand within 20 m of the group's first."""
+    """One site at the centre of each group of antennas that stand within 20 m of the group's first one."""
     sites_m = []
     while len(antennas_m):
         near = ground_distances(antennas_m[:1], antennas_m)[0] < 2 * LEAST_USER_DISTANCE_M

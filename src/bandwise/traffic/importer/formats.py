@@ -54,13 +54,8 @@ def _open(path: Path, source: Path | bytes, head: bytes, separator: str | None, 
         raise InputError(f"{path}: it is empty. Export it again.")
     if head.startswith(b"PAR1"):
         return _read_parquet(path, source)
-    start = head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")  # in UTF-8 or UTF-16
-    if _JSON.match(start) or _XML.match(start):
-        _check_nested(path, len(source) if isinstance(source, bytes) else source.stat().st_size)
-        content = source if isinstance(source, bytes) else source.read_bytes()
-        return read_counters(path, [content]) if _XML.match(start) else read_json(path, content)
     if not head.startswith((_ZIP, _OLD_EXCEL, *_CAPTURES)):
-        return read_delimited(path, source, head, separator)
+        return _read_text(path, source, head, separator)
     content = source if isinstance(source, bytes) else source.read_bytes()
     if head.startswith(_CAPTURES):
         from bandwise.traffic.importer.capture import read_capture
@@ -72,6 +67,15 @@ def _open(path: Path, source: Path | bytes, head: bytes, separator: str | None, 
         with zipfile.ZipFile(io.BytesIO(content)) as workbook:
             _check_unpacked(path, sum(member.file_size for member in workbook.infolist()))
     return read_spreadsheet(path, content, sheet)
+
+
+def _read_text(path: Path, source: Path | bytes, head: bytes, separator: str | None) -> Table:
+    start = head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")  # in UTF-8 or UTF-16
+    if not (_JSON.match(start) or _XML.match(start)):
+        return read_delimited(path, source, head, separator)
+    _check_nested(path, len(source) if isinstance(source, bytes) else source.stat().st_size)
+    content = source if isinstance(source, bytes) else source.read_bytes()
+    return read_counters(path, [content]) if _XML.match(start) else read_json(path, content)
 
 
 def _unpacked(path: Path, head: bytes) -> Path | bytes:

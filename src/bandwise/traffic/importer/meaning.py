@@ -9,7 +9,7 @@ from bandwise.traffic.importer.mixtures import check_repeats_agree
 from bandwise.traffic.importer.quality import as_quality, check_measured
 from bandwise.traffic.importer.rates import unit_bps, volume_bits
 from bandwise.traffic.importer.samples import Samples
-from bandwise.traffic.importer.volumes import counter_rises, ends_rows, own_intervals
+from bandwise.traffic.importer.volumes import Intervals, counter_rises, ends_rows, own_intervals
 from bandwise.traffic.importer.words import counted, option, spoken
 from bandwise.traffic.series import Curve, Packets
 
@@ -68,34 +68,43 @@ def _curve(source: TraceFile, samples: Samples) -> Curve:
     even = 0.8 * row_s < steps_s.min() and steps_s.max() < 1.2 * row_s
     if not even:
         times_s, values = _merge_repeats(source, samples, values, notes)
-    start_s, scale_bps, intervals = samples.start_s, None, None
+    curve, intervals = Curve(times_s, values, row_s, start_s=samples.start_s), None
     if source.kind == "load":
-        name = "" if source.unit else samples.value_name
-        period_s = None if source.cumulative else samples.table.period_s
-        scale_bps = unit_bps(samples.unit, name, period_s or row_s, source.cumulative, notes)
-        if source.cumulative:
-            intervals = counter_rises(times_s, values, row_s, notes)
-            times_s, values = intervals.starts_s, intervals.values
-        else:
-            if len(values) > 20 and values[-1] > values[0] and (values[1:] >= values[:-1]).all():
-                notes.append(f"The values never fall. If they are a running total, set {option('cumulative')}.")
-            intervals = None if even or period_s else own_intervals(source, samples, times_s, values, row_s, notes)
-            if source.gap is None and ends_rows(samples):
-                start_s -= float(intervals.ends_s[0]) if intervals else period_s or row_s
-    known = ~np.isnan(values)
-    if not (even and known.all()):
+        curve, intervals = _as_load(source, samples, curve, even, notes)
+    known = ~np.isnan(curve.values)
+    if np.count_nonzero(known) >= LEAST_ROWS and not (even and known.all()):
         if intervals and not even:
             rows, values = intervals.in_rows(samples.table, row_s)
             count = round(intervals.ends_s[-1] / row_s)
         else:
-            rows, values = _mean_by(np.rint(times_s[known] / row_s).astype(np.int64), values[known])
-            count = round(times_s[-1] / row_s) + 1
-        if len(rows):
-            rows, values = _fill_holes(rows, values, max(count, rows[-1] + 1), row_s, notes)
-        times_s, known = rows * row_s, known[known]
-    if min(len(known), len(values)) < LEAST_ROWS:
+            rows, values = _mean_by(np.rint(curve.times_s[known] / row_s).astype(np.int64), curve.values[known])
+            count = round(curve.times_s[-1] / row_s) + 1
+        rows, values = _fill_holes(rows, values, max(count, rows[-1] + 1), row_s, notes)
+        curve = curve._replace(times_s=rows * row_s, values=values)
+    if min(int(np.count_nonzero(known)), len(curve.values)) < LEAST_ROWS:
         raise samples.table.error(f"it needs at least {LEAST_ROWS} rows with a value. Check {option('value')}.")
-    return Curve(times_s, values, row_s, tuple(notes), start_s, scale_bps)
+    return curve._replace(notes=tuple(notes))
+
+
+def _as_load(
+    source: TraceFile, samples: Samples, curve: Curve, even: bool, notes: list[str]
+) -> tuple[Curve, Intervals | None]:
+    """The curve with its unit and its true start, and the interval of each value if they are volumes that differ."""
+    times_s, values, row_s = curve.times_s, curve.values, curve.row_s
+    name = "" if source.unit else samples.value_name
+    if source.cumulative:
+        rises = counter_rises(times_s, values, row_s, notes)
+        scale_bps = unit_bps(samples.unit, name, row_s, notes, cumulative=True)
+        return curve._replace(times_s=rises.starts_s, values=rises.values, unit_bps=scale_bps), rises
+    if len(values) > 20 and values[-1] > values[0] and (values[1:] >= values[:-1]).all():
+        notes.append(f"The values never fall. If they are a running total, set {option('cumulative')}.")
+    period_s = samples.table.period_s
+    intervals = None if even or period_s else own_intervals(source, samples, times_s, values, row_s, notes)
+    # Where steps jitter, their mean keeps the total volume, and their median does not.
+    period_s = period_s or (float(f"{times_s[-1] / (len(times_s) - 1):.7g}") if even else row_s)
+    if source.gap is None and ends_rows(samples):
+        curve = curve._replace(start_s=curve.start_s - (float(intervals.ends_s[0]) if intervals else period_s))
+    return curve._replace(unit_bps=unit_bps(samples.unit, name, period_s, notes)), intervals
 
 
 def _merge_repeats(source: TraceFile, samples: Samples, values: Floats, notes: list[str]) -> tuple[Floats, Floats]:

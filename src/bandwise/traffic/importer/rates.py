@@ -52,7 +52,7 @@ def volume_bits(unit: str) -> float | None:
     return None if re.fullmatch("[kmgt]?b", unit) else float(unit_factor(unit, "size") or 0) or None
 
 
-def unit_bps(unit: str | None, name: str, row_s: float, cumulative: bool, notes: list[str]) -> float | None:
+def unit_bps(unit: str | None, name: str, row_s: float, notes: list[str], *, cumulative: bool = False) -> float | None:
     """The bit/s that a value of 1 stands for, or `None`. `name` is the column's, if the unit came from the file."""
     if unit is None or not (is_rate(unit) or is_volume(unit)):
         return None

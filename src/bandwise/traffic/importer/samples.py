@@ -214,8 +214,7 @@ def _read_values(table: Table, source: TraceFile, index: int, rows: pl.DataFrame
 def _stated_unit(table: Table, source: TraceFile, index: int) -> str | None:
     name = f"{table.names[index]} [{table.units[index]}]" if table.units.get(index) else table.names[index]
     if source.kind == "channel":
-        linear = LINEAR if {"lin", LINEAR} & set(words_of(name)) else None
-        return (
-            unit_in(name, "gain") or unit_in(name, "power") or linear or ("dB" if name.endswith(("dB", "Db")) else None)
-        )
+        if {"lin", LINEAR} & set(words_of(name)):
+            return LINEAR
+        return "dB" if name.endswith("dB") else unit_in(name, "gain") or unit_in(name, "power")
     return traffic_unit_in(name)

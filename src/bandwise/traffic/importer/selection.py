@@ -59,10 +59,8 @@ def matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | floa
         found = [cell for cell, spelt in present.items() if folded(spelt) == folded(text)]
         found = found or [cell for cell, spelt in present.items() if _same_number(spelt, text)]
         if not found:
-            known = [
-                in_full(spelt)[1:-1]
-                for spelt in sorted(present.values(), key=lambda spelt: (text not in spelt, spelt))[:30]
-            ]
+            likely = sorted(present.values(), key=lambda spelt: (text not in spelt, spelt))
+            known = [in_full(spelt)[1:-1] for spelt in likely[:30]]
             mend = suggest(text, known) if known else "It is empty."
             raise table.error(f"no row has {quoted(text)} in {table.label(index)}, as {option('where')} asks. {mend}")
         kept &= cells == found[0] if len(found) == 1 else cells.is_in(found)
