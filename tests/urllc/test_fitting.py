@@ -5,10 +5,11 @@ import dataclasses
 import numpy as np
 import pytest
 
-from bandwise.contract.method import Fitting
+from bandwise.contract.method import Fitting, Model
 from bandwise.contract.network import Network
 from bandwise.core.errors import InputError
 from bandwise.problems.loading import changed, load_scenario
+from bandwise.problems.urllc.baselines.rules import TUNED_TERMS
 from bandwise.problems.urllc.problem import PROBLEM
 
 QUICK = {"training.search_rounds": 1, "training.updates": 3, "training.trace_steps": 100}
@@ -66,6 +67,10 @@ def test_a_stored_model_obeys_a_scenario_that_leaves_it_no_choice(play, name):
     """With a window of one packet, one band and no holding back, every policy is first come, first served."""
     free = load_scenario("urllc", QUICK | {"window": 1, "evaluation.steps": 2000})
     model = PROBLEM.methods[name].fit(free, Fitting(0))
+    if name == "tuned":
+        model = Model(settings=dict.fromkeys(TUNED_TERMS, -9.0))
+    elif name == "scorer":
+        model.arrays["scorer.weights"][-1] = -9  # the last bias, so that it prefers to wait
     strict = changed(free, {"decisions.may_wait": False, "pools.unlicensed": 0, "deadline": "0.7 ms"})
     stored, greedy = play(strict, name, 1, model)[0].tallies, play(strict, "greedy", 1)[0].tallies
     assert {key: stored[key] for key in greedy} == greedy
