@@ -25,8 +25,6 @@ _MOST_STEPS_A_PACKET = 10
 # Shortest first and oldest first, holding nothing back; then two that hold long packets back.
 _FIRST_GUESSES = np.array([[0, 0.5, 0, 5, 3, 0], [0, 0.5, 12, 5, 3, 0], [0, 0.5, 0, 3, 4, 0], [0, 0.5, 2, 3, 4, 0]])
 _FIRST_SPREAD = np.array([0.7, 0.7, 2, 2, 3, 1])
-
-
 _PLAIN_RULES = {
     "random": (rules.RANDOM, "Any packet that fits, with equal chances."),
     "sff": (rules.SFF, "Shortest first."),
