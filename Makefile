@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
 
-.PHONY: run test lint install
+.PHONY: run test lowest lint install
 
 run: .venv/.installed
 	$(BIN)/bandwise run
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# A few tests of every library, each at the lowest version that pyproject.toml allows.
+lowest: .venv/.installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -e . -r pyproject.toml \
+		--extra bounds --extra cluster --extra deploy --extra pandas
+	$(BIN)/uv pip install --quiet --python $(LOWEST) -c constraints.txt hypothesis pytest pytest-xdist xlsxwriter
+	$(LOWEST)/bin/pytest -n 2 --dist worksteal tests/libraries tests/traffic tests/core/test_jit.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
