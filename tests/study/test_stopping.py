@@ -54,6 +54,14 @@ def eventually(condition):
     return condition()
 
 
+@pytest.fixture(autouse=True)
+def hearing_ctrl_c():
+    """A shell starts its background jobs with Ctrl-C ignored, and their children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture
 def start_endless(clean_slate, tmp_path):
     """Starts a command whose policy never leaves compiled code, and waits until so many processes are in it."""
