@@ -85,6 +85,12 @@ def test_the_advice_finishes_or_mends_a_folder_from_any_working_folder(small, co
     assert not list(out.parent.glob("runs"))
 
 
+def test_the_advice_resumes_a_folder_that_was_moved_alone(small, command):
+    folder = STUDIES["compare"](small).folder.rename("elsewhere")
+    unfinish(folder)
+    assert "Resuming" in paste_advice(command, folder)
+
+
 def test_the_advice_resumes_a_scenario_that_was_given_as_an_object(small, command, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("bandwise.study.running.hold_contest", lambda *_: 1 / 0)
@@ -110,7 +116,7 @@ def test_a_manifest_cannot_have_a_file_outside_its_folder_deleted(small):
 
 
 @studies
-def test_work_goes_on_after_the_project_is_moved(small, monkeypatch, kind):
+def test_work_goes_on_after_the_project_is_moved(small, command, monkeypatch, kind):
     def move_to(name):
         old = Path.cwd()
         monkeypatch.chdir(old.parent)
@@ -127,6 +133,9 @@ def test_work_goes_on_after_the_project_is_moved(small, monkeypatch, kind):
         str(Path.cwd() / "load.csv")
     ]
     move_to("third")
+    unfinish(first.folder)
+    paste_advice(command, first.folder)
+    move_to("fourth")
     assert STUDIES[kind](small, out=first.folder).table().equals(expected)
     assert {path: path.stat().st_mtime_ns for path in written} == written
 

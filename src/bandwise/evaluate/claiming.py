@@ -77,7 +77,7 @@ def _begin(path: Path, words: list[str], request: Mapping[str, Any]) -> None:
     command = shlex.join(str(path / SCENARIO_FILE) if word == OWN_SCENARIO else word for word in words)
     manifest = {"format": FORMAT, "command": command, "versions": _versions(), "request": request}
     if _is_whole_request(words, request):
-        manifest["started_in"] = os.path.relpath(Path.cwd(), path.resolve())
+        manifest["started_in"] = str(Path.cwd())
     write_manifest(path, manifest)
     if OWN_SCENARIO in words:
         write_atomically(path / SCENARIO_FILE, tomli_w.dumps(request["scenario"]))
@@ -88,7 +88,7 @@ def _is_whole_request(words: list[str], request: Mapping[str, Any]) -> bool:
     if words[1:2] != [request["kind"]] or (request.get("plugins") and "--plugin" not in words):
         return False
     brought = [name for name, identity in request.get("policies", []) if identity]
-    return all(os.path.exists(name) or os.path.exists(name.rpartition(":")[0]) for name in brought)  # noqa: PTH110
+    return all(os.path.lexists(name) or os.path.lexists(name.rpartition(":")[0]) for name in brought)
 
 
 def _empty(path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import shlex
 import zipfile
 import zlib
@@ -127,11 +126,11 @@ def _how_to_resume(path: Path, manifest: Mapping[str, Any]) -> str:
         return f"start again in a new folder, since another version of bandwise wrote it: {manifest['command']}"
     if "started_in" not in manifest:
         return "repeat the Python call or the sweep that wrote it, with the same `out`."
-    start = (path.resolve() / manifest["started_in"]).resolve()
+    # The command's paths start where it was typed. If that folder has moved, the user is most likely in it.
+    start = Path(manifest["started_in"])
     if start == Path.cwd() or not start.is_dir():
         return f"run: {manifest['command']} --out {shlex.quote(str(path))}"
-    out = shlex.quote(os.path.relpath(path.resolve(), start))
-    return f"run: cd {shlex.quote(str(start))} && {manifest['command']} --out {out}"
+    return f"run: cd {shlex.quote(str(start))} && {manifest['command']} --out {shlex.quote(str(path.resolve()))}"
 
 
 def _damaged(path: Path, reason: str) -> InputError:
