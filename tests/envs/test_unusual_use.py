@@ -99,6 +99,14 @@ def test_a_step_limit_in_the_native_vector_equals_gymnasiums_own(problem):
     assert seen[0][2][3].tolist() == [False, True]
 
 
+@pytest.mark.xfail(reason="each seed has a fading track of its own, and few are kept", strict=False)
+def test_a_reset_of_many_environments_makes_no_fading_track_again(monkeypatch):
+    envs = VectorEnv(32, "slicing", overrides=SHORT["slicing"])
+    envs.reset(seed=0)
+    monkeypatch.delattr(np.fft, "ifft")
+    envs.reset()
+
+
 @pytest.mark.parametrize("limit", [0, 2.5])
 def test_an_impossible_step_limit_is_refused(limit):
     with pytest.raises(bandwise.InputError, match="max_episode_steps"):

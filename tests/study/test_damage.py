@@ -185,6 +185,7 @@ def test_a_manifest_with_any_key_missing_or_of_another_type_opens_or_is_named(sm
             refusals.append(str(error))
     assert all("run.json is damaged" in each or "out is unfinished" in each for each in refusals)
     assert any("(request.seed: field required)" in each for each in refusals)
+    assert any("(request.vary: list should have at least 1" in each for each in refusals) == (kind == "sweep")
 
 
 def test_an_export_with_any_key_missing_or_of_another_type_runs_or_is_named(tmp_path):

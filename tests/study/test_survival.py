@@ -113,6 +113,6 @@ def test_an_output_that_takes_only_ascii_gets_every_answer_and_error(clean_slate
     done = run("compare", "urllc", "--policy", "sff", "--episodes", "2", "--steps", "50", "--out", "caf\u00e9")
     assert done.returncode == 0, done.stderr
     assert b" us " in done.stdout
-    assert rb"caf\xe9/report.html" in done.stdout
+    assert rb"caf\u00e9/report.html" in done.stdout
     refused = run("report", os.fsdecode(b"\xff"))
     assert (refused.returncode, refused.stderr[:8]) == (2, b"\xff is not")

@@ -78,8 +78,11 @@ def _spelled_out(error: UnicodeError) -> tuple[str | bytes, int]:
     if character == "\N{MICRO SIGN}":
         return "u", error.start + 1
     # Python holds a byte of a file's name that it could not decode as one of these, and the byte can be pasted.
-    handler = "surrogateescape" if "\udc80" <= character <= "\udcff" else "backslashreplace"
-    return character.encode("ascii", handler), error.start + 1
+    if "\udc80" <= character <= "\udcff":
+        return character.encode("ascii", "surrogateescape"), error.start + 1
+    # These are TOML's escapes, so that a printed name can be pasted into a scenario.
+    code = ord(character)
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}", error.start + 1
 
 
 def _stop(code: int, message: str) -> None:

@@ -257,8 +257,11 @@ class _Plan(_Manifest):
     result: _Answers | None = None
 
 
+_Values = Annotated[list[Any], Field(min_length=1)]
+
+
 class _SweepRequest(_StudyRequest):
-    vary: list[Annotated[tuple[str, Annotated[list[Any], Field(min_length=1)]], Field(strict=False)]]
+    vary: list[Annotated[tuple[str, _Values], Field(strict=False)]] = Field(min_length=1)
 
 
 class _Sweep(_Manifest):
