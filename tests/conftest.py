@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,39 @@ def clean_slate(tmp_path, monkeypatch):
     yield
     plugins.registered.clear()
     plugins.plugin_files.clear()
+
+
+@pytest.fixture(scope="session")
+def played():
+    """Each episode's window and its multipliers [step, profile], for some profiles on one clock of 1 s steps."""
+    import numpy as np
+
+    from bandwise.core.episodes import episodes
+    from bandwise.core.settings import Settings
+    from bandwise.traffic.profiles import Profile
+    from bandwise.traffic.windows import Load, Timetable
+
+    class Profiles(Settings):
+        each: dict[str, Profile]
+
+    def play(profiles, split, count, steps=5, seed=0):
+        named = {str(number): profile for number, profile in enumerate(profiles)}
+        timetable = Timetable(Profiles(each=named), 1.0, count, [Load(*pair, 1e6) for pair in named.items()])
+        windows = [timetable.window(episode, steps) for episode in episodes(seed, split, count)]
+        return [(each, np.stack([each.scales(int(name), 0, steps, name) for name in named], 1)) for each in windows]
+
+    return play
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the program in this process, and returns its exit code, stdout and stderr."""
+    from bandwise.cli.main import main
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["bandwise", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run

@@ -9,6 +9,7 @@ import bandwise
 from bandwise.core.episodes import episodes
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import stored_scenario
+from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.reports import DELAY, THROUGHPUT_BITS, USED
 from bandwise.problems.slicing.scoring import Scorer
 from bandwise.problems.slicing.simulator import Lane
@@ -45,7 +46,7 @@ def test_a_cell_run_over_pipes_ends_exactly_as_in_evaluation(oran_run, trained, 
     run = trained("slicing-oran", "demand-model dqn", *overrides) if overrides else oran_run
     comparison, (episode,), steps = bandwise.open_run(run), episodes(0, "test", 1), 40
     scenario = stored_scenario(comparison.scenario)
-    lane, scorer, decisions = Lane(scenario, episode, steps), Scorer(scenario), []
+    lane, scorer, decisions = Lane(blueprint_of(scenario), episode, steps), Scorer(scenario), []
     command = [sys.executable, "-m", "bandwise", "control", exported(run, policy)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as process:

@@ -67,14 +67,7 @@ def test_environments_in_forked_processes_equal_those_in_this_one(tmp_path):
 
 @forms
 @pytest.mark.parametrize("copier", COPIERS)
-@pytest.mark.parametrize(
-    "problem",
-    [
-        pytest.param("slicing", marks=pytest.mark.xfail(reason="Step.reward is a view", strict=False)),
-        "urllc",
-        "sharing",
-    ],
-)
+@pytest.mark.parametrize("problem", ["slicing", "urllc", "sharing"])
 def test_a_copy_goes_on_exactly_as_the_original_does(problem, form, copier):
     env = make(form, problem)
     unstarted = COPIERS[copier](env)
@@ -99,7 +92,6 @@ def test_a_step_limit_in_the_native_vector_equals_gymnasiums_own(problem):
     assert seen[0][2][3].tolist() == [False, True]
 
 
-@pytest.mark.xfail(reason="each seed has a fading track of its own, and few are kept", strict=False)
 def test_a_reset_of_many_environments_makes_no_fading_track_again(monkeypatch):
     envs = VectorEnv(32, "slicing", overrides=SHORT["slicing"])
     envs.reset(seed=0)

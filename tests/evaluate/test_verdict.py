@@ -4,9 +4,10 @@ import pytest
 from bandwise.contract.method import Model
 from bandwise.contract.outcome import Metric
 from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.goals import goal_answer, result_under
 from bandwise.evaluate.samples import Sample
 from bandwise.evaluate.statistics import Estimate
-from bandwise.evaluate.verdict import goal_answer, judge, ranked
+from bandwise.evaluate.verdict import judge, ranked
 
 BASE = np.array([100, 140, 90, 120, 110, 130.0])
 WOBBLE = np.array([2, -2, 1, -1, 3, -3])
@@ -51,4 +52,4 @@ def test_repeating_a_block_does_not_narrow_its_interval():
     ("low", "high", "answer"), [(0, 9e-6, "yes"), (2e-5, 4e-5, "no"), (0, 3e-5, "more packets needed")]
 )
 def test_a_goal_is_answered_by_the_whole_interval(low, high, answer):
-    assert goal_answer(Estimate(low, low, high), 1e-5) == answer
+    assert goal_answer(result_under({"loss": Estimate(low, low, high)}, [("loss", 1e-5)])) == answer

@@ -5,7 +5,7 @@ from scipy import special, stats
 from bandwise.core.draws import random_bits
 from bandwise.radio import nr
 from bandwise.radio.fading import SAMPLES_PER_CYCLE, fading_db, fading_track_db
-from bandwise.radio.link import MCS_THRESHOLD_DB, backoff_db, block_fails, cqi_at, mcs_at, sinr_of_cqi_db
+from bandwise.radio.link import MCS_THRESHOLD_DB, block_fails, cqi_at, mcs_at, sinr_of_cqi_db
 
 
 @pytest.mark.parametrize(("order", "rate", "bits"), [(2, 120, 1864), (6, 948, 43032), (8, 948, 57376)])
@@ -46,14 +46,14 @@ def test_an_mcs_is_chosen_just_above_its_threshold_and_not_below():
 
 @pytest.mark.parametrize("target", [0.5, 0.1, 0.002])
 def test_blocks_fail_as_often_as_their_margin_says(target):
-    sinr_db, count = MCS_THRESHOLD_DB[9] + backoff_db(target), 60_000
+    sinr_db, count = MCS_THRESHOLD_DB[9] + np.log((1 / target - 1) / 9) / 3.5, 60_000
     low, high = stats.binom.interval(0.9999, count, target)
     assert low <= sum(block_fails(sinr_db, 9, np.uint64(random_bits(5, n))) for n in range(count)) <= high
 
 
 @pytest.mark.parametrize("branches", [1, 4])
 def test_fading_is_gamma_distributed_and_correlated_as_clarke_says(branches):
-    power = 10 ** (fading_track_db(3, branches) / 10)
+    power = 10 ** (fading_track_db("test", branches) / 10)
     chances = [0.01, 0.1, 0.5, 0.9]
     assert np.quantile(power, chances) == pytest.approx(stats.gamma.ppf(chances, branches) / branches, rel=0.1)
     for lag in (2, 6, 12, 20):

@@ -16,6 +16,7 @@ from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing import reports
 from bandwise.problems.slicing.control.rules import Fixed
 from bandwise.problems.slicing.engine import running as running_module
+from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.playing import play_controller
@@ -29,7 +30,7 @@ SCHEDULERS = ("round-robin", "proportional-fair", "earliest-deadline")
 
 def means(scenario, shares, count=1, steps=20):
     outcomes = play_controller(scenario, lambda _: Fixed(np.array(shares)), episodes(0, "test", count), steps)
-    sums = {name: np.sum([outcome.tallies[name] for outcome in outcomes], axis=0) for name in outcomes[0].tallies}
+    sums = {name: sum(each.weight * np.array(each.tallies[name]) for each in outcomes) for name in outcomes[0].tallies}
     return {name: total / out_of for name, (total, out_of) in sums.items() if out_of}
 
 
@@ -71,7 +72,7 @@ def test_one_queue_on_a_perfect_link_waits_as_m_d_1_says(cell_with, load):
 @pytest.mark.parametrize(("deadline", "target", "tolerance"), [("50 ms", 0.1, 0.1), ("2 ms", 0.001, 0.5)])
 def test_block_errors_settle_near_their_target(cell_with, deadline, target, tolerance):
     scenario = cell_with({"users": 2, "deadline": deadline, "traffic": poisson("3 Mbit/s", "100 B")}, step="1 s")
-    running, sent, errors = RunningCell(scenario, EPISODE, 120), 0, 0
+    running, sent, errors = RunningCell(blueprint_of(scenario), EPISODE, 120), 0, 0
     running.cell.users["sinr_db"] = [6, 14]  # where neither the lowest nor the highest MCS is a limit
     for step in range(120):
         running.play(np.array([30]))
@@ -84,7 +85,7 @@ def test_block_errors_settle_near_their_target(cell_with, deadline, target, tole
 @pytest.mark.parametrize("layers", [1, 2])
 def test_a_saturated_perfect_link_carries_one_full_block_each_downlink_slot(cell_with, pattern, share, layers):
     cell = PERFECT_LINK | {"pattern": pattern, "layers": layers}
-    running = RunningCell(cell_with({"users": 1, "traffic": SATURATING}, cell=cell), EPISODE, 2)
+    running = RunningCell(blueprint_of(cell_with({"users": 1, "traffic": SATURATING}, cell=cell)), EPISODE, 2)
     for _ in range(2):
         running.play(np.array([51]))
         running.close_step()
@@ -96,7 +97,7 @@ def test_proportional_fair_gives_unequal_users_equal_time(cell_with):
     slice_ = {"users": 2, "scheduler": "proportional-fair", "traffic": SATURATING, "speed": "0 km/h"}
     scenario, carried = cell_with(slice_, cell={"diversity": 64}, step="1 s"), []
     for sinr_db in ([2, 2], [35, 35], [2, 35]):
-        running = RunningCell(scenario, EPISODE, 2)
+        running = RunningCell(blueprint_of(scenario), EPISODE, 2)
         running.cell.users["sinr_db"] = sinr_db
         for _ in range(2):
             running.play(np.array([20]))
@@ -126,11 +127,12 @@ def test_a_replayed_trace_keeps_its_rate_and_runs_faster_when_scaled(cell_with, 
     assert means(scenario, [51])["goodput_bps"] == pytest.approx(5 * 3 * 100 * 200 * 8, rel=0.01)
 
 
-def test_a_channel_log_drives_the_links_and_users_out_of_coverage_are_counted_apart(cell_with, tmp_path):
+def test_a_channel_log_drives_the_links_and_ues_out_of_coverage_lose_their_packets(cell_with, tmp_path):
     (tmp_path / "log.csv").write_text("time,snr\n" + "".join(f"{n},{-20 if n % 4 == 0 else 45}\n" for n in range(360)))
     channel = {"file": tmp_path / "log.csv", "time": "time", "time_unit": "s", "value": "snr"}
     found = means(cell_with({"channel": channel}, step="1 s"), [51], steps=40)
     assert found["out_of_coverage"] == pytest.approx(0.25)
+    assert found["loss"] == pytest.approx(0.25, abs=0.01)
     assert found["goodput_bps"] == pytest.approx(0.75 * 4e6, rel=0.03)
 
 
@@ -156,16 +158,20 @@ def test_packets_are_conserved_blocks_never_overspent_and_arrivals_blind_to_the_
     scenario = cell_with(*slices, cell=cell, step="20 ms", **sharing)
     generator, arrivals = np.random.default_rng(seed), []
     for pooled in (False, True):
-        running, balance = RunningCell(scenario, Episode(seed, "test", 0), 6), 0
+        running, balance = RunningCell(blueprint_of(scenario), Episode(seed, "test", 0), 6), 0
+        carried_over = np.ones(len(slices))
         for _ in range(6):
             running.play(None if pooled else scenario.shares.repair(generator.random(len(slices)) ** 3))
             running.close_step()
             counts = dict(zip(COUNTS, running.counts.T, strict=True))
             balance += running.report[:, reports.ARRIVED] - counts["served"] - counts["dropped"]
+            balance += running.cell.slices["unreached"]
             users, ends = running.cell.users, np.flatnonzero(running.cell.packets["slot"] == NEVER)
             queued = ends[np.searchsorted(ends, users["head"])] - users["head"]
             assert balance.tolist() == np.bincount(users["slice"], queued).tolist()
             assert counts["used_blocks"].sum() <= 51 * 40
+            assert (counts["carried_bits"] <= counts["granted_bits"] + carried_over).all()
+            carried_over += counts["granted_bits"] - counts["carried_bits"] + 1
             assert running.cell.delays.sum() == counts["served"].sum()
             arrivals.append(running.report[:, [reports.ARRIVED, reports.ARRIVED_BITS, reports.CQI]].tolist())
     assert arrivals[:6] == arrivals[6:]
@@ -197,4 +203,4 @@ def test_each_waiting_urgent_user_borrows_one_block_down_to_the_lenders_floor(ce
 def test_a_flood_past_the_limit_is_refused(cell_with, monkeypatch):
     monkeypatch.setattr(running_module, "MOST_PACKETS_PER_STEP", 5000)
     with pytest.raises(InputError, match="traffic_scale"):
-        RunningCell(cell_with({}, traffic_scale=100), EPISODE, 1).play(None)
+        RunningCell(blueprint_of(cell_with({}, traffic_scale=100)), EPISODE, 1).play(None)

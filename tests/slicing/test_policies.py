@@ -18,7 +18,7 @@ from bandwise.problems.slicing.control.guard import Guard
 from bandwise.problems.slicing.control.signals import SIGNALS
 from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.fitting.flat import all_splits
-from bandwise.problems.slicing.fitting.lines import fit_line
+from bandwise.problems.slicing.fitting.lines import Needs, fit_line
 from bandwise.problems.slicing.hindsight import least_that
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scoring import Scorer
@@ -33,7 +33,7 @@ def contest(scenario, *names):
 @pytest.fixture(scope="module")
 def moving(cell_with):
     traffic = {"model": "poisson", "rate": "12 Mbit/s", "size": "1500 B"}
-    slices = ({"traffic": traffic, "profile": {"shape": shape}} for shape in ("office", "evening"))
+    slices = ({"traffic": traffic, "profile": {"shape": shape, "steps_per_row": 1}} for shape in ("office", "evening"))
     return cell_with(*slices, training={"steps": 4000, "seeds": 1}, evaluation={"episodes": 16, "steps": 144})
 
 
@@ -157,7 +157,7 @@ def test_the_line_search_finds_a_rule_that_the_labels_allow(cell_with):
     weights = np.array([5, 20]) + np.array([2, 1]) * needs
     blocks = np.floor(48 * weights / weights.sum(axis=1, keepdims=True)).astype(int)
     scenario = cell_with({}, {})
-    a, w = fit_line(scenario, needs, blocks, seed=0)
+    a, w = fit_line(scenario, needs, Needs(needs[..., None], blocks, np.ones(len(needs))), seed=0)
     assert (scenario.shares.repair(a + w * needs) < blocks).any(axis=1).mean() < 0.005
 
 

@@ -9,6 +9,7 @@ import pytest
 from bandwise.core.draws import random_bits
 from bandwise.core.episodes import Episode
 from bandwise.mac.queues import NEVER
+from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.radio.fading import fading_db
 from bandwise.radio.link import CQI_SINR_DB, block_fails, cqi_at, mcs_at
@@ -21,6 +22,7 @@ SIZES = transport_block_table(156, 1)
 class Packet:
     slot: int
     unsent: float
+    begun: bool = False
 
 
 @dataclass(eq=False)
@@ -31,6 +33,7 @@ class Block:
     due: int = 0
     tries: int = 0
     sinr: float = 0.0
+    bits: float = 0.0
 
 
 @dataclass
@@ -40,6 +43,7 @@ class User:
     coming: list = field(default_factory=list)
     queue: list = field(default_factory=list)
     failed: list = field(default_factory=list)
+    late: list = field(default_factory=list)  # begun, and past their deadline
 
 
 class Twin:
@@ -48,7 +52,7 @@ class Twin:
     def __init__(self, cell):
         self.track, self.slice = cell.track_db, cell.slices[0].copy()
         self.users = [User(state.copy(), state["margin_db"]) for state in cell.users]
-        self.delays, self.dropped, self.used = [], 0, 0
+        self.delays, self.dropped, self.used, self.carried = [], 0, 0, 0.0
 
     def sinr_db(self, user, slot):
         return float(user.state["sinr_db"]) + fading_db(
@@ -58,31 +62,38 @@ class Twin:
     def drop(self, user, count):
         self.dropped += count
         del user.queue[:count]
-        user.failed = [block for block in user.failed if block.packets[-1] in user.queue]
 
     def deliver(self, user, now):
-        while user.queue and not user.queue[0].unsent and not any(user.queue[0] in b.packets for b in user.failed):
+        """In order: a packet waits for every failed block that holds a part of it or of an earlier one."""
+        while user.queue and not user.queue[0].unsent:
+            if any(each is user.queue[0] or each not in user.queue for block in user.failed for each in block.packets):
+                break
             self.delays.append(now - user.queue.pop(0).slot + 1)
 
     def urgency(self, user, now):
         if user.failed and user.failed[0].due <= now:
             return -math.inf
+        if any(packet.unsent for packet in user.late):
+            return now - self.slice["deadline_slots"]
         return next((packet.slot for packet in user.queue if packet.unsent), math.inf)
 
     def new_block(self, user, now, free):
         mcs = mcs_at(CQI_SINR_DB[cqi_at(self.sinr_db(user, now // 10 * 10))] - user.margin_db)
-        waiting = sum(packet.unsent for packet in user.queue)
+        waiting = sum(packet.unsent for packet in user.late + user.queue)
         block = Block([], mcs, next((size for size in range(free) if SIZES[mcs, size] >= waiting), free))
         room = float(SIZES[mcs, block.size])
-        for packet in user.queue:
+        for packet in user.late + user.queue:
             if taken := min(packet.unsent, room):
                 packet.unsent, room = packet.unsent - taken, room - taken
                 block.packets.append(packet)
+                block.bits, packet.begun = block.bits + taken, True
         return block
 
     def slot(self, now, free):
         for user in self.users:
-            self.drop(user, sum(now - packet.slot >= self.slice["deadline_slots"] for packet in user.queue))
+            expired = [packet for packet in user.queue if now - packet.slot >= self.slice["deadline_slots"]]
+            user.late = [packet for packet in user.late + expired if packet.begun and packet.unsent]
+            self.drop(user, len(expired))
             self.deliver(user, now)
             while user.coming and user.coming[0].slot == now:
                 user.queue.append(user.coming.pop(0))
@@ -101,7 +112,9 @@ class Twin:
                 user.margin_db = np.float32(min(max(moved, -4), 12))
             if failed and block.tries < self.slice["tries"]:
                 user.failed.append(block)
-            elif failed:
+            elif not failed:
+                self.carried += block.bits
+            elif block.packets[-1] in user.queue:
                 self.drop(user, user.queue.index(block.packets[-1]) + 1)
             self.deliver(user, now)
 
@@ -111,12 +124,13 @@ class Twin:
 )
 def test_the_kernel_serves_and_drops_exactly_the_twins_packets(cell_with, deadline, tries, speed):
     scenario = cell_with({"deadline": deadline, "speed": f"{speed} km/h"}, cell={"harq_tries": tries, "diversity": 1})
-    running = RunningCell(scenario, Episode(4, "test", 0), 12)
-    twin, dropped, used = Twin(running.cell), 0, 0
+    running = RunningCell(blueprint_of(scenario), Episode(4, "test", 0), 12)
+    twin, dropped, used, carried = Twin(running.cell), 0, 0, 0.0
     for step, blocks in enumerate([12, 2, 30, 5, 1, 8] * 2):
         running.play(np.array([blocks]))
         running.close_step()
         dropped, used = np.add((dropped, used), running.cell.tallies[["dropped", "used_blocks"]][0].tolist())
+        carried += running.cell.tallies["carried_bits"][0]
         for user, head in zip(twin.users, running.cell.opening_users["head"], strict=True):
             for slot, bits in running.cell.packets[head:].tolist():
                 if slot == NEVER:
@@ -126,5 +140,5 @@ def test_the_kernel_serves_and_drops_exactly_the_twins_packets(cell_with, deadli
         for now in range(200 * step, 200 * (step + 1)):
             twin.slot(now, blocks)
     assert dropped > 0
-    assert (dropped, used) == (twin.dropped, twin.used)
-    assert running.delays[0].tolist() == np.bincount(np.array(twin.delays) - 1, minlength=128).tolist()
+    assert (dropped, used, carried) == (twin.dropped, twin.used, twin.carried)
+    assert running.delays[0].tolist() == np.bincount(twin.delays, minlength=running.delays.shape[1]).tolist()

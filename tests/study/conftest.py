@@ -1,8 +1,4 @@
-import sys
-
 import pytest
-
-from bandwise.cli.main import main
 
 SMALL = """
 problem = "slicing"
@@ -35,16 +31,3 @@ def small(tmp_path, clean_slate):
     (tmp_path / "load.csv").write_text("time,load\n" + "".join(f"{600 * n},{3 + n % 20}\n" for n in range(270)))
     (tmp_path / "small.toml").write_text(SMALL)
     return "small.toml"
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs the program in this process, and returns its exit code, stdout and stderr."""
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["bandwise", *map(str, words)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run

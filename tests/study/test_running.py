@@ -22,7 +22,7 @@ def test_a_run_prints_json_and_leaves_a_folder_that_repeats_it(small, command):
         assert found["low"] <= found["mean"] <= found["high"]
 
     manifest = json.loads(Path("first/run.json").read_text())
-    assert (manifest["format"], manifest["request"]["seed"]) == (1, 3)
+    assert (manifest["format"], manifest["request"]["seed"]) == (2, 3)
     assert list(manifest["request"]["inputs"].values()) == [hashlib.sha256(Path("load.csv").read_bytes()).hexdigest()]
     misses = pl.read_parquet("first/results.parquet").filter(policy="tuned", metric="sla_miss")
     assert (misses["out_of"].sum(), misses["block"].n_unique()) == (6 * 30, 3)

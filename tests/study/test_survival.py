@@ -86,7 +86,7 @@ def test_a_folder_in_use_is_left_to_its_owner(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "change", "said"),
     [
-        ("run.json", lambda old: old.replace(b'"format": 1', b'"format": 99'), "Upgrade bandwise"),
+        ("run.json", lambda old: old.replace(b'"format": 2', b'"format": 99'), "Upgrade bandwise"),
         ("run.json", lambda old: old[:100], "damaged"),
         ("run.json", lambda old: old.replace(b'"entries"', b'"gone"'), "damaged"),
         ("models/policy0-seed0.npz", lambda old: old[:-9], "policy0-seed0.npz is missing or changed"),

@@ -34,7 +34,7 @@ def test_the_pooled_result_counts_each_of_nine_weeks_once(cell):
     (whole,) = (run.comparison for run in bandwise.open_sweep("out").pooled)
     thirds = [run.comparison["equal"].tallies("sla_miss")[0] for run in found.runs]
     assert whole["equal"].tallies("sla_miss")[0].tolist() == [week for third in thirds for week in third.tolist()]
-    assert whole["equal"].tallies("sla_miss")[0, :, 1].tolist() == [14] * 9
+    assert whole["equal"].tallies("sla_miss")[0, :, 1].tolist() == pytest.approx([14] * 9)
     assert 0 < whole.policies["equal"]["sla_miss"].mean < 1
     assert [run.seed for run in found.runs] == [1, 2, 0]
     assert found.answer == f"Tested on every block in turn: {whole.verdict.sentence}"

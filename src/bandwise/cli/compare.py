@@ -13,15 +13,16 @@ def compare(
     episodes: options.Episodes = None,
     steps: options.Steps = None,
     goal: options.Goal = None,
+    of: options.Of = None,
     jobs: options.Jobs = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
     """Evaluate policies side by side, without training."""
-    from bandwise.cli.printing import check_goal, print_comparison
+    from bandwise.cli.printing import check_goal_options, print_comparison
 
-    check_goal(goal)
     with options.users_code(plugins):
+        check_goal_options(scenario, overrides or (), goal, of)
         comparison = bandwise.compare(
             scenario,
             policies or (),
@@ -32,4 +33,4 @@ def compare(
             jobs=jobs,
             out=out,
         )
-    print_comparison(comparison, goal, as_json)
+    print_comparison(comparison, goal, of, as_json)

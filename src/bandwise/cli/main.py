@@ -77,6 +77,8 @@ def _spelled_out(error: UnicodeError) -> tuple[str | bytes, int]:
     character = error.object[error.start]
     if character == "\N{MICRO SIGN}":
         return "u", error.start + 1
+    if "\N{LOWER ONE EIGHTH BLOCK}" <= character <= "\N{FULL BLOCK}":  # the bars of a trace's plot
+        return "#", error.start + 1
     # Python holds a byte of a file's name that it could not decode as one of these, and the byte can be pasted.
     if "\udc80" <= character <= "\udcff":
         return character.encode("ascii", "surrogateescape"), error.start + 1

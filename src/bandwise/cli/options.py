@@ -33,6 +33,9 @@ Out = Annotated[Path | None, Option(metavar="FOLDER", help="The results folder; 
 Goal = Annotated[
     float | None, Option(metavar="SHARE", help="Also answer whether loss, drops or SLA misses are under this share.")
 ]
+Of = Annotated[
+    str | None, Option("--of", metavar="steps|packets", help="What the goal counts. In slicing the default is steps.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 

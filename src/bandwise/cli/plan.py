@@ -14,6 +14,7 @@ def plan(
         float,
         Option("--sla-miss", "--goal", metavar="SHARE", help="The share of steps, packets or files that may fail."),
     ] = 0.05,
+    of: options.Of = None,
     find: Annotated[
         Literal["bandwidth", "traffic"] | None,
         Option(help="The least bandwidth (the default for slicing), or the most traffic."),
@@ -36,6 +37,7 @@ def plan(
             scenario,
             policies or (),
             sla_miss=sla_miss,
+            of=of,
             find=find,
             overrides=overrides or (),
             seed=seed,
@@ -47,6 +49,5 @@ def plan(
     if as_json:
         print_json(found.to_json())
         return
-    headings, *rows = found.overview()
     notes = ["Measured on unseen traffic, with 95% intervals.", *found.notes]
-    print_result(headings, rows, notes, found.answer, found.folder)
+    print_result([found.overview(), found.slice_rows()], notes, found.answer, found.folder)

@@ -12,8 +12,9 @@ from rich.table import Table
 from bandwise.core.errors import InputError
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of
-from bandwise.evaluate.verdict import goal_answer
+from bandwise.evaluate.goals import Terms, check_goal
 from bandwise.problems.catalog import find_problem
+from bandwise.problems.loading import load_scenario
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -22,18 +23,19 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 
 def print_result(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], notes: Iterable[str], answer: str, folder: Path | None
+    tables: Iterable[Sequence[Sequence[str]]], notes: Iterable[str], answer: str, folder: Path | None
 ) -> None:
-    """A table, the notes on it, the answer, and where the rest is. No text is read as markup."""
+    """Tables whose first rows are headings, notes on them, the answer, and where the rest is. No text is markup."""
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 400
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for place, heading in enumerate(headings):
-        table.add_column(heading, overflow="fold", no_wrap=place == 0)
-    for row in rows:
-        table.add_row(*row)
-    console.print(table)
+    for headings, *rows in filter(None, tables):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        for place, heading in enumerate(headings):
+            table.add_column(heading, overflow="fold", no_wrap=place == 0)
+        for row in rows:
+            table.add_row(*row)
+        console.print(table)
     for note in notes:
         console.print(note, style="dim", soft_wrap=True)
     console.print(f"\n{answer}", style="bold", soft_wrap=True)
@@ -41,29 +43,38 @@ def print_result(
         console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
 
 
-def check_goal(goal: float | None) -> None:
-    """Refuse a bad `--goal` before any work is done."""
-    if goal is not None and not 0 < goal < 1:
-        raise InputError(f"--goal is {goal}. Give a share between 0 and 1, such as 1e-5.")
+def check_goal_options(scenario: str, overrides: Sequence[str], goal: float | None, of: str | None) -> None:
+    """Refuse a bad `--goal` or `--of` before any work is done."""
+    check_goal(goal)
+    if of is not None and goal is None:
+        raise InputError("--of says what a goal counts. Give --goal too, such as --goal 1e-3.")
+    if of is not None:
+        loaded = load_scenario(scenario, overrides)
+        Terms.of(find_problem(loaded.problem), loaded).metric(of)
 
 
-def print_comparison(comparison: Comparison, goal: float | None, as_json: bool) -> None:
+def print_comparison(comparison: Comparison, goal: float | None, of: str | None, as_json: bool) -> None:
     """What `run` and `compare` print."""
-    metrics, failures = comparison.metrics, find_problem(comparison.scenario["problem"]).goal
-    answers = {
-        name: goal_answer(estimates[failures], goal)
-        for name, estimates in comparison.policies.items()
-        if goal and failures in estimates
-    }
     if as_json:
-        print_json(comparison.to_json() | ({"goal": answers} if goal else {}))
+        print_json(comparison.to_json(goal, of))
         return
-    headings = ["Policy", *(label_of(metrics, name) for name in comparison.columns)]
-    rows = []
-    for entry in comparison.ranking:
-        row = [comparison.label(entry), *(comparison.shown(entry.name, name) for name in comparison.columns)]
-        rows.append([*row, answers.get(entry.name, "-")] if goal else row)
-    if goal:
-        headings.append(f"{label_of(metrics, failures)} under {goal:g}?")
+    metrics, terms, ranking = comparison.metrics, comparison.terms, comparison.ranking
+    columns = {"Policy": [comparison.label(entry) for entry in ranking]}
+    columns |= {
+        label_of(metrics, name): [comparison.shown(e.name, name) for e in ranking] for name in comparison.columns
+    }
     notes = ["Means on unseen traffic, with 95% intervals." + (" * breaks the SLA." if comparison.failing else "")]
-    print_result(headings, rows, [*notes, *comparison.notes], comparison.verdict.sentence, comparison.folder)
+    if slice_rows := comparison.slice_rows(goal, of):
+        columns["Fails"] = [
+            ", ".join(part for part, each in parts.items() if each.result in ("fail", "likely fail")) or "-"
+            for parts in comparison.slices(goal, of).values()
+        ]
+        notes += ['A result is only "likely" if its interval reaches across the limit.', *comparison.causes(goal, of)]
+    if goal:
+        answers = comparison.goal(goal, of)
+        columns[f"{label_of(metrics, terms.metric(of))} under {goal:g}?"] = [answers.get(e.name, "-") for e in ranking]
+        if of is None and len(terms.goals) > 1:
+            counted, other = list(terms.goals)[:2]
+            notes.append(f"The goal counts {counted}. To count {other}, add --of {other}.")
+    table = [list(columns), *zip(*columns.values(), strict=True)]
+    print_result([table, slice_rows], [*notes, *comparison.notes], comparison.verdict.sentence, comparison.folder)

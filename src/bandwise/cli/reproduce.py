@@ -32,4 +32,4 @@ def reproduce(
         lines = (f"{each.paper}: {each.claim}", f"Claimed: {each.claimed}", f"Measured: {each.measured}", "")
         rows.append([each.verdict, "\n".join(textwrap.fill(line, 100) for line in lines)])
     notes = ["Intervals are 95%. The report has the rule, the papers as printed, and the strongest rules."]
-    print_result(["Verdict", "Claim"], rows, notes, result.answer, result.folder)
+    print_result([[["Verdict", "Claim"], *rows]], notes, result.answer, result.folder)

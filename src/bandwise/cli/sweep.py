@@ -45,7 +45,8 @@ def sweep(
     if as_json:
         print_json(result.to_json())
     else:
-        headings, *rows = result.overview()
-        print_result(headings, rows, ["Means on unseen traffic, with 95% intervals."], result.answer, result.folder)
+        print_result(
+            [result.overview()], ["Means on unseen traffic, with 95% intervals."], result.answer, result.folder
+        )
     if result.failures:
         raise Exit(1)

@@ -1,7 +1,6 @@
 """`bandwise trace`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -54,7 +53,4 @@ def trace(
         cumulative=cumulative,
         out=out,
     )
-    text = json.dumps(result.to_json(), allow_nan=False) if as_json else str(result)
-    # A console that is not UTF-8 has no block characters, and may lack the letters of a column's name.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, errors="replace").decode(encoding))
+    print(json.dumps(result.to_json(), allow_nan=False) if as_json else result)

@@ -11,8 +11,9 @@ from bandwise.core.episodes import Episode
 
 S = TypeVar("S", bound=Scenario)
 
-Role = Literal["learner", "rule", "reference", "bound"]
-"""A verdict sets a learner against the best rule. A reference plays another game, and a bound cheats."""
+Role = Literal["learner", "own", "rule", "reference", "bound"]
+"""A verdict sets a learner, or a user's own policy, against the best rule. A reference plays another game, and a
+bound cheats."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,10 @@ class Outcome:
     """Small numeric arrays of any shape for `Problem.draw`. Only the first episode's are stored."""
     block: int | None = None
     """The block of measured data it drew on. Episodes on one block count as one sample."""
+    weight: float = 1.0
+    """What its tallies, histograms and sums are multiplied by, where some times are drawn more often than others."""
+    sums: Mapping[str, Array] = field(default_factory=dict)
+    """Arrays of one shape in every episode. They are added up, and reach `Problem.draw` beside the timeline."""
 
 
 @dataclass(frozen=True)

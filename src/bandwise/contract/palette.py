@@ -13,3 +13,8 @@ def series_colour(index: int) -> str:
 def literal(text: str) -> str:
     """A user's text for a Matplotlib label, kept from being read as mathematics or hidden from a legend."""
     return text.replace("$", r"\$") if not text.startswith("_") else " " + text.replace("$", r"\$")
+
+
+def clock_text(seconds: float) -> str:
+    """A time of day, from seconds since midnight."""
+    return "{:02}:{:02}".format(*divmod(int(seconds + 0.5) // 60 % 1440, 60))

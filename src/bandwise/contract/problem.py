@@ -16,6 +16,11 @@ from bandwise.core.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+SETTLING_DEADLINES = 10
+"""In this many deadlines, an overload of a tenth fills a queue that started empty."""
+OVERLOAD_BURST = 0.1
+"""For `Problem.burst`: the share of an episode's traffic that a peak of load is taken to cost."""
+
 
 class Problem(ABC, Generic[S]):
     """Subclass this, and name an instance `PROBLEM` in the folder's `problem.py`."""
@@ -30,6 +35,10 @@ class Problem(ABC, Generic[S]):
     methods: Mapping[str, Method[S]]
     goal: str
     """The share of failures that `plan` holds under a limit: "sla_miss", "loss" or "drop"."""
+    counted = "trials"
+    """What that share counts."""
+    part = ""
+    """What the keys of `promises` are, such as "slice"."""
     spectrum: Spectrum[S] | None = None
     """Lets `plan` search over bandwidth as well as over traffic."""
 
@@ -55,6 +64,30 @@ class Problem(ABC, Generic[S]):
 
     def meets_sla(self, scenario: S, means: Mapping[str, float]) -> bool:
         """Whether a policy with these means keeps the scenario's promises. Those that do rank first."""
+        return True
+
+    def goals(self, scenario: S) -> dict[str, str]:
+        """The shares of failures that a goal may limit, by what they count. The first is the default."""
+        return {self.counted: self.goal}
+
+    def promises(self, scenario: S) -> dict[str, dict[str, float]]:
+        """Each part that a goal must hold for, with any limits that the scenario itself sets on its failures."""
+        return {}
+
+    def explain(self, scenario: S, part: str, means: Mapping[str, float]) -> str:
+        """Why a part fails, if it does, under a policy with these results."""
+        return ""
+
+    def burst(self, scenario: S, metric: str) -> float:
+        """The share of an episode's trials that can fail together. Intervals allow for such bursts, seen or not."""
+        return 1.0
+
+    def window_steps(self, scenario: S) -> int:
+        """The longest episode worth playing. `plan` spends a longer one's steps on several such."""
+        return scenario.evaluation.steps
+
+    def settles(self, scenario: S) -> bool:
+        """Whether episodes are long enough for an overload to fill the queues. If not, no goal is clearly met."""
         return True
 
     def notes(self, scenario: S) -> list[str]:

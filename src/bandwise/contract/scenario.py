@@ -32,6 +32,10 @@ class Scenario(Settings):
     evaluation: Evaluation = Evaluation()
     training: Training = Training()
 
+    def mistakes_with_files(self) -> list[str]:
+        """What is wrong between the keys and the input files, once each file has been read."""
+        return []
+
     def as_table(self) -> dict[str, Any]:
         """Every setting as a file would give it. TOML has no null, so unset keys are left out."""
         return _without_nulls(self.model_dump(mode="json"))

@@ -1,6 +1,5 @@
 """What `plan` needs in order to search over a problem's bandwidth."""
 
-from collections.abc import Mapping
 from typing import Protocol
 
 from bandwise.contract.method import S
@@ -23,6 +22,3 @@ class Spectrum(Protocol[S]):
 
     def channel_hz(self, scenario: S, blocks: int) -> float | None:
         """The narrowest standard channel that holds them, if there is one."""
-
-    def explain(self, scenario: S, means: Mapping[str, float], goal: float) -> str:
-        """Why a policy with these results misses the goal, for when no width is enough."""

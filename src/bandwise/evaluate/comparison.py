@@ -14,6 +14,7 @@ from bandwise.contract.outcome import Metric
 from bandwise.core.errors import InputError, suggest
 from bandwise.evaluate.display import estimate_text, label_of, metric_of, with_role
 from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.goals import Judgement, Terms, check_goal, goal_answer, judge_part, result_under
 from bandwise.evaluate.notebook import html_summary, pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate, estimate_difference, estimate_relative_change
 from bandwise.evaluate.verdict import Verdict, judge, ranked
@@ -35,6 +36,9 @@ class Comparison:
     failing: Sequence[str]
     """The policies that break the SLA."""
     notes: Sequence[str]
+    terms: Terms
+    chosen: str | None = None
+    """The learner that the verdict is about, if it was chosen before the test."""
     folder: Path | None = None
 
     def __getitem__(self, policy: str) -> Entry:
@@ -75,8 +79,69 @@ class Comparison:
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        """Whether the learner beats the best rule."""
-        return judge(self.entries, self.columns[0], self.failing)
+        """Whether the learner beats the best rule, and whom the better of them fails."""
+        verdict = judge(self.entries, self.columns[0], self.failing, self.chosen)
+        best = verdict.against if verdict.result == "worse" and verdict.against else verdict.policy
+        failed = [(part, each.reason) for part, each in self.slices()[best].items() if each.result == "fail"]
+        if not failed:
+            return verdict
+        others = f" It also fails for {', '.join(part for part, _ in failed[1:])}." if failed[1:] else ""
+        cause = f"{best} fails the SLA of {failed[0][0]}: {failed[0][1]}.{others}"
+        return verdict._replace(sentence=f"{verdict.sentence} {cause}")
+
+    def slices(self, goal: float | None = None, of: str | None = None) -> dict[str, dict[str, Judgement]]:
+        """Pass or fail by policy and by slice or operator: against a goal or, without one, the scenario's promises."""
+        check_goal(goal)
+        asked = {self.terms.metric(of): goal} if goal else None
+        return {
+            entry.name: {
+                part: judge_part(
+                    entry.estimates, part, asked or limits, entry.reasons.get(part, ""), self.terms.settled
+                )
+                for part, limits in self.terms.promises.items()
+            }
+            for entry in self.ranking
+        }
+
+    def goal(self, share: float, of: str | None = None) -> dict[str, str]:
+        """Whether each policy's failures are under a share, overall and for each slice or operator.
+
+        `of` says what is counted: in slicing, "steps" (the default) or "packets".
+        """
+        check_goal(share)
+        metric = self.terms.metric(of)
+        limits = [(name, share) for name in self.terms.judged(metric)]
+        return {
+            entry.name: goal_answer(result_under(entry.estimates, limits, self.terms.settled))
+            for entry in self.ranking
+            if metric in entry.estimates
+        }
+
+    def slice_rows(self, goal: float | None = None, of: str | None = None) -> list[list[str]]:
+        """Headings, then a row for each slice or operator under the verdict's policies. Empty if nothing is asked."""
+        judged, rows, headings = self.slices(goal, of), [], []
+        for policy in filter(None, (self.verdict.policy, self.verdict.against)):
+            for part, (result, limits, _) in judged[policy].items():
+                if result:
+                    figures = [
+                        f"{self.shown(policy, f'{metric}.{part}')}, limit {100 * limit:g}%"
+                        for metric, limit in limits.items()
+                    ]
+                    rows.append([policy, part, *figures, result])
+                    headings = ["Policy", self.terms.part.capitalize(), *map(self._label, limits), "Result"]
+        return [headings, *rows] if rows else []
+
+    def causes(self, goal: float | None = None, of: str | None = None) -> list[str]:
+        """Why each slice or operator in `slice_rows` fails, where the problem can tell."""
+        judged, parts = self.slices(goal, of), dict[str, dict[str, None]]()
+        for policy in filter(None, (self.verdict.policy, self.verdict.against)):
+            for part, each in judged[policy].items():
+                if each.reason:
+                    parts.setdefault(each.reason, {})[part] = None
+        return [f"Why {', '.join(names)} can fail: {reason}." for reason, names in parts.items()]
+
+    def _label(self, metric: str) -> str:
+        return label_of(self.metrics, metric)
 
     def label(self, entry: Entry) -> str:
         """A policy's name and role, starred if it breaks the SLA."""
@@ -124,19 +189,30 @@ class Comparison:
                 frames.append(pl.DataFrame(columns | {"total": total, "out_of": out_of}))
         return pl.concat(frames)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, goal: float | None = None, of: str | None = None) -> dict[str, Any]:
         """What `--json` prints."""
         policies = {
             policy: {name: estimate.to_json() for name, estimate in estimates.items() if not math.isnan(estimate.mean)}
             for policy, estimates in self.policies.items()
         }
-        folder = self.folder and str(self.folder)
-        return {"policies": policies, "verdict": self.verdict._asdict(), "notes": list(self.notes), "folder": folder}
+        slices = {
+            policy: {part: each._asdict() for part, each in parts.items()}
+            for policy, parts in self.slices(goal, of).items()
+        }
+        return {
+            "policies": policies,
+            "slices": slices,
+            **({"goal": self.goal(goal, of)} if goal else {}),
+            "verdict": self.verdict._asdict(),
+            "notes": list(self.notes),
+            "folder": self.folder and str(self.folder),
+        }
 
     def describe(self) -> dict[str, Any]:
         """The JSON values from which `restore_comparison` rebuilds this, given the checkpoints."""
         entries = [
             {"name": e.name, "method": e.method, "role": e.role, "summary": e.summary, "seeds": len(e.models)}
+            | {"bursts": e.bursts, "reasons": e.reasons}
             for e in self.entries
         ]
         metrics = {name: dataclasses.asdict(metric) for name, metric in self.metrics.items()}
@@ -146,4 +222,6 @@ class Comparison:
             "scenario": self.scenario,
             "entries": entries,
             "metrics": metrics,
+            "terms": dataclasses.asdict(self.terms),
+            "chosen": self.chosen,
         } | plain

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
 from bandwise.evaluate.display import metric_of
 from bandwise.evaluate.samples import Distribution, Sample, pooled_distribution
-from bandwise.evaluate.statistics import Estimate, estimate_percentile, estimate_ratio, estimate_share
+from bandwise.evaluate.statistics import Estimate, estimate_percentile, estimate_ratio, estimate_share, unseen_share
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Entry:
     metrics: Mapping[str, Metric]
     models: list[Model]
     samples: list[Sample]
+    bursts: Mapping[str, float] = field(default_factory=dict)
+    """By metric, as `Problem.burst` gives them."""
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """By slice or operator, as `Problem.explain` gives them."""
 
     def tallies(self, metric: str) -> Floats:
         """What `statistics` works on: [training seed, block, (total, out of)]."""
@@ -37,8 +41,8 @@ class Entry:
         found = {}
         for name in self.samples[0].tallies:
             if all(name in sample.tallies for sample in self.samples):
-                estimate = estimate_share if metric_of(self.metrics, name).events else estimate_ratio
-                found[name] = estimate(self.tallies(name))
+                tallies, events = self.tallies(name), metric_of(self.metrics, name).events
+                found[name] = estimate_share(tallies, self._unseen(name)) if events else estimate_ratio(tallies)
         for source in self.samples[0].distributions:
             stem, dot, part = source.partition(".")
             for name, metric in self.metrics.items():
@@ -46,8 +50,16 @@ class Entry:
                     found[name + dot + part] = self._percentile(source, metric.percentile[1])
         return found
 
+    @property
+    def means(self) -> dict[str, float]:
+        """The estimates without their intervals."""
+        return {name: estimate.mean for name, estimate in self.estimates.items()}
+
+    def _unseen(self, metric: str) -> float:
+        return unseen_share(self.bursts.get(metric, 0.0), len(self.samples[0].blocks))
+
     def _percentile(self, source: str, percent: float) -> Estimate:
         pooled = pooled_distribution(self.samples, source)
         empty = Distribution(pooled.values, np.zeros_like(pooled.counts))
         counts = [empty.merged(sample.distributions.get(source, empty)).counts for sample in self.samples]
-        return estimate_percentile(pooled.values, np.stack(counts), percent)
+        return estimate_percentile(pooled.values, np.stack(counts), percent, self._unseen(source))

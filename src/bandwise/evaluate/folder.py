@@ -20,8 +20,9 @@ from bandwise.core.cores import stop_if_interrupted
 from bandwise.core.errors import InputError
 from bandwise.core.files import sha256_of, write_atomically
 from bandwise.core.progress import note
+from bandwise.evaluate.migrations import from_format_1
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
 _MOST_UNPACKED_BYTES = 8 * 2**30
 
@@ -97,6 +98,8 @@ def read_manifest(path: Path, finished: bool = True, kinds: Sequence[str] = ()) 
     if manifest["format"] > FORMAT:
         raise InputError(f"{path} is in format {manifest['format']}, newer than {FORMAT}. Upgrade bandwise.")
     _require_shape(path, manifest, _Manifest)
+    if manifest["format"] == 1:
+        manifest = from_format_1(manifest)
     kind = manifest["request"]["kind"]
     if kinds and kind not in kinds:
         wanted = " or ".join(f"`{each}`" for each in kinds)
@@ -193,6 +196,8 @@ class _Entry(_Shape):
     role: Role
     summary: str
     seeds: int = Field(ge=1)
+    bursts: dict[str, float]
+    reasons: dict[str, str]
 
 
 class _Metric(_Shape):
@@ -203,12 +208,20 @@ class _Metric(_Shape):
     percentile: Annotated[tuple[str, float], Field(strict=False)] | None
 
 
+class _Terms(_Shape):
+    goals: dict[str, str]
+    promises: dict[str, dict[str, float]]
+    part: str
+
+
 class _Comparison(_Shape):
     scenario: _Scenario
     entries: list[_Entry] = Field(min_length=1)
     metrics: dict[str, _Metric]
     columns: list[str] = Field(min_length=1)
     failing: list[str]
+    terms: _Terms
+    chosen: str | None
     notes: list[str]
 
     @model_validator(mode="after")
@@ -233,6 +246,10 @@ class _Point(_Estimate):
     at: float
 
 
+class _Part(_Estimate):
+    result: str
+
+
 class _Answers(_Shape):
     answer: str
     goal: float
@@ -242,13 +259,15 @@ class _Answers(_Shape):
     roles: dict[str, Role]
     policies: dict[str, dict[str, _Estimate]] = Field(min_length=1)
     curves: dict[str, list[_Point]]
+    slices: dict[str, dict[str, _Part]]
+    part: str
     notes: list[str]
 
     @model_validator(mode="after")
     def _describes_its_policies(self) -> Self:
         for name in {*self.policies, *self.curves}:
-            if name not in self.roles or self.metric not in self.policies.get(name, {}):
-                raise ValueError(f"{name} has no role, or no {self.metric}")
+            if name not in self.roles or name not in self.slices or self.metric not in self.policies.get(name, {}):
+                raise ValueError(f"{name} has no role, no slices, or no {self.metric}")
         return self
 
 

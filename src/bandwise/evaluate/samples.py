@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,9 +38,10 @@ class Sample:
     """What one model did on a list of episodes."""
 
     blocks: Ints  # [episode]; an episode on no measured trace is a block of its own
-    tallies: Mapping[str, Floats]  # [episode, (total, out of)]
+    tallies: Mapping[str, Floats]  # [episode, (total, out of)], times the episode's weight
     distributions: Mapping[str, Distribution]
     timeline: Mapping[str, Array]  # of the first episode
+    sums: Mapping[str, Array] = field(default_factory=dict)  # over all episodes
 
     def by_block(self, metric: str) -> Floats:
         """Tallies summed within each block: [block, (total, out of)]."""
@@ -55,6 +56,7 @@ class Sample:
             **{f"values/{name}": each.values for name, each in self.distributions.items()},
             **{f"counts/{name}": each.counts for name, each in self.distributions.items()},
             **{f"timeline/{name}": array for name, array in self.timeline.items()},
+            **{f"sums/{name}": array for name, array in self.sums.items()},
         }
 
     @staticmethod
@@ -62,7 +64,8 @@ class Sample:
         """The inverse of `to_arrays`."""
         counts = section(arrays, "counts")
         distributions = {name: Distribution(each, counts[name]) for name, each in section(arrays, "values").items()}
-        return Sample(arrays["blocks"], section(arrays, "tallies"), distributions, section(arrays, "timeline"))
+        tallies, timeline, sums = (section(arrays, name) for name in ("tallies", "timeline", "sums"))
+        return Sample(arrays["blocks"], tallies, distributions, timeline, sums)
 
 
 def section(arrays: Mapping[str, Array], name: str) -> dict[str, Array]:
@@ -90,21 +93,26 @@ def play_sample(
 def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Sample:
     pairs = zip(episodes, outcomes, strict=True)
     blocks = np.array([episode.number if outcome.block is None else outcome.block for episode, outcome in pairs])
+    weights = np.array([[outcome.weight] for outcome in outcomes], np.float64)
     tallies = {
-        name: np.array([outcome.tallies.get(name, (0, 0)) for outcome in outcomes], np.float64)
+        name: weights * [outcome.tallies.get(name, (0, 0)) for outcome in outcomes]
         for name in dict.fromkeys(name for outcome in outcomes for name in outcome.tallies)
     }
     distributions = {}
     for name in dict.fromkeys(name for outcome in outcomes for name in outcome.histograms):
-        found = [
-            (b, each.histograms[name]) for b, each in zip(blocks, outcomes, strict=True) if name in each.histograms
-        ]
-        values, bins = np.unique(np.concatenate([each.values for _, each in found]), return_inverse=True)
-        groups = np.repeat([block % _GROUPS for block, _ in found], [len(each.values) for _, each in found])
-        weights = np.concatenate([each.counts for _, each in found])
-        counts = np.bincount(groups * len(values) + bins, weights, _GROUPS * len(values))
+        having = [at for at, each in enumerate(outcomes) if name in each.histograms]
+        found = [outcomes[at].histograms[name] for at in having]
+        values, bins = np.unique(np.concatenate([each.values for each in found]), return_inverse=True)
+        owners = np.repeat(having, [len(each.values) for each in found])
+        weighted = np.concatenate([each.counts for each in found]) * weights[owners, 0]
+        counts = np.bincount(blocks[owners] % _GROUPS * len(values) + bins, weighted, _GROUPS * len(values))
         distributions[name] = Distribution(values, counts.reshape(_GROUPS, len(values)).astype(np.float64))
-    return Sample(blocks, tallies, distributions, dict(outcomes[0].timeline))
+    sums = {name: _added([each.weight * each.sums[name] for each in outcomes]) for name in outcomes[0].sums}
+    return Sample(blocks, tallies, distributions, dict(outcomes[0].timeline), sums)
+
+
+def _added(arrays: Sequence[Array]) -> Array:
+    return np.asarray(np.sum(arrays, axis=0))
 
 
 def joined(parts: Sequence[Sample]) -> Sample:
@@ -117,7 +125,8 @@ def joined(parts: Sequence[Sample]) -> Sample:
         name: pooled_distribution(parts, name)
         for name in dict.fromkeys(name for part in parts for name in part.distributions)
     }
-    return Sample(np.concatenate([part.blocks for part in parts]), tallies, distributions, parts[0].timeline)
+    sums = {name: _added([part.sums[name] for part in parts]) for name in parts[0].sums}
+    return Sample(np.concatenate([part.blocks for part in parts]), tallies, distributions, parts[0].timeline, sums)
 
 
 def pooled_distribution(samples: Sequence[Sample], name: str) -> Distribution:

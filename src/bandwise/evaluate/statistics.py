@@ -76,8 +76,23 @@ def estimate_ratio(tallies: Floats) -> Estimate:
     return Estimate(ratio, float(np.maximum(ratio - half, floor)), ratio + half)
 
 
-def estimate_share(tallies: Floats) -> Estimate:
-    """A share of trials, with Clopper and Pearson's interval at the effective number of trials.
+def unseen_share(burst: float, episodes: int) -> float:
+    """The share of trials that bursts could hold although none showed in any episode.
+
+    `burst` is one's share of an episode. A kind of episode that none of n showed may still make up about 3/n of all.
+    """
+    return -burst * math.expm1(math.log(1 - CONFIDENCE) / episodes)
+
+
+def estimate_share(tallies: Floats, unseen: float = 0.0) -> Estimate:
+    """A share of trials. The spread that was seen, and the `unseen_share`, add in squares on each side."""
+    share, low, high = _seen_share(tallies)
+    below, above = math.hypot(share - low, share * unseen), math.hypot(high - share, (1 - share) * unseen)
+    return Estimate(share, float(np.maximum(share - below, 0)), float(np.minimum(share + above, 1)))
+
+
+def _seen_share(tallies: Floats) -> Estimate:
+    """Clopper and Pearson's interval at the effective number of trials.
 
     Events come in clumps, so that number is found from the spread between blocks (Korn and Graubard, 1998).
     With no event there is no spread to see, and `high` is the one-sided bound for independent trials.
@@ -140,7 +155,7 @@ def log_effects(tallies: Floats) -> Floats | None:
     return result
 
 
-def estimate_percentile(values: Floats, counts: Floats, percent: float) -> Estimate:
+def estimate_percentile(values: Floats, counts: Floats, percent: float, unseen: float = 0.0) -> Estimate:
     """A percentile of histograms [seed, block, bin], by inverting the interval of its tail (Woodruff, 1952)."""
     counts = counts[:, counts.any(axis=(0, 2))]
     if counts.size == 0:
@@ -151,7 +166,7 @@ def estimate_percentile(values: Floats, counts: Floats, percent: float) -> Estim
         return min(int(np.searchsorted(cumulative, max(share - 1e-12, 1e-300))), len(values) - 1)
 
     middle = bin_at(percent / 100)
-    beyond = estimate_share(np.stack([counts[..., middle + 1 :].sum(-1), counts.sum(-1)], axis=-1))
+    beyond = estimate_share(np.stack([counts[..., middle + 1 :].sum(-1), counts.sum(-1)], axis=-1), unseen)
     if math.isnan(beyond.low):
         return Estimate(float(values[middle]), math.nan, math.nan)
     low, high = (bin_at(percent / 100 + beyond.mean - end) for end in (beyond.high, beyond.low))

@@ -13,6 +13,7 @@ from bandwise.core.errors import InputError
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST, Arrays, read_arrays, read_manifest
+from bandwise.evaluate.goals import Terms
 from bandwise.evaluate.samples import Sample, section
 
 
@@ -39,9 +40,11 @@ def restore_comparison(path: Path, described: Mapping[str, Any]) -> Comparison:
         seeds = range(each["seeds"])
         models = [model_from_arrays(read_arrays(path / f"{model_file(place, seed)}.npz")) for seed in seeds]
         samples = [Sample.from_arrays(read_arrays(path / f"{sample_file(place, seed)}.npz")) for seed in seeds]
-        entries.append(Entry(each["name"], each["method"], each["role"], each["summary"], metrics, models, samples))
+        named = each["name"], each["method"], each["role"], each["summary"]
+        entries.append(Entry(*named, metrics, models, samples, each["bursts"], each["reasons"]))
     columns, failing, notes = (described[key] for key in ("columns", "failing", "notes"))
-    return Comparison(described["scenario"], entries, columns, failing, notes, path)
+    terms = Terms(**described["terms"])
+    return Comparison(described["scenario"], entries, columns, failing, notes, terms, described["chosen"], path)
 
 
 def open_run(folder: str | Path) -> Comparison:

@@ -9,6 +9,8 @@ from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.statistics import Estimate, estimate_difference, estimate_relative_change
 
 Result = Literal["better", "worse", "no clear difference"]
+LEARNED = ("learner", "own")
+"""The roles that are set against the best rule."""
 
 
 class Verdict(NamedTuple):
@@ -43,13 +45,18 @@ def result_of(difference: Estimate, higher_is_better: bool) -> Result:
     return "better" if (difference.mean > 0) == higher_is_better else "worse"
 
 
-def judge(entries: Sequence[Entry], headline: str, failing: Collection[str]) -> Verdict:
-    """The best learner against the best rule or, without one of each, the best policy against the next."""
+def judge(entries: Sequence[Entry], headline: str, failing: Collection[str], chosen: str | None = None) -> Verdict:
+    """The `chosen` or else the best learner against the best rule. Without one of each, the best against the next."""
     order = ranked([entry for entry in entries if headline in entry.estimates], headline, failing)
     if not order:
         return Verdict(None, f"No verdict: no policy here reports {headline}.", entries[0].name)
-    learners, rules = ([entry for entry in order if entry.role == role] for role in ("learner", "rule"))
+    learners = [entry for entry in order if entry.role in LEARNED and chosen in (None, entry.name)]
+    rules = [entry for entry in order if entry.role == "rule"]
     metric, label = metric_of(order[0].metrics, headline), label_of(order[0].metrics, headline)
+    if all(math.isnan(entry.estimates[headline].mean) for entry in order):
+        return Verdict(
+            None, "No verdict: the test had no traffic. Raise the rates, --steps or --episodes.", order[0].name
+        )
     if len(order) == 1:
         figure = estimate_text(order[0].estimates[headline], metric.unit)
         return Verdict(None, f"{label} of {order[0].name}: {figure}. Add a policy for a verdict.", order[0].name)
@@ -94,15 +101,14 @@ def _outside_the_contest(
 ) -> str:
     """Name the best policy that beats both on the headline, but breaks the SLA or plays another game."""
     bar = min(_cost(policy, headline), _cost(other, headline))
-    ahead = [entry for entry in order if entry.role != "bound" and _cost(entry, headline) < bar]
+    ahead = [
+        entry
+        for entry in order
+        if (entry.role == "reference" or entry.name in failing) and _cost(entry, headline) < bar
+    ]
     if not ahead:
         return ""
     best = min(ahead, key=lambda entry: _cost(entry, headline))
     figure = value_text(best.estimates[headline].mean, metric_of(best.metrics, headline).unit)
     catch = "but breaks the SLA" if best.name in failing else f"by other means ({best.summary})"
     return f" {best.name} reaches {figure} {catch}."
-
-
-def goal_answer(estimate: Estimate, goal: float) -> str:
-    """Whether a share of failures is under `goal`."""
-    return "yes" if estimate.high <= goal else "no" if estimate.low > goal else "more packets needed"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandwise.core.arrays import Record, Records, record_type
+from bandwise.core.arrays import Records, record_type
 from bandwise.core.jit import inline
 
 PROCESS = record_type(
@@ -12,6 +12,7 @@ PROCESS = record_type(
     blocks=np.int16,
     mcs=np.int8,
     tries=np.int8,
+    bits=np.float32,  # of packets, without padding
     sinr=np.float32,  # linear, summed over its tries (Chase combining)
 )
 # A user's processes are `processes[user, :count]`, the one due soonest first. A user with one due sends nothing
@@ -32,10 +33,3 @@ def first_held(processes: Records, user: int, count: int, unsent: int) -> int:
     for place in range(count):
         unsent = min(unsent, processes[user, place].first)
     return unsent
-
-
-@inline
-def adapt_margin(link: Record, failed: bool, target: float) -> None:
-    """Outer-loop link adaptation: the steps balance when first tries fail at the target rate."""
-    step_db = 0.5 if failed else -0.5 * target / (1 - target)
-    link.margin_db = min(max(link.margin_db + step_db, -4.0), 12.0)

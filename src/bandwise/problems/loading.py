@@ -145,6 +145,6 @@ def _with_files_checked(scenario: S, place: str) -> S:
             table.read()
         except InputError as error:
             mistakes.append(f"{place}: {key}: {error}")
-    if mistakes:
+    if mistakes := mistakes or [f"{place}: {mistake}" for mistake in scenario.mistakes_with_files()]:
         raise InputError("\n".join(mistakes))
     return scenario

@@ -5,23 +5,24 @@ import functools
 import numpy as np
 
 from bandwise.core.arrays import Floats
-from bandwise.core.episodes import Episode
+from bandwise.core.episodes import Episode, Split
 from bandwise.core.jit import inline
 
 SAMPLES_PER_CYCLE = 32
 TRACK_SAMPLES = 2**17
 
 
-@functools.lru_cache(4)
-def fading_track_db(seed: int, branches: int) -> Floats:
+@functools.lru_cache(12)
+def fading_track_db(split: Split, branches: int) -> Floats:
     """A closed loop of power gain: the mean of `branches` Rayleigh processes with Clarke's Doppler spectrum.
 
     It is sampled by Doppler cycle, not by time, so users of any speed read it, each from a start of its own.
+    Training, tuning and testing each have a loop of their own.
     """
     highest = TRACK_SAMPLES // SAMPLES_PER_CYCLE
     lines = np.arange(-highest, highest + 1)
     edges = np.arcsin(np.clip(np.append(lines - 0.5, highest + 0.5) / highest, -1, 1))
-    generator = Episode(seed, "train", 0).generator("fading track")
+    generator = Episode(0, split, 0).generator("fading track")
     power = np.zeros(TRACK_SAMPLES)
     for _ in range(branches):
         spectrum = np.zeros(TRACK_SAMPLES, complex)

@@ -4,11 +4,11 @@ A modulation needs the SINR at which Shannon's bound equals its efficiency, plus
 10% there and falls along a logistic curve. The gap and the slope are set to follow LDPC link simulations.
 """
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Floats, Ints
 from bandwise.core.jit import inline
 from bandwise.core.tabulated import draw, quantile_table
 from bandwise.radio.nr import CQI_EFFICIENCY, MCS_EFFICIENCY
@@ -69,6 +69,18 @@ def block_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
     return bool(sinr_db - MCS_THRESHOLD_DB[np.uint64(mcs)] < draw(_MARGIN_NEEDED_DB, random_bits))
 
 
-def backoff_db(block_error_target: float) -> float:
-    """How far above its threshold a block must be to fail this seldom."""
-    return math.log((1 / block_error_target - 1) / 9) / _LOGITS_PER_DB
+def bler_with_offset(measured_db: Floats, sent_db: Floats) -> Callable[[Floats], Floats]:
+    """From each link's OLLA offset to its mean BLER, given its SINR [link, block] at the CQI report and when sent."""
+
+    def grid_points(sinr_db: Floats) -> Ints:
+        return np.clip(((sinr_db - _GRID_FLOOR_DB) * _GRID_PER_DB).astype(np.int64), 0, len(_GRID_DB) - 1)
+
+    cqis, sent_db = _CQI_AT[grid_points(measured_db)].astype(np.int64) - 1, sent_db.astype(np.float32)
+
+    def bler(offsets_db: Floats) -> Floats:
+        by_cqi = MCS_THRESHOLD_DB[_MCS_AT[grid_points(CQI_SINR_DB[1:] - offsets_db[:, None])]].astype(np.float32)
+        logits = _LOGITS_PER_DB * (sent_db - np.take_along_axis(by_cqi, cqis, axis=1))
+        means: Floats = (1 / (1 + 9 * np.exp(np.clip(logits, -40, 40)))).mean(axis=1)
+        return means
+
+    return bler

@@ -32,8 +32,9 @@ def page_of(folder: Path) -> Page:
     """The page of a finished folder, from that folder alone."""
     comparison, manifest = open_run(folder), read_manifest(folder, finished=False)
     styles = styles_for(entry.name for entry in comparison.entries)
+    tables = [summary_table(comparison), *_slice_table(comparison)]
     sections = [
-        Section("The comparison", [summary_table(comparison), *_headline_charts(comparison, styles)], comparison.notes),
+        Section("The comparison", [*tables, *_headline_charts(comparison, styles)], comparison.notes),
         Section("Learning", list(_curve_charts(comparison, styles))),
         Section("Delays", list(_delay_charts(comparison, styles))),
         Section("What the policies did", list(_pictures(comparison))),
@@ -74,6 +75,14 @@ def summary_table(comparison: Comparison) -> Table:
     ]
     headings = ["Policy", *(label_of(comparison.metrics, name) for name in comparison.columns)]
     return Table("summary", "Best first", headings, rows, " ".join(caption))
+
+
+def _slice_table(comparison: Comparison) -> Iterator[Table]:
+    if rows := comparison.slice_rows():
+        caption = " ".join(
+            ['A result is only "likely" if its interval reaches across the limit.', *comparison.causes()]
+        )
+        yield Table("slices", f"Each {comparison.terms.part}", rows[0], rows[1:], caption)
 
 
 def _headline_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
@@ -142,9 +151,7 @@ def _delay_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
         histograms = {policy: (each.values, each.counts.sum(axis=0)) for policy, each in pooled.items()}
         part = name.removeprefix("delay_s").replace(".", ", ", 1)
         title, metric = f"The tail of the delay{part}", Metric(f"Delay{part}", "s")
-        caption = (
-            "How often the delay is at least this long. Dropping traffic shortens a tail, so read it with the losses."
-        )
+        caption = "How often the delay is at least this long. What was lost stands at its deadline or just past it."
         if number == _MOST_DISTRIBUTIONS < len(parts):
             caption += f" These figures are the first {number} of {len(parts)}; the table of every metric has all."
         yield distribution_chart(f"delay-{number}", title, histograms, metric, styles, caption)
@@ -157,9 +164,12 @@ def _pictures(comparison: Comparison) -> Iterator[Chart]:
     problem, scenario = find_problem(comparison.scenario["problem"]), stored_scenario(comparison.scenario)
     names = [name for name in (comparison.verdict.policy, comparison.verdict.against) if name]
     for number, name in enumerate(names, 1):
-        if timeline := comparison[name].samples[0].timeline:
-            draw = functools.partial(problem.draw, scenario=scenario, timeline=timeline)
-            yield Chart(f"episode-{number}", name, draw, "From the first test episode.", 4.6)
+        if (sample := comparison[name].samples[0]).timeline:
+            draw = functools.partial(problem.draw, scenario=scenario, timeline={**sample.timeline, **sample.sums})
+            caption = "The day is the mean of all test episodes, and the rest is the first one."
+            yield Chart(
+                f"episode-{number}", name, draw, caption if sample.sums else "From the first test episode.", 4.6
+            )
 
 
 def _policy_table(comparison: Comparison) -> Table:

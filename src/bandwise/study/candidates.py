@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from bandwise.contract.method import Method, Model
+from bandwise.contract.method import Method, Model, Role
+from bandwise.contract.outcome import Outcome
 from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.core.episodes import Episode
@@ -17,15 +18,19 @@ from bandwise.envs.policies import Repaired, is_policy, play_own
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.entries import Entry
-from bandwise.evaluate.folder import MANIFEST
+from bandwise.evaluate.folder import MANIFEST, read_manifest
 from bandwise.evaluate.stored import open_run
+from bandwise.evaluate.verdict import LEARNED
 from bandwise.problems.overrides import HOLDOUT, traces_in
+from bandwise.traffic.folds import holdouts
+from bandwise.traffic.holdout import thirds_held_out
 
 OWN = "own"
 """The method name of a user's policy. A run folder keeps its results, and never its code."""
 
 PolicySource: TypeAlias = object
-"""A method's name, a run folder, "file.py:Name", a policy object, or a mapping from names to policy objects."""
+"""A method's name, a run folder, "file.py:Name", a policy object, or a mapping from names to policy objects.
+In a mapping or a file, a list of objects is one policy's training seeds."""
 
 
 def find_candidates(problem: Problem[Any], policies: Sequence[PolicySource]) -> list[Candidate]:
@@ -52,14 +57,31 @@ def _unwrapped(policy: object) -> object:
 
 
 def _own(name: str, policy: object, identity: str = "") -> Candidate:
-    if not is_policy(policy):
+    """A user's policy, or a list of them that differ only in their training seed."""
+    seeds = list(policy) if isinstance(policy, list | tuple) else [policy]
+    if not (seeds and all(map(is_policy, seeds))):
         raise InputError(
             f"{name} is not a policy. Give a function of (observation, mask), a class or object with such a method "
             "`act`, or a Stable-Baselines3 model."
         )
-    summary = "your own policy" + (", with its infeasible actions repaired" if isinstance(policy, Repaired) else "")
-    method: Method[Any] = Method("learner", summary, functools.partial(play_own, name, policy))
-    return Candidate(name, OWN, method, models=[Model()], identity=identity or fingerprint(_unwrapped(policy)))
+    summary = "your own policy" + (", with its infeasible actions repaired" if isinstance(seeds[0], Repaired) else "")
+    method: Method[Any] = Method(_role(_unwrapped(seeds[0])), summary, functools.partial(_play_seed, name, seeds))
+    models = [Model(settings={"seed": number}) for number in range(len(seeds))]
+    identity = identity or " ".join(fingerprint(_unwrapped(each)) for each in seeds)
+    return Candidate(name, OWN, method, models=models, identity=identity)
+
+
+def _role(policy: object) -> Role:
+    """What a policy says it is. One that does not say is a learner only if it is an agent with `predict`."""
+    if (role := getattr(policy, "role", None)) in ("rule", "learner"):
+        return "rule" if role == "rule" else "learner"
+    return "learner" if hasattr(policy, "predict") else "own"
+
+
+def _play_seed(
+    name: str, seeds: Sequence[object], scenario: Scenario, model: Model, episodes: Sequence[Episode]
+) -> list[Outcome]:
+    return play_own(name, seeds[model.settings["seed"]], scenario, model, episodes)
 
 
 def _from_file(name: str, file: Path, choice: str) -> Candidate:
@@ -75,8 +97,8 @@ def identity_of(candidate: Candidate, scenario: Scenario) -> str:
     """A user's policy may read weights from anywhere, so it is also known by what it does on a tuning episode."""
     if candidate.method_name != OWN:
         return candidate.identity
-    (outcome,) = candidate.method.play(scenario, Model(), [Episode(0, "tune", 0)])
-    return hashlib.sha256(repr((candidate.identity, outcome.tallies)).encode()).hexdigest()
+    tallies = [candidate.method.play(scenario, each, [Episode(0, "tune", 0)])[0].tallies for each in candidate.models]
+    return hashlib.sha256(repr((candidate.identity, tallies)).encode()).hexdigest()
 
 
 def _candidate(problem: Problem[Any], name: str) -> Candidate:
@@ -102,29 +124,37 @@ def _from_run(problem: Problem[Any], name: str, folder: Path, choice: str) -> Ca
         raise InputError(f"{folder} does not hold the code of {entry.name}. Name that policy itself.")
     identity = sha256_of(folder / MANIFEST)
     method = problem.methods[entry.method]
-    return Candidate(name, entry.method, method, models=entry.models, identity=identity, fitted_on=run.scenario)
+    hashes = read_manifest(folder, finished=False)["request"]["inputs"]
+    held_out = {hashes.get(each["file"], ""): each[HOLDOUT] for each in traces_in(dict(run.scenario))}
+    return Candidate(name, entry.method, method, models=entry.models, identity=identity, held_out=held_out)
 
 
 def require_unseen(candidates: Sequence[Candidate], scenario: Scenario) -> None:
-    """Refuse to test a stored policy on blocks of a trace that it was fitted on."""
-
-    def held_out(table: Mapping[str, Any]) -> dict[str, object]:
-        traces = traces_in(dict(table))
-        return {each["file"]: "interleaved" if each[HOLDOUT] == 3 else each[HOLDOUT] for each in traces}
-
-    tested = held_out(scenario.as_table())
+    """Refuse to test a stored policy on blocks of a trace that it was fitted on. Files are known by their content."""
     for each in candidates:
-        for file, holdout in held_out(each.fitted_on).items():
-            if tested.get(file, holdout) != holdout:
+        for trace in traces_in(scenario.as_table()) if each.held_out else ():
+            holdout = each.held_out.get(sha256_of(Path(trace["file"])), trace[HOLDOUT])
+            tested, kept = (set(thirds_held_out(one)) or {0} for one in (trace[HOLDOUT], holdout))
+            if not tested <= kept:
                 raise InputError(
-                    f"{each.name} was fitted with {HOLDOUT} = {holdout}, so it has seen blocks of {file} that this "
-                    f"would test on. Add --set {HOLDOUT}={holdout}, or train the learner anew."
+                    f"{each.name} was fitted with {HOLDOUT} = {holdout}, so it has seen blocks of {trace['file']} that "
+                    f"this would test on. Add --set {HOLDOUT}={''.join(str(holdout).split())}, or train it anew."
                 )
+
+
+def require_one_holdout(candidates: Sequence[Candidate], scenarios: Sequence[Scenario]) -> None:
+    """Refuse to test a user's model under several holdouts. It was trained on the test blocks of all but one."""
+    own = [each.name for each in candidates if each.method_name == OWN and each.method.role != "rule"]
+    if own and len({frozenset(map(thirds_held_out, holdouts(each))) for each in scenarios}) > 1:
+        raise InputError(
+            f"{own[0]} may have been trained on blocks that a sweep over {HOLDOUT} would test on. Train one model for "
+            f'each {HOLDOUT} and compare each with --set {HOLDOUT}=N. If it learned nothing, give it role = "rule".'
+        )
 
 
 def only_learner(run: Comparison) -> Entry:
     """The learner of a run that trained just one."""
-    learners = [entry for entry in run.entries if entry.role == "learner"]
+    learners = [entry for entry in run.entries if entry.role in LEARNED]
     if len(learners) != 1:
         names = ", ".join(entry.name for entry in learners or run.entries)
         raise InputError(f"{run.folder} holds {len(learners)} learners. Write {run.folder}:NAME with one of: {names}.")

@@ -25,8 +25,8 @@ class Law(NamedTuple):
 
 
 @inline
-def emit(source: Record, law: Law, speed: float, slots: int, packets: Records, end: int) -> int:
-    """Write the next `slots` slots' packets from index `end` on. Returns the new end, or -1 if they do not fit.
+def emit(source: Record, law: Law, speed: float, first: int, slots: int, packets: Records, end: int) -> int:
+    """Write the packets of `slots` slots from `first` on, at index `end`. Returns the new end, or -1 if out of room.
 
     `speed` stretches the source's own clock, so it scales any law's rate and keeps its shape.
     """
@@ -35,7 +35,7 @@ def emit(source: Record, law: Law, speed: float, slots: int, packets: Records, e
         if end >= len(packets):
             return -1
         packet = packets[np.uint64(end)]
-        packet.slot = min(int(due * slowness), slots - 1)
+        packet.slot = first + min(int(due * slowness), slots - 1)
         if len(law.loop):
             due += law.loop[number, 0]
             packet.bits = law.loop[number, 1]

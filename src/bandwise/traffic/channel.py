@@ -1,4 +1,4 @@
-"""Playing a measured channel log in a circle."""
+"""A measured channel log, and its loops for training and testing."""
 
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -7,34 +7,30 @@ import numpy as np
 from pydantic import model_validator
 
 from bandwise.core.arrays import Floats
-from bandwise.core.episodes import Episode, Split
+from bandwise.core.episodes import Split
 from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
 from bandwise.traffic.files import ChannelFile
-from bandwise.traffic.holdout import Holdout, cut
+from bandwise.traffic.holdout import Holdout, cut, rows_at
 from bandwise.traffic.series import Curve
 
 ChannelQuantity = Literal["cqi", "snr"]
 _RANGES: dict[ChannelQuantity, tuple[int, int]] = {"cqi": (0, 15), "snr": (-60, 80)}
 
 
-class ChannelLoop(NamedTuple):
-    """Evenly spaced channel quality, to play in a circle."""
+class ChannelLoops(NamedTuple):
+    """Evenly spaced channel quality, to play in a circle: CQI, which may be fractional, or SNR in dB."""
 
-    values: Floats  # [row], float32: CQI, which may be fractional, or SNR in dB
-    row_s: float
-
-
-class _Loops(NamedTuple):
-    training: ChannelLoop
+    training: Floats  # [row]: all the training blocks joined
     training_blocks: int
-    held_out: list[ChannelLoop]
+    held_out: list[Floats]
+    row_s: float
 
 
 def quantity_named(name: str) -> ChannelQuantity | None:
     """What a column or unit of this name measures, if the name says."""
     name = name.lower()
-    return "cqi" if "cqi" in name else "snr" if "snr" in name or "sinr" in name or name == "db" else None
+    return "cqi" if "cqi" in name else "snr" if "snr" in name or "sinr" in name or name in ("db", "linear") else None
 
 
 def check_range(file: Path, curve: Curve, quantity: ChannelQuantity) -> None:
@@ -67,10 +63,9 @@ class ChannelLog(ChannelFile):
         _loops(self)
         return super().read()
 
-    def loop(self, episode: Episode) -> ChannelLoop:
-        """All the training blocks joined, or for a test episode one held-out block."""
-        loops = _loops(self)
-        return loops.held_out[episode.number % len(loops.held_out)] if episode.split == "test" else loops.training
+    def loops(self) -> ChannelLoops:
+        """The log's blocks, for when it is not on the scenario's clock."""
+        return _loops(self)
 
     def block_count(self, split: Split) -> int:
         """How many independent blocks a split has."""
@@ -79,9 +74,14 @@ class ChannelLog(ChannelFile):
 
 
 @shared(64)
-def _loops(log: ChannelLog) -> _Loops:
+def _loops(log: ChannelLog) -> ChannelLoops:
     curve = ChannelFile.read(log)
     check_range(log.file, curve, log.quantity)
-    training, held_out = cut(curve, log.holdout)
-    joined = ChannelLoop(np.concatenate(training, dtype=np.float32), curve.row_s)
-    return _Loops(joined, len(training), [ChannelLoop(block.astype(np.float32), curve.row_s) for block in held_out])
+    training, held_out = (
+        [
+            curve.values[first : max(last, first) + 1]
+            for first, last in rows_at(curve, np.array(side) - [0, curve.row_s / 4])
+        ]
+        for side in cut(curve, log.holdout).spans_s()
+    )
+    return ChannelLoops(np.concatenate(training), len(training), held_out, curve.row_s)

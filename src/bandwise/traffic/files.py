@@ -1,9 +1,11 @@
 """The scenario tables that name a measured file. The readers are imported only when a file is read."""
 
+import os
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
+from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
 from bandwise.core.settings import FileSettings, Quantity
 from bandwise.core.units import Kind as UnitKind
@@ -140,9 +142,25 @@ class ChannelFile(TraceFile):
         return curve
 
 
-@shared(64)
+_readers: set[int] = set()
+
+
 def _read(source: TraceFile) -> Any:
+    """A file is read once, however it is then played."""
+    playing = {"holdout", "mean", "steps_per_row"} & set(type(source).model_fields)
+    return _read_once(source.model_copy(update=dict.fromkeys(playing)))
+
+
+@shared(64)
+def _read_once(source: TraceFile) -> Any:
     from bandwise.traffic.importer.meaning import interpret
     from bandwise.traffic.importer.samples import read_samples
 
+    if _readers - {os.getpid()}:
+        # Polars' threads do not survive a fork, so it would wait for them for ever.
+        raise InputError(
+            f"{source.file} cannot be read in a process that was forked after another file was read. Call "
+            'bandwise.load_scenario on it before the fork, or start the processes with context="spawn".'
+        )
+    _readers.add(os.getpid())
     return interpret(source, read_samples(source))

@@ -1,41 +1,51 @@
-"""Cutting a measured trace into blocks, and keeping a third of them for testing.
+"""Cutting a measured trace into blocks of time, and keeping a third of them for testing.
 
-Blocks are weeks if the trace has six, else days if it has six, else ninths.
+Blocks are weeks if the trace has six, else days if it has six. A shorter curve is cut so finely that the test has a
+part of every hour of the day.
 """
 
+import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from bandwise.core.arrays import Floats
-from bandwise.core.episodes import Episode, Split
+from bandwise.core.arrays import Bools, Floats, Ints
+from bandwise.core.episodes import Episode
 from bandwise.core.settings import Settings
 from bandwise.traffic.series import Curve
 
 T = TypeVar("T")
+Third = Literal[1, 2, 3]
 Holdout = Annotated[
-    Literal["interleaved", "last", 1, 2, 3],
+    Literal["interleaved", "last", 1, 2, 3] | tuple[Third, Third],
     Field(description='Test on every third block from block 1, 2 or 3 ("interleaved"), or on the "last" third.'),
 ]
+THIRDS: tuple[Third, ...] = (1, 2, 3)
 
 DAY_S = 86_400.0
 WEEK_S = 7 * DAY_S
 LEAST_CALENDAR_BLOCKS = 6
 PARTS = 9
+MOST_PERIODS = 100_000
+_THIRD_OF_AN_HOUR_S = 1200.0
 
 
-class Blocks(NamedTuple):
-    """A curve's values, block by block."""
+class Periods(NamedTuple):
+    """A curve's time in periods of one length, each of which is for training or held out. Gaps are left out."""
 
-    training: list[Floats]
-    held_out: list[Floats]
+    starts_s: Floats  # [period], rising, from the curve's first row
+    length_s: float
+    blocks: Ints  # [period], rising from 0
+    held_out: Bools  # [period]
 
-    def of(self, split: Split) -> list[Floats]:
-        """The blocks that a split may use."""
-        return self.held_out if split == "test" else self.training
+    def spans_s(self) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
+        """The start and end of each training block, and of each held-out one."""
+        firsts = np.flatnonzero(np.diff(self.blocks, prepend=-1))
+        ends_s = self.starts_s[np.append(firsts[1:], len(self.blocks)) - 1] + self.length_s
+        return _parted(list(zip(self.starts_s[firsts].tolist(), ends_s.tolist(), strict=True)), self.held_out[firsts])
 
 
 def calendar_edges_s(span_s: float, block_s: float) -> Floats | None:
@@ -46,40 +56,96 @@ def calendar_edges_s(span_s: float, block_s: float) -> Floats | None:
 
 
 def edges_s(span_s: float) -> Floats:
-    """Where each block of a trace this long starts, then where the last ends."""
+    """Where each block of a packet trace this long starts, then where the last ends. Under six days they are ninths."""
     for block_s in (WEEK_S, DAY_S):
         if (edges := calendar_edges_s(span_s, block_s)) is not None:
             return edges
     return np.linspace(0.0, span_s, PARTS + 1)
 
 
+def thirds_held_out(holdout: Holdout) -> tuple[int, ...]:
+    """Which of the three interleaved thirds are held out. With "last", none of them is held out whole."""
+    if isinstance(holdout, str):
+        return (3,) if holdout == "interleaved" else ()
+    return (holdout,) if isinstance(holdout, int) else tuple(sorted(holdout))
+
+
+def _held_out(places: Ints, holdout: Holdout) -> Bools:
+    """Whether each block is held out. Its place, modulo 3, says which third it is in."""
+    if holdout == "last":
+        return np.arange(len(places)) >= len(places) - len(places) // 3
+    return np.isin(places % 3 + 1, thirds_held_out(holdout))
+
+
+def _parted(blocks: Sequence[T], held_out: Bools) -> tuple[list[T], list[T]]:
+    return list(compress(blocks, ~held_out)), list(compress(blocks, held_out))
+
+
 def hold_out(blocks: Sequence[T], holdout: Holdout) -> tuple[list[T], list[T]]:
     """The training blocks and the held-out ones: every third, or the last third."""
-    count = len(blocks)
-    first = holdout - 1 if isinstance(holdout, int) else 2
-    held = range(count - count // 3, count) if holdout == "last" else range(first, count, 3)
-    return [block for index, block in enumerate(blocks) if index not in held], [blocks[index] for index in held]
+    return _parted(blocks, _held_out(np.arange(len(blocks)), holdout))
 
 
-def row_ranges(curve: Curve) -> list[range]:
-    """The rows of each block. Weeks and days that lie wholly inside a gap do not count."""
+def span_of(curve: Curve) -> float:
+    """Seconds from the start of the first row to the end of the last."""
+    return float(curve.times_s[-1]) + curve.row_s
+
+
+def rows_at(curve: Curve, times_s: Floats) -> Ints:
+    """The last row that starts at or before each time; the first row for earlier times."""
+    rows: Ints = np.maximum(np.searchsorted(curve.times_s, times_s + 1e-6 * curve.row_s, "right") - 1, 0)
+    return rows
+
+
+def covers(curve: Curve, times_s: Floats) -> Bools:
+    """Whether a row was measured at each time. Rows that are evenly spaced may still jitter by a fifth."""
+    since_s = times_s - curve.times_s[rows_at(curve, times_s)]
+    covered: Bools = (since_s >= 0) & (since_s < 1.25 * curve.row_s) & (times_s < span_of(curve))
+    return covered
+
+
+def cut(curve: Curve, holdout: Holdout, finest_s: float = math.inf, most: int = MOST_PERIODS) -> Periods:
+    """A curve's time in up to about `most` periods: its rows, or parts of them as short as `finest_s`."""
+    span_s, row_s = span_of(curve), curve.row_s
+    measured_s = len(curve.values) * row_s
+    if PARTS * _THIRD_OF_AN_HOUR_S < measured_s < 3 * DAY_S:
+        # An hour of the day that was measured only once or twice cannot be kept for the test alone.
+        finest_s = min(finest_s, _THIRD_OF_AN_HOUR_S)
+    parts = min(max(math.ceil(row_s / finest_s - 1e-9), 1), max(most // len(curve.values), 1))
+    stride = -(-len(curve.values) // most)
+    starts_s = (curve.times_s[::stride, None] + np.arange(parts) * (row_s / parts)).ravel()
+    length_s = row_s * stride / parts
+    blocks, places = _blocks(starts_s, length_s, span_s)
+    return Periods(starts_s, length_s, blocks, _held_out(places, holdout)[blocks])
+
+
+def _blocks(starts_s: Floats, length_s: float, span_s: float) -> tuple[Ints, Ints]:
+    """Each period's block, and each block's place. Weeks and days that lie wholly inside a gap do not count."""
+    middles_s = starts_s + min(length_s, DAY_S) / 2
     for block_s in (WEEK_S, DAY_S):
-        if (edges := calendar_edges_s(float(curve.times_s[-1]) + curve.row_s, block_s)) is not None:
-            cuts = np.unique(np.searchsorted(curve.times_s, edges))
-            if len(cuts) > LEAST_CALENDAR_BLOCKS:
-                break
-    else:
-        cuts = np.unique(np.arange(PARTS + 1) * len(curve.values) // PARTS)
-    return [range(start, stop) for start, stop in pairwise(cuts)]
+        if (edges := calendar_edges_s(span_s, block_s)) is not None:
+            found, blocks = np.unique(np.searchsorted(edges[:-1], middles_s), return_inverse=True)
+            if len(found) >= LEAST_CALENDAR_BLOCKS:
+                return blocks, np.arange(len(found))
+    if len(starts_s) * length_s > PARTS * _THIRD_OF_AN_HOUR_S and length_s <= DAY_S / 3:
+        block_s = length_s * max(int(_THIRD_OF_AN_HOUR_S / length_s + 1e-9), 1)
+        day, within_s = np.divmod(middles_s, DAY_S)
+        _, firsts, blocks = np.unique(day * DAY_S + within_s // block_s, return_index=True, return_inverse=True)
+        # Each day starts one place further on, so that three days hold out each time of day once.
+        places = (within_s[firsts] // block_s + np.unique(day[firsts], return_inverse=True)[1]).astype(np.int64)
+        if len(np.unique(places % 3)) == 3:
+            return blocks, places
+    count = min(PARTS, len(starts_s))
+    return ((np.arange(len(starts_s)) + 1) * count - 1) // len(starts_s), np.arange(count)
 
 
-def cut(curve: Curve, holdout: Holdout) -> Blocks:
-    """A curve's training and held-out blocks."""
-    return Blocks(*hold_out([curve.values[rows.start : rows.stop] for rows in row_ranges(curve)], holdout))
+def block_count(scenario: Settings, episode: Episode) -> int | None:
+    """The fewest blocks that any measured file has for an episode's split, or `None` if there is no such file."""
+    counts = [table.block_count(episode.split) for _, table in scenario.tables() if hasattr(table, "block_count")]
+    return min(counts, default=None)
 
 
 def block_of(scenario: Settings, episode: Episode) -> int | None:
-    """The block of measured data that an episode draws on, or `None` if the scenario has no measured data."""
-    counts = [table.block_count(episode.split) for _, table in scenario.tables() if hasattr(table, "block_count")]
-    least = min((count for count in counts if count is not None), default=None)
-    return None if least is None else episode.number % least
+    """The block of a looped trace that an episode draws on, or `None` if the scenario has no measured data."""
+    count = block_count(scenario, episode)
+    return None if count is None else episode.number % count

@@ -7,11 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import special
 
-from bandwise.core.arrays import Floats, Records
+from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.settings import Quantity, Settings
 from bandwise.core.tabulated import EXPONENTIAL, quantile_table
-from bandwise.traffic.arrivals import SOURCE, Law
 from bandwise.traffic.own import OwnTraffic
 from bandwise.traffic.replay import PacketTrace
 
@@ -19,7 +18,8 @@ Rate = Annotated[float, Quantity("rate", "1 bit/s", "1000 Gbit/s")]
 Size = Annotated[float, Quantity("size", "1 B", "1000 MB")]
 Gap = Annotated[float, Quantity("time", "1 us", "1 day")]
 
-_CONSTANT = quantile_table(np.ones_like)
+ONE_PACE = 'give either rate, such as "10 Mbit/s" for the slice, or gap, such as "20 ms" for a UE'
+CONSTANT = quantile_table(np.ones_like)
 
 
 class Drawn(Settings):
@@ -36,14 +36,15 @@ class Drawn(Settings):
 
 class _Sized(Drawn):
     rate_bps: Rate | None = None
+    """It may be left out where the slice's profile is in a unit of rate or volume."""
     gap_s: Gap | None = None
     """The mean time between one user's packets, in place of `rate`."""
     size_bits: Size
 
     @model_validator(mode="after")
     def _has_one_pace(self) -> Self:
-        if (self.rate_bps is None) == (self.gap_s is None):
-            raise ValueError('give either rate, such as "10 Mbit/s" for the slice, or gap, such as "20 ms" for a user')
+        if self.rate_bps and self.gap_s:
+            raise ValueError(ONE_PACE)
         return self
 
     def means(self, users: int) -> tuple[float, float]:
@@ -57,7 +58,7 @@ class Poisson(_Sized):
     size_bits: Size = 12_000.0
 
     def shapes(self) -> tuple[Floats, Floats]:
-        return EXPONENTIAL, _CONSTANT
+        return EXPONENTIAL, CONSTANT
 
 
 class Ftp(Poisson):
@@ -75,7 +76,7 @@ class Periodic(_Sized):
     """The standard deviation of sizes as a share of `size`. They are normal, cut off at half and 1.5 times it."""
 
     def shapes(self) -> tuple[Floats, Floats]:
-        return _CONSTANT, _cut_normal(self.spread) if self.spread else _CONSTANT
+        return CONSTANT, _cut_normal(self.spread) if self.spread else CONSTANT
 
 
 class Pareto(Drawn):
@@ -121,6 +122,11 @@ def _cut_normal(spread: float) -> Floats:
     return quantile_table(lambda chance: np.clip(1 - spread * special.ndtri(cut + chance * (1 - 2 * cut)), 0.5, 1.5))
 
 
+def lacks_rate(traffic: Traffic) -> bool:
+    """Whether a model gives only the packets' shape, and leaves their rate to a profile."""
+    return isinstance(traffic, _Sized) and not (traffic.rate_bps or traffic.gap_s)
+
+
 def mean_load(traffic: Traffic, users: int) -> tuple[float, float]:
     """Packets and bits a second, from all the users together. For a trace, on its training blocks."""
     if isinstance(traffic, Drawn):
@@ -128,23 +134,3 @@ def mean_load(traffic: Traffic, users: int) -> tuple[float, float]:
         return users / gap_s, users * size_bits / gap_s
     loop = traffic.loop(Episode(0, "train", 0))
     return users * len(loop.bits) / max(float(loop.gaps_s.sum()), 1e-9), users * traffic.mean_rate_bps()
-
-
-def start_sources(traffic: Traffic, users: int, slot_s: float, episode: Episode, stream: str) -> tuple[Law, Records]:
-    """The law that the users follow in an episode, and each one's place in it at the start."""
-    generator = episode.generator(stream)
-    sources = np.zeros(users, SOURCE)
-    sources["key"] = generator.integers(2**63, size=users)
-    phases = generator.random(users)
-    if isinstance(traffic, Drawn):
-        (gap_s, size_bits), (gaps, sizes) = traffic.means(users), traffic.shapes()
-        sources["due_slots"] = gap_s / slot_s * (-np.log1p(-phases) if isinstance(traffic, Poisson) else phases)
-        return Law(gaps * np.float32(gap_s / slot_s), sizes * np.float32(size_bits), np.zeros((0, 2))), sources
-    gaps_s, bits = traffic.loop(episode)
-    times = np.cumsum(gaps_s) / slot_s
-    if len(times) and times[-1] > 0:
-        sources["number"] = np.searchsorted(times, phases * times[-1])
-        sources["due_slots"] = times[sources["number"]] - phases * times[-1]
-    else:
-        sources["due_slots"] = np.inf
-    return Law(_CONSTANT, _CONSTANT, np.stack([np.roll(gaps_s, -1) / slot_s, bits], axis=1)), sources

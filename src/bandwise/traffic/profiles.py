@@ -1,4 +1,4 @@
-"""Load curves that scale a mean rate step by step: measured ones, and generated days."""
+"""Load curves that scale a mean rate through the day: measured ones, and generated days."""
 
 import functools
 import math
@@ -12,13 +12,13 @@ from bandwise.core.episodes import Episode, Split
 from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
 from bandwise.core.settings import Settings
-from bandwise.core.units import format_quantity
+from bandwise.traffic.clock import GENERATED_ROW_S, clock_of
 from bandwise.traffic.files import LoadFile
-from bandwise.traffic.holdout import Blocks, Holdout, cut
+from bandwise.traffic.holdout import DAY_S, Holdout
 from bandwise.traffic.series import Curve
 
 Shape = Literal["office", "evening", "afternoon", "flat"]
-ROWS_A_DAY = 144
+ROWS_A_DAY = round(DAY_S / GENERATED_ROW_S)
 
 # Each shape is a night-time floor plus bumps of (hour, width in hours, height).
 _FLOOR = 0.12
@@ -33,46 +33,53 @@ _MEMORY = np.concatenate([[1.0], 0.53 * 0.85 ** np.arange(23)])
 _MEMORY /= np.linalg.norm(_MEMORY)
 
 
-class MeasuredProfile(LoadFile):
-    """A measured load curve, scaled to a mean of 1 on its training rows."""
+StepsPerRow = Annotated[
+    int | None, Field(ge=1, le=10**9, description="Speeds the clock up, so that a row lasts only this many steps.")
+]
 
-    steps_per_row: int = Field(1, ge=1, le=10**9)
-    """How many steps each row of the file lasts."""
+
+class MeasuredProfile(LoadFile):
+    """A measured load curve. In a unit of rate or volume, it also gives the mean rate."""
+
+    steps_per_row: StepsPerRow = None
     holdout: Holdout = "interleaved"
+    mean: float | None = Field(None, gt=0)
+    """The value in a row that stands for the mean rate. By default it is the mean of the training rows."""
 
     def read(self) -> Curve:
         """The load in rows of equal length, checked to have some in its training rows."""
-        _normalised(self)
+        self.training_mean()
         return super().read()
 
-    def scales(self, episode: Episode, steps: int, stream: str) -> Floats:
-        """The multiplier at each step. Consecutive episodes take turns among the blocks, and tile each one."""
-        blocks = _normalised(self).of(episode.split)
-        turn, index = divmod(episode.number, len(blocks))
-        block = blocks[index]
-        first = turn * steps % (len(block) * self.steps_per_row)
-        return block[np.arange(first, first + steps) // self.steps_per_row % len(block)]
+    @property
+    def row_s(self) -> float:
+        """The length of a row."""
+        return self.read().row_s
 
-    def block_count(self, split: Split) -> int | None:
+    def training_mean(self) -> float:
+        """The value that stands for the mean rate."""
+        return self.mean or _summary(self)[0]
+
+    def mean_rate_bps(self) -> float | None:
+        """The mean rate, if the file has a unit."""
+        unit_bps = self.read().unit_bps
+        return unit_bps and unit_bps * self.training_mean()
+
+    def block_count(self, split: Split) -> int:
         """How many independent blocks a split has."""
-        return len(_normalised(self).of(split))
-
-    def notes(self) -> list[str]:
-        """What a reader of the results must know about this curve."""
-        curve = self.read()
-        lasts = "one step" if self.steps_per_row == 1 else f"{self.steps_per_row} steps"
-        pace = f"A load curve's row of {format_quantity(curve.row_s, 'time')} is played for {lasts}."
-        warning = "If that is shorter, demand moves faster than in life; steps_per_row slows it."
-        return [f"{pace} {warning}", *super().notes()]
+        _, training, held_out = _summary(self)
+        return held_out if split == "test" else training
 
 
 @shared(256)
-def _normalised(profile: MeasuredProfile) -> Blocks:
-    blocks = cut(LoadFile.read(profile), profile.holdout)
-    mean = float(np.concatenate(blocks.training).mean())
-    if mean <= 0:
+def _summary(profile: MeasuredProfile) -> tuple[float, int, int]:
+    """The mean of the training rows, and the number of training blocks and of held-out ones."""
+    clock = clock_of([LoadFile.read(profile)], profile.holdout)
+    mean = float(clock.period_means(clock.curves[0])[~clock.periods.held_out].mean())
+    if mean <= 0 and not profile.mean:
         raise InputError(f"{profile.file}: the load is zero in every training row. Choose another value column.")
-    return Blocks(*([block / mean for block in side] for side in blocks))
+    training, held_out = clock.periods.spans_s()
+    return mean, len(training), len(held_out)
 
 
 class FlashCrowd(Settings):
@@ -87,35 +94,37 @@ class FlashCrowd(Settings):
 
 
 class GeneratedProfile(Settings):
-    """Days of 144 rows with a night trough and a peak, never twice the same."""
+    """Days of 144 ten-minute rows with a night trough and a peak, never twice the same."""
 
     shape: Shape
     """When the peak comes: "office" before noon, "afternoon" at 16:00, "evening" near 22:00, "flat" never."""
     noise: float = Field(0.1, ge=0, le=1)
     """The relative spread from row to row. Whole days vary by as much again."""
-    steps_per_row: int = Field(1, ge=1, le=10**9)
-    """How many steps each row lasts."""
+    steps_per_row: StepsPerRow = None
     flash_crowd: FlashCrowd | None = None
     test_scale: float = Field(1.0, gt=0, le=1000)
     """Multiplies the load in test episodes only, for traffic that grows after training."""
 
-    def scales(self, episode: Episode, steps: int, stream: str) -> Floats:
-        """The multiplier at each step. All the profiles of an episode start at the same time of day."""
-        count = -(-steps // self.steps_per_row)
-        rows = episode.key("time of day") % ROWS_A_DAY + np.arange(count)
-        scales = _day(self.shape)[rows % ROWS_A_DAY]
-        if self.noise:
-            scales *= _variation(episode.generator(f"{stream}/noise"), rows, self.noise)
-        if crowd := self.flash_crowd:
-            draws = episode.generator(f"{stream}/crowd").random(count + crowd.rows - 1)
-            scales[np.convolve(draws < crowd.per_day / ROWS_A_DAY, np.ones(crowd.rows), "valid") > 0] *= crowd.scale
-        if episode.split == "test":
-            scales *= self.test_scale
-        return scales if self.steps_per_row == 1 else scales[np.arange(steps) // self.steps_per_row]
+    @property
+    def row_s(self) -> float:
+        """The length of a row."""
+        return GENERATED_ROW_S
 
-    def block_count(self, split: Split) -> int | None:
-        """`None`, since every episode is independent."""
-        return None
+    def usual_scales(self, times_s: Floats) -> Floats:
+        """The multiplier at these times after a midnight, before noise and crowds."""
+        return _day(self.shape)[(times_s // GENERATED_ROW_S).astype(np.int64) % ROWS_A_DAY]
+
+    def scales(self, episode: Episode, times_s: Floats, rows: Ints, stream: str) -> Floats:
+        """The multiplier at each of an episode's times of day. `rows` counts their rows on from the first day's."""
+        spanned = np.arange(rows[0], rows[-1] + 1)
+        factors = np.full(len(spanned), self.test_scale if episode.split == "test" else 1.0)
+        if self.noise:
+            factors *= _variation(episode.generator(f"{stream}/noise"), spanned, self.noise)
+        if crowd := self.flash_crowd:
+            draws = episode.generator(f"{stream}/crowd").random(len(spanned) + crowd.rows - 1)
+            factors[np.convolve(draws < crowd.per_day / ROWS_A_DAY, np.ones(crowd.rows), "valid") > 0] *= crowd.scale
+        scales: Floats = self.usual_scales(times_s) * factors[rows - rows[0]]
+        return scales
 
     def notes(self) -> list[str]:
         """What a reader of the results must know about this curve."""

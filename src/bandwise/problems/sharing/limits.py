@@ -32,7 +32,7 @@ def _check_tests(scenario: SharingScenario, seed: int) -> None:
 
 def _of_distinct_size(scenario: SharingScenario, batch: Sequence[Episode]) -> Sequence[Episode]:
     """Only a load profile makes one episode expect more files than another."""
-    return batch if any(operator.profile for operator in scenario.operators.values()) else batch[:1]
+    return batch if scenario.has_profiles else batch[:1]
 
 
 def scaled(scenario: SharingScenario, factor: float) -> SharingScenario:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bandwise.contract.palette import NEUTRAL, literal, series_colour
+from bandwise.contract.palette import NEUTRAL, clock_text, literal, series_colour
 from bandwise.core.arrays import Array, Floats
 from bandwise.problems.sharing.engine.users import cell_widths_m
 from bandwise.problems.sharing.scenario import SharingScenario
@@ -25,6 +25,8 @@ def draw(figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Arr
     cell_map, ledger = figure.subplots(2, height_ratios=(5, 3)) if upright else figure.subplots(1, 2)
     _draw_map(cell_map, timeline["sites_m"], cell_widths_m(scenario, timeline["sites_m"]), shares)
     _draw_ledger(ledger, [literal(name) for name in scenario.operators], shares.mean(axis=0))
+    if "time_of_day_s" in timeline:
+        figure.suptitle(f"From {clock_text(timeline['time_of_day_s'][0])}", fontsize="medium")
 
 
 def _draw_map(axes: "Axes", sites_m: Floats, widths_m: Floats, shares: Floats) -> None:

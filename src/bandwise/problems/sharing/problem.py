@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandwise.contract.problem import Problem
+from bandwise.contract.problem import OVERLOAD_BURST, SETTLING_DEADLINES, Problem
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array
 from bandwise.problems.sharing import picture
 from bandwise.problems.sharing.baselines.methods import BASELINES
+from bandwise.problems.sharing.engine.demand import timetable_of
 from bandwise.problems.sharing.exporting import export
 from bandwise.problems.sharing.learners.methods import LEARNERS
 from bandwise.problems.sharing.limits import scaled, settling_notes
@@ -30,6 +31,8 @@ class Sharing(Problem[SharingScenario]):
     metrics = METRICS
     methods = BASELINES | LEARNERS
     goal = "drop"
+    counted = "files"
+    part = "operator"
     export = staticmethod(export)
 
     def simulator(self, scenario: SharingScenario, lanes: int) -> Simulator:
@@ -53,12 +56,26 @@ class Sharing(Problem[SharingScenario]):
     def meets_sla(self, scenario: SharingScenario, means: Mapping[str, float]) -> bool:
         return scenario.protection is not True or not means["harmed"] > 0
 
+    def promises(self, scenario: SharingScenario) -> dict[str, dict[str, float]]:
+        return {name: {} for name, operator in scenario.operators.items() if operator.files_per_s}
+
+    def burst(self, scenario: SharingScenario, metric: str) -> float:
+        """UEs stay put for an episode, so one can lose all its files. With a profile, so does the load."""
+        own = scenario.operators.get(metric.partition(".")[2])
+        users = len(scenario.sites_m()) * sum(each.users for each in ([own] if own else scenario.operators.values()))
+        return max(1 / users, OVERLOAD_BURST * scenario.has_profiles)
+
+    def settles(self, scenario: SharingScenario) -> bool:
+        return scenario.evaluation.steps >= SETTLING_DEADLINES * scenario.deadline_s
+
     def notes(self, scenario: SharingScenario) -> list[str]:
         notes = ["A dropped file counts its whole deadline as delay. A harmed file ends later than with no sharing."]
         if scenario.protection is True:
             notes.append("Learners are protected, and the SLA is that no file is harmed. Rules run as named.")
         elif scenario.protection:
             notes.append("Learners borrow under a best-effort mask, which guarantees nothing: see the harmed files.")
+        if scenario.has_profiles:
+            notes += timetable_of(scenario).notes()
         return settling_notes(scenario) + notes + super().notes(scenario)
 
 

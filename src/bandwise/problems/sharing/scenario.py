@@ -1,6 +1,6 @@
 """What a sharing scenario file may say. The defaults are those of the `sharing` preset."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -12,10 +12,11 @@ from bandwise.core.units import parse_quantity
 from bandwise.problems.sharing.engine.state import MOST_OPERATORS, SLOTS_PER_STEP
 from bandwise.problems.sharing.sites import MOST_CELLS, SiteFile, checked_sites
 from bandwise.radio.geometry import hexagonal_site_count, hexagonal_sites, wrap_shifts
-from bandwise.traffic.profiles import Profile
+from bandwise.traffic.profiles import MeasuredProfile, Profile
 
 MOST_STEPS = 10**6
 _PAPER_CELLS = 7
+_WINDOWS = {"episodes": 72, "steps": 25}
 _HZ_PER_SUBCHANNEL = 200e3  # 180 kHz, and a tenth of the band for guards
 _RINGS = {hexagonal_site_count(rings): rings for rings in range(13)}
 
@@ -38,17 +39,25 @@ class Operator(Settings):
     """The band it owns. Each 200 kHz holds one sub-channel of 180 kHz."""
     users: int = Field(10, ge=1, le=10_000)
     """Users in each cell."""
-    arrival_rate: float = Field(1.0, ge=0, le=1000)
-    """Files a second in each cell, each for a random user."""
+    arrival_rate: float | None = Field(None, ge=0, le=1000)
+    """Files a second in each cell, each for a random UE. By default 1, or what a profile with a unit gives."""
     file_size_bits: Annotated[float, Quantity("size", "1 B", "10 GB")] = 8e6
     """The size of a file, or its mean."""
     sizes: Literal["fixed", "exponential"] = "fixed"
     profile: Profile | None = None
-    """A load curve that multiplies the arrival rate, second by second."""
+    """A load curve that multiplies the arrival rate through the day."""
     lend_cap: float | None = Field(None, ge=0, le=1)
     """The most it lends in any second, as a share of its band in all cells."""
     borrow_cap: float | None = Field(None, ge=0, le=1000)
     """The most it borrows in any second, as a multiple of its band in all cells."""
+
+    @property
+    def files_per_s(self) -> float:
+        """The mean arrival rate in each cell."""
+        if self.arrival_rate is not None:
+            return self.arrival_rate
+        rate_bps = self.profile.mean_rate_bps() if isinstance(self.profile, MeasuredProfile) else None
+        return rate_bps / self.file_size_bits if rate_bps else 1.0
 
     @property
     def subchannels(self) -> int:
@@ -174,7 +183,7 @@ class SharingScenario(Scenario):
     traffic_scale: float = Field(1.0, ge=0, le=10**6)
     """Multiplies every arrival rate."""
     operators: dict[Name, Operator] = Field(
-        default_factory=lambda: dict.fromkeys("abc", Operator()), min_length=1, max_length=MOST_OPERATORS
+        default_factory=lambda: dict.fromkeys("abc", Operator(arrival_rate=1)), min_length=1, max_length=MOST_OPERATORS
     )
     layout: Layout = Layout()
     radio: Radio = Radio()
@@ -194,6 +203,22 @@ class SharingScenario(Scenario):
                 f"or list up to {MOST_CELLS} sites in layout.sites."
             )
         return cells
+
+    @model_validator(mode="before")
+    @classmethod
+    def _windows_for_profiles(cls, table: Any) -> Any:
+        """A day needs many short episodes, where steady traffic is better served by a few long ones."""
+        try:
+            if any("profile" in operator for operator in table["operators"].values()):
+                return {**table, "evaluation": {**_WINDOWS, **table.get("evaluation", {})}}
+        except (AttributeError, KeyError, TypeError):
+            pass  # the keys' own checks name the mistake
+        return table
+
+    @property
+    def has_profiles(self) -> bool:
+        """Whether any operator's traffic follows the time of day."""
+        return any(operator.profile for operator in self.operators.values())
 
     @model_validator(mode="after")
     def _consistent(self) -> "SharingScenario":

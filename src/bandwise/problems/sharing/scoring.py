@@ -7,9 +7,9 @@ import numpy as np
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
+from bandwise.problems.sharing.engine.demand import window_of
 from bandwise.problems.sharing.engine.state import PARTS, SLOTS_PER_STEP, TIME_BINS, State
 from bandwise.problems.sharing.scenario import SharingScenario
-from bandwise.traffic.holdout import block_of
 
 METRICS = {
     "delay_s": Metric("Delay", "s", "lower"),
@@ -92,7 +92,10 @@ def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints
         ):
             values = found / SLOTS_PER_STEP if metric == "delay_s" else 10.0 ** (found / _THROUGHPUT_BINS_A_DECADE)
             histograms[key] = Histogram(values, counts)
-    return Outcome(tallies, histograms, timeline, block_of(scenario, episode))
+    if not (window := window_of(scenario, episode, int(run["end_slot"]) // SLOTS_PER_STEP)):
+        return Outcome(tallies, histograms, timeline)
+    timeline["time_of_day_s"] = window.times_of_day_s(np.zeros(1))
+    return Outcome(tallies, histograms, timeline, window.block, window.weight)
 
 
 def _keys(metric: str, names: list[str]) -> list[str]:

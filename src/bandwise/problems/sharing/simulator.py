@@ -11,7 +11,8 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
 from bandwise.problems.sharing.baselines.playing import lateness_alone
-from bandwise.problems.sharing.engine.building import arrival_rates, new_state
+from bandwise.problems.sharing.engine.building import new_state
+from bandwise.problems.sharing.engine.demand import arrival_rates
 from bandwise.problems.sharing.engine.state import State
 from bandwise.problems.sharing.engine.stepping import Sight, advance
 from bandwise.problems.sharing.engine.views import NEIGHBOUR_FEATURES, load_features, queue_features

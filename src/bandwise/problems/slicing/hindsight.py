@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -38,13 +38,14 @@ class LeastShares:
         self._isolated = scenario.isolated
         self._share_per_block = self._shares.total / scenario.cell.total_blocks
         self._per_need = np.full(len(most), 1.3)
+        self._steps = 0
 
     def find(self, running: RunningCell, others: Ints) -> Ints:
         """The least shares for the coming step; `most` + 1 where none is enough.
 
         Where slices lend to each other, the rest are held at `others`, or as near to it as there is room for.
         """
-        bases = (running.coming_need() + 2) * self._share_per_block
+        bases = self._bases(running)
         guesses = np.rint(bases * self._per_need).astype(int).tolist()
         found = np.array(
             [
@@ -52,8 +53,16 @@ class LeastShares:
                 for number, (guess, least, most) in enumerate(zip(guesses, self._shares.least, self._most, strict=True))
             ]
         )
-        self._per_need += 0.3 * (np.minimum(found / bases, 2 * self._per_need) - self._per_need)
+        self._steps += 1
+        self._per_need += max(0.3, 1 / self._steps) * (np.minimum(found / bases, 2 * self._per_need) - self._per_need)
         return found
+
+    def expected(self, running: RunningCell) -> Floats | None:
+        """What the least shares should be in the coming step, going by the earlier ones, if there were any."""
+        return self._bases(running) * self._per_need if self._steps else None
+
+    def _bases(self, running: RunningCell) -> Floats:
+        return (running.coming_need() + 2) * self._share_per_block
 
     def _passes(self, running: RunningCell, number: int, others: Ints, share: int) -> bool:
         if self._isolated:
@@ -77,10 +86,12 @@ def transfers(split: Ints, size: int, shares: Shares) -> Iterator[Ints]:
             yield moved
 
 
-def climb(split: Ints, cost: Callable[[Ints], float], shares: Shares, size: int, enough: float = -np.inf) -> Ints:
-    """Move shares between slices while that lowers `cost`, halving the size of a move when none does."""
+def climb(
+    starts: Sequence[Ints], cost: Callable[[Ints], float], shares: Shares, size: int, enough: float = -np.inf
+) -> Ints:
+    """From the best start, move shares between slices while that lowers `cost`. When no move does, halve its size."""
     cost_of = functools.cache(lambda key: cost(np.array(key)))
-    best = tuple(split.tolist())
+    best = min((tuple(split.tolist()) for split in starts), key=cost_of)
     while size and cost_of(best) > enough:
         moves = (tuple(moved.tolist()) for moved in transfers(np.array(best), size, shares))
         better = next((moved for moved in moves if cost_of(moved) < cost_of(best)), None)
@@ -101,6 +112,14 @@ class Clairvoyant:
     def choose(self, running: RunningCell) -> Ints:
         """The split for the coming step."""
         if self._least:
+            # Most steps have room to spare. If the expected split passes, there is no need to search.
+            expected = self._least.expected(running)
+            if (
+                expected is not None
+                and expected.sum() < self._shares.total
+                and running.play(split := self._shares.repair(expected))
+            ):
+                return split
             return self._from_least_shares(running, self._least.find(running, self._last))
 
         def cost(split: Ints) -> float:
@@ -109,7 +128,7 @@ class Clairvoyant:
             return shortfall or (-utility if self._for_utility else 0.0)
 
         size = max(self._shares.total // 12, 1)
-        self._last = climb(self._last, cost, self._shares, size, -np.inf if self._for_utility else 0.0)
+        self._last = climb([self._last], cost, self._shares, size, -np.inf if self._for_utility else 0.0)
         return self._last
 
     def _from_least_shares(self, running: RunningCell, least: Ints) -> Ints:

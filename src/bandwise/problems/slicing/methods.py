@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from bandwise.contract.actions import Shares
 from bandwise.contract.method import Method, Model
 from bandwise.contract.outcome import Outcome
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing.control.demand import DemandController, network_predictor
 from bandwise.problems.slicing.control.flat import FlatController
@@ -50,6 +51,15 @@ def _demand(model: Model, simulator: SlicingSimulator, foresight: bool = False) 
     )
 
 
+def _within_limits(splits: Ints, shares: Shares) -> Ints:
+    """Stored splits [..., slice], repaired where they break a `max_share` that they were not fitted under."""
+    return np.where((splits > shares.most).any(axis=-1, keepdims=True), shares.repair(splits), splits)
+
+
+def _flat(model: Model, simulator: SlicingSimulator) -> Controller:
+    return FlatController({**model.arrays, "splits": _within_limits(model.arrays["splits"], simulator.actions)})
+
+
 _TUNED = _playing(lambda model, run: Tuned(run.actions, model.arrays["line"], model.arrays.get("forecast")))
 _FLAT = {
     "q-table": "tabular Q-learning",
@@ -66,7 +76,7 @@ METHODS: dict[str, Method[SlicingScenario]] = {
         name: Method(
             "learner",
             summary,
-            _playing(lambda model, _: FlatController(model.arrays)),
+            _playing(_flat),
             functools.partial(fit_flat, name),
         )
         for name, summary in _FLAT.items()
@@ -79,7 +89,7 @@ METHODS: dict[str, Method[SlicingScenario]] = {
     "static": Method(
         "rule",
         "the best fixed split",
-        _playing(lambda model, _: Fixed(model.arrays["split"])),
+        _playing(lambda model, run: Fixed(_within_limits(model.arrays["split"], run.actions))),
         fit_static,
         takes_argument=True,
     ),

@@ -1,6 +1,7 @@
 """Playing whole episodes: with a controller, without slices, or with knowledge of the future."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -10,9 +11,11 @@ from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing.control.demand import DemandController
 from bandwise.problems.slicing.control.rules import Controller
+from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.hindsight import Clairvoyant
+from bandwise.problems.slicing.ledger import TIMELINE_STEPS
 from bandwise.problems.slicing.scenario import SlicingScenario
-from bandwise.problems.slicing.scoring import TIMELINE_STEPS, Scorer
+from bandwise.problems.slicing.scoring import Scorer
 from bandwise.problems.slicing.simulator import Lane, SlicingSimulator
 
 _BATCH_BYTES = 64 * 2**20
@@ -33,10 +36,10 @@ def play_controller(
     episodes: Sequence[Episode],
     steps: int | None = None,
 ) -> list[Outcome]:
-    """Let a controller run each episode."""
+    """Let a controller run each episode. Busy hours are favoured, so each outcome counts by its weight."""
     outcomes = []
     for batch in batches_that_fit(scenario, episodes):
-        simulator = SlicingSimulator(scenario, len(batch), steps)
+        simulator = SlicingSimulator(scenario, len(batch), steps, favour_busy=True)
         step, controller, forecasts = simulator.reset(batch), make_controller(simulator), _Forecasts(len(batch))
         while not step.truncated.all():
             step = simulator.step(controller.decide(simulator.reports))
@@ -82,10 +85,13 @@ class _Forecasts:
 
 def play_unaided(scenario: SlicingScenario, episodes: Sequence[Episode], clairvoyant: bool) -> list[Outcome]:
     """Run episodes on no reports at all: as one pool, or with each step's split chosen by trying them."""
-    outcomes, scorer, steps = [], Scorer(scenario), scenario.evaluation.steps
+    blueprint, scorer, steps = blueprint_of(scenario), Scorer(scenario), scenario.evaluation.steps
+    outcomes = []
     for episode in episodes:
-        lane, seer = Lane(scenario, episode, steps), Clairvoyant(scenario, scorer)
+        lane, seer = Lane(blueprint, episode, steps), Clairvoyant(scenario, scorer)
+        choose = functools.partial(seer.choose, lane.running) if clairvoyant else lambda: None
+        lane.settle(choose)
         for _ in range(steps):
-            lane.finish(seer.choose(lane.running) if clairvoyant else None, scorer)
+            lane.finish(choose(), scorer)
         outcomes.append(lane.outcome())
     return outcomes

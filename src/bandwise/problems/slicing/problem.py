@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandwise.contract.problem import Problem
+from bandwise.contract.problem import OVERLOAD_BURST, Problem
 from bandwise.core.arrays import Array
+from bandwise.core.errors import InputError
+from bandwise.problems.slicing.causes import likely_cause
+from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.exporting import export
 from bandwise.problems.slicing.methods import METHODS
+from bandwise.problems.slicing.notes import notes_on
 from bandwise.problems.slicing.picture import draw_allocation
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import METRICS
@@ -16,6 +20,9 @@ from bandwise.problems.slicing.spectrum import CellWidth
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_USUAL_MISSES = 0.05
+_WINDOW_STEPS = 24
 
 
 class Slicing(Problem[SlicingScenario]):
@@ -26,6 +33,7 @@ class Slicing(Problem[SlicingScenario]):
     metrics = METRICS
     methods = METHODS
     goal = "sla_miss"
+    part = "slice"
     spectrum = CellWidth()
     export = staticmethod(export)
 
@@ -39,10 +47,41 @@ class Slicing(Problem[SlicingScenario]):
     def columns(self, scenario: SlicingScenario) -> tuple[str, ...]:
         if scenario.objective == "utility":
             return ("utility", *(f"qoe.{name}" for name in list(scenario.slices)[:2]), "spectral_efficiency")
-        return ("sla_miss", "qoe", "goodput_bps")
+        return ("sla_miss", "qoe", "goodput_bps", "throughput_bps")
 
     def scale_traffic(self, scenario: SlicingScenario, factor: float) -> SlicingScenario:
-        return scenario.model_copy(update={"traffic_scale": scenario.traffic_scale * factor})
+        scaled = scenario.model_copy(update={"traffic_scale": scenario.traffic_scale * factor})
+        if mistakes := scaled.mistakes_with_files():
+            raise InputError(mistakes[0])
+        return scaled
+
+    def goals(self, scenario: SlicingScenario) -> dict[str, str]:
+        return {"steps": self.goal, "packets": "promised_loss" if scenario.exempts else "loss"}
+
+    def promises(self, scenario: SlicingScenario) -> dict[str, dict[str, float]]:
+        steps = {self.goal: _USUAL_MISSES} if scenario.objective == "sla" else {}
+        packets = self.goals(scenario)["packets"]
+        return {name: steps | {packets: round(1 - each.target, 12)} for name, each in scenario.slices.items()}
+
+    def explain(self, scenario: SlicingScenario, part: str, means: Mapping[str, float]) -> str:
+        return likely_cause(scenario, part, means)
+
+    def burst(self, scenario: SlicingScenario, metric: str) -> float:
+        """UEs and load stay put for an episode, so all its steps can miss, and one UE can lose all its packets."""
+        stem, _, name = metric.partition(".")
+        users = scenario.slices[name].users if name else scenario.user_count
+        if stem == self.goal:
+            return 1.0
+        return 1 / users if stem in ("out_of_coverage", "block_error") else max(1 / users, OVERLOAD_BURST)
+
+    def window_steps(self, scenario: SlicingScenario) -> int:
+        """In real time, other hours and other UEs tell more than further steps with the same ones."""
+        timetable, steps = blueprint_of(scenario).offer.timetable, scenario.evaluation.steps
+        real_time = timetable.timed and timetable.step_s <= 2 * scenario.step_s
+        return min(steps, max(_WINDOW_STEPS, scenario.settling_steps)) if real_time else steps
+
+    def notes(self, scenario: SlicingScenario) -> list[str]:
+        return notes_on(scenario) + super().notes(scenario)
 
     def draw(self, figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
         draw_allocation(figure, scenario, timeline)

@@ -83,6 +83,17 @@ class NrCell(Settings):
         return self.blocks or self.channels.get(self.bandwidth_hz / 1e6) or round(self.bandwidth_hz / self.block_hz)
 
     @property
+    def most_blocks(self) -> int:
+        """PRBs in the widest channel at this spacing, or in this cell if it has more."""
+        return max(*self.channels.values(), self.total_blocks)
+
+    @property
+    def spectrum_hz(self) -> float:
+        """The spectrum that the PRBs take, guard bands included. Between standard channels it is interpolated."""
+        counts, widths_hz = np.array(list(self.channels.values())), 1e6 * np.array(list(self.channels))
+        return self.total_blocks * float(np.interp(self.total_blocks, counts, widths_hz / counts))
+
+    @property
     def slot_s(self) -> float:
         """The length of a slot."""
         return nr.slot_duration_s(self.subcarrier_spacing_hz)
@@ -132,6 +143,16 @@ class PaperCell(Settings):
     def total_blocks(self) -> int:
         """Blocks in the cell."""
         return self.blocks or math.floor(self.bandwidth_hz / self.block_hz + 1e-9)
+
+    @property
+    def most_blocks(self) -> int:
+        """The widest cell of this kind."""
+        return _MOST_PAPER_BLOCKS
+
+    @property
+    def spectrum_hz(self) -> float:
+        """The spectrum that the blocks take."""
+        return self.total_blocks * self.block_hz
 
     def mean_sinr_db(self, users: int, generator: np.random.Generator) -> Floats:
         """The SNR on one block, before fading, for users uniform by area from 1 m out."""

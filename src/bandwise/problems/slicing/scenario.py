@@ -1,19 +1,23 @@
 """The keys of a slicing scenario."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from bandwise.contract.actions import Shares
+from bandwise.contract.problem import SETTLING_DEADLINES
 from bandwise.contract.scenario import Evaluation, Scenario, Training
 from bandwise.core.arrays import Ints
+from bandwise.core.errors import InputError
 from bandwise.core.settings import Name, Quantity, Settings
 from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
 from bandwise.traffic.channel import ChannelLog
-from bandwise.traffic.models import Drawn, Traffic, mean_load
-from bandwise.traffic.profiles import Profile
+from bandwise.traffic.models import ONE_PACE, Drawn, Poisson, Traffic, lacks_rate, mean_load
+from bandwise.traffic.own import OwnTraffic
+from bandwise.traffic.profiles import MeasuredProfile, Profile
 
 MOST_SLICES = 32
 MOST_USERS = 100_000
@@ -21,6 +25,7 @@ MOST_SLOTS_PER_STEP = 200_000
 MOST_USER_SLOTS_PER_STEP = 10**9
 MOST_PACKETS_PER_STEP = 20_000_000
 _MOST_DELAY_STEPS = 100
+_MOST_SETTLING_STEPS = 10_000
 
 Lag = Annotated[float, Quantity("time", "0 s", "1 h")]
 
@@ -32,9 +37,11 @@ class Slice(Settings):
     deadline_s: Annotated[float, Quantity("time", "10 us", "100 s")]
     target: float = Field(0.99, gt=0, le=1)
     """The share of packets that must be in time, in every step."""
-    traffic: Traffic
+    coverage: float = Field(1.0, gt=0, le=1)
+    """The share of locations to which that is promised. UEs at the others are still served, and count in `loss`."""
+    traffic: Traffic = Poisson(model="poisson")
     profile: Profile | None = None
-    """A load curve that scales the traffic, one row a step."""
+    """A load curve that scales the traffic. In a unit of rate or volume, it gives the rate if `traffic` does not."""
     channel: ChannelLog | None = None
     """A measured log that sets each user's mean SINR, in place of the cell's geometry."""
     min_rate_bps: Annotated[float, Quantity("rate", "0 bit/s", "1000 Gbit/s")] = 0.0
@@ -45,6 +52,24 @@ class Slice(Settings):
     speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = 5 / 6
     block_error_target: float | None = Field(None, ge=1e-6, le=0.5)
     """10% by default, or 0.1% if the deadline leaves no time to retransmit."""
+
+    @model_validator(mode="after")
+    def _has_a_rate(self) -> Self:
+        if lacks_rate(self.traffic) and not isinstance(self.profile, MeasuredProfile):
+            raise ValueError(f"traffic has no rate. In traffic, {ONE_PACE}; or give a measured profile with a unit")
+        return self
+
+    @property
+    def offered(self) -> Traffic:
+        """`traffic` with its rate, which may come from the profile's file."""
+        if not (lacks_rate(self.traffic) and isinstance(self.profile, MeasuredProfile)):
+            return self.traffic
+        if not (rate_bps := self.profile.mean_rate_bps()):
+            raise InputError(
+                f"neither traffic nor {self.profile.file.name} gives a rate. Give the profile a unit, such as "
+                'unit = "GB" or "Mbit/s", or give traffic a rate, such as "10 Mbit/s".'
+            )
+        return self.traffic.model_copy(update={"rate_bps": rate_bps})
 
 
 class Quotas(Settings):
@@ -80,13 +105,13 @@ class Control(Settings):
 
 
 class SlicingEvaluation(Evaluation):
-    episodes: int = Field(42, ge=1, le=100_000)
-    steps: int = Field(144, ge=1, le=2_000_000)
+    episodes: int = Field(210, ge=1, le=100_000)
+    steps: int = Field(20, ge=1, le=2_000_000)
 
 
 class SlicingTraining(Training):
     learners: tuple[str, ...] = ("demand-model",)
-    steps: int = Field(12_000, ge=1, le=300_000)
+    steps: int = Field(8000, ge=1, le=300_000)
     """Simulated steps that learners and rules are fitted on."""
     label_blocks: int | None = Field(None, ge=1, le=10_000)
     """Label training steps on a cell of this many blocks, so that cells of nearby widths can share the labels."""
@@ -154,16 +179,30 @@ class SlicingScenario(Scenario):
                 f"{MOST_USER_SLOTS_PER_STEP:.0e} user-slots). Lower the slices' users, or step"
             )
         drawn = [
-            mean_load(each.traffic, each.users)[0] for each in self.slices.values() if isinstance(each.traffic, Drawn)
+            each for each in self.slices.values() if isinstance(each.traffic, Drawn) and not lacks_rate(each.traffic)
         ]
-        if (packets := sum(drawn) * self.traffic_scale * self.step_s) > MOST_PACKETS_PER_STEP:
-            mistakes.append(
-                f"{packets:.2g} packets a step is over the limit of {MOST_PACKETS_PER_STEP:,}. "
-                "Lower traffic_scale, the slices' rates, or step"
-            )
+        mistakes += self._load_mistakes(drawn)
+        if (labelled := self.training.label_blocks) and not self.least_blocks <= labelled <= self.cell.most_blocks:
+            mistakes.append(f"training.label_blocks must be {self.least_blocks} to {self.cell.most_blocks} here")
         if len(self.slices) > self.cell.total_blocks or shares.least.sum() > shares.total:
             mistakes.append(f"{self.cell.total_blocks} blocks cannot give each slice one. Raise cell.bandwidth")
         return mistakes
+
+    def _load_mistakes(self, slices: Iterable[Slice]) -> list[str]:
+        packets = sum(mean_load(each.offered, each.users)[0] for each in slices) * self.traffic_scale * self.step_s
+        advice = "Lower traffic_scale, the slices' rates, or step"
+        over = f"{packets:.2g} packets a step is over the limit of {MOST_PACKETS_PER_STEP:,}. {advice}"
+        return [over] if packets > MOST_PACKETS_PER_STEP else []
+
+    def mistakes_with_files(self) -> list[str]:
+        mistakes = []
+        for name, each in self.slices.items():
+            try:
+                _ = each.offered
+            except InputError as error:
+                mistakes.append(f"slices.{name}: {error}")
+        measured = [each for each in self.slices.values() if not isinstance(each.traffic, OwnTraffic)]
+        return mistakes or [f"{mistake}." for mistake in self._load_mistakes(measured)]
 
     def own_names(self) -> list[tuple[str, str]]:
         """See `catalog.own_code`."""
@@ -177,13 +216,29 @@ class SlicingScenario(Scenario):
     @property
     def packets_per_step(self) -> float:
         """The mean, over all slices. It reads any packet traces."""
-        per_second = sum(mean_load(each.traffic, each.users)[0] for each in self.slices.values())
+        per_second = sum(mean_load(each.offered, each.users)[0] for each in self.slices.values())
         return per_second * self.traffic_scale * self.step_s
 
     @property
     def step_slots(self) -> int:
         """Slots in a step."""
         return round(self.step_s / self.cell.slot_s)
+
+    @property
+    def settling_steps(self) -> int:
+        """Unscored steps after the first decision. Without them, queues that start empty would hide an overload."""
+        longest_s = max(each.deadline_s for each in self.slices.values())
+        return min(math.floor(SETTLING_DEADLINES * longest_s / self.step_s + 1e-9), _MOST_SETTLING_STEPS)
+
+    @property
+    def exempts(self) -> bool:
+        """Whether the SLA leaves out the worst locations of any slice."""
+        return any(each.coverage < 1 for each in self.slices.values())
+
+    @property
+    def least_blocks(self) -> int:
+        """The narrowest cell that gives each slice a PRB. With quotas, an equal whole percent must come to one."""
+        return math.ceil(100 / (100 // len(self.slices))) if self.quotas else len(self.slices)
 
     def steps_in(self, duration_s: float) -> int:
         """A duration in whole steps."""

@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,53 +11,78 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing import reports
+from bandwise.problems.slicing.engine.building import Blueprint, blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.ledger import Ledger
 from bandwise.problems.slicing.scenario import SlicingScenario
-from bandwise.problems.slicing.scoring import Ledger, Scorer
-from bandwise.traffic.holdout import block_of
+from bandwise.problems.slicing.scoring import Scorer
 from bandwise.traffic.models import mean_load
 
 
 class Lane:
-    """One episode. It begins with an unscored step, so that the first decision has a report."""
+    """One episode. It begins with an unscored step, so that the first decision has a report.
 
-    def __init__(self, scenario: SlicingScenario, episode: Episode, steps: int, traffic_factor: float = 1.0) -> None:
-        control = scenario.control
-        self.episode = episode
-        self.running = RunningCell(scenario, episode, steps, traffic_factor)
-        self.ledger = Ledger(len(scenario.slices))
+    That decision takes effect at once, as one made earlier would have, and holds while the queues settle.
+    """
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        episode: Episode,
+        steps: int,
+        traffic_factor: float = 1.0,
+        favour_busy: bool = False,
+    ) -> None:
+        scenario = blueprint.scenario
+        self.running = RunningCell(blueprint, episode, steps, traffic_factor, favour_busy)
+        self.ledger = Ledger(scenario)
         self.running.warm_up()
-        self._reports = deque([self.running.report.copy()] * scenario.steps_in(control.report_age_s))
-        self._decisions: deque[Ints | None] = deque([None] * scenario.steps_in(control.actuation_delay_s))
+        self._reports = deque([self.running.report.copy()] * scenario.steps_in(scenario.control.report_age_s))
+        self._lag_steps = scenario.steps_in(scenario.control.actuation_delay_s)
+        self._decisions: deque[Ints] = deque()
         self.latest = self.running.report.copy()
         """The newest report that has reached the controller, as the base station sent it."""
 
-    def in_force(self, decision: Ints | None) -> Ints | None:
-        """Send a decision on its way, and return the one that takes effect now. None is one pool for all."""
+    def in_force(self, decision: Ints) -> Ints:
+        """Send a decision on its way, and return the one that takes effect now."""
+        if not self.ledger.steps:
+            self._decisions.extend([decision] * self._lag_steps)
+            self.settle(lambda: decision)
         self._decisions.append(decision)
         return self._decisions.popleft()
 
+    def settle(self, shares: Callable[[], Ints | None]) -> None:
+        """Play the unscored steps that are left."""
+        while self.running.step <= 0:
+            self.running.play(shares())
+            self.running.close_step()
+        self.running.delays[:] = 0
+
     def finish(self, shares: Ints | None, scorer: Scorer) -> tuple[float, float, float, float]:
-        """Play the coming step for good, and return its score."""
+        """Play the coming step for good, and return its score. Without shares, there is one pool for all."""
         self.running.play(shares)
         self.running.close_step()
         counts, report = self.running.counts, self.running.report.copy()
         score = scorer.score(counts)
         self.ledger.add(counts, report, score)
+        if self.ledger.steps <= self._lag_steps:
+            # A controller that has just started cannot know the grants that were decided before it.
+            report = report.copy()
+            report[:, reports.GRANTED] = 0
         self._reports.append(report)
         self.latest = self._reports.popleft()
         return score
 
     def outcome(self) -> Outcome:
         """The results so far."""
-        return self.ledger.outcome(self.running, block_of(self.running.scenario, self.episode))
+        return self.ledger.outcome(self.running)
 
 
 def observation_scales(scenario: SlicingScenario) -> Floats:
     """What each field [slice, field] of a report is divided by, to be of order 1 at the slice's mean load."""
     scales = np.ones((len(scenario.slices), len(reports.FIELDS)))
     for row, each in zip(scales, scenario.slices.values(), strict=True):
-        packets, bits = np.maximum(mean_load(each.traffic, each.users), 1e-9) * scenario.traffic_scale * scenario.step_s
+        packets, bits = np.maximum(mean_load(each.offered, each.users), 1e-9) * scenario.traffic_scale * scenario.step_s
         row[[reports.ARRIVED, reports.SERVED]] = packets
         row[[reports.ARRIVED_BITS, reports.THROUGHPUT_BITS, reports.BACKLOG_BITS]] = bits
     scales[:, [reports.NEEDED, reports.USED, reports.GRANTED]] = scenario.cell.total_blocks
@@ -68,8 +93,12 @@ def observation_scales(scenario: SlicingScenario) -> Floats:
 class SlicingSimulator:
     """See `contract.simulator.Simulator`. Shares that add up to less than the total leave blocks unused."""
 
-    def __init__(self, scenario: SlicingScenario, lanes: int, steps: int | None = None) -> None:
+    def __init__(
+        self, scenario: SlicingScenario, lanes: int, steps: int | None = None, favour_busy: bool = False
+    ) -> None:
         self.scenario = scenario
+        self.blueprint = blueprint_of(scenario)
+        self._favour_busy = favour_busy
         self.actions = scenario.shares
         self.scorer = Scorer(scenario)
         self.lanes: dict[int, Lane] = {}
@@ -84,7 +113,7 @@ class SlicingSimulator:
         self._step = Step(
             observation=np.zeros((lanes, len(self.features)), np.float32),
             mask=np.ones((lanes, len(scenario.slices)), bool),
-            reward=self.scores[:, 2],
+            reward=np.zeros(lanes),
             elapsed_slots=np.zeros(lanes, np.int64),
             terminated=np.zeros(lanes, bool),
             truncated=np.ones(lanes, bool),
@@ -92,7 +121,7 @@ class SlicingSimulator:
 
     def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
         for number, episode in zip(range(len(self.reports)) if lanes is None else lanes, episodes, strict=True):
-            self.start(number, Lane(self.scenario, episode, self._steps))
+            self.start(number, Lane(self.blueprint, episode, self._steps, favour_busy=self._favour_busy))
         return self._observe()
 
     def start(self, number: int, lane: Lane) -> None:
@@ -120,6 +149,7 @@ class SlicingSimulator:
         return reports.from_standard(report) if self.scenario.control.observations == "standard" else report
 
     def _observe(self) -> Step:
+        self._step.reward[:] = self.scores[:, 2]
         self._step.observation[:] = reports.observe(self.reports, self._scales, self._fields)
         return self._step
 
@@ -128,8 +158,7 @@ class SlicingSimulator:
 
     def restore(self, snapshot: object) -> None:
         assert isinstance(snapshot, tuple)
-        self.lanes, self.reports, self.scores, step = copy.deepcopy(snapshot)
-        self._step = step._replace(reward=self.scores[:, 2])
+        self.lanes, self.reports, self.scores, self._step = copy.deepcopy(snapshot)
 
     def outcome(self, lane: int) -> Outcome:
         return self.lanes[lane].outcome()

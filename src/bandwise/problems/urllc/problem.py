@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandwise.contract.problem import Problem
+from bandwise.contract.problem import OVERLOAD_BURST, SETTLING_DEADLINES, Problem
 from bandwise.core.arrays import Array
 from bandwise.problems.urllc.baselines.floor import FLOOR
 from bandwise.problems.urllc.baselines.methods import BASELINES
@@ -32,6 +32,7 @@ class Urllc(Problem[UrllcScenario]):
     metrics = METRICS
     methods = BASELINES | {"floor": FLOOR, "cp-sat": CP_SAT, "multipath": MULTIPATH, "scorer": SCORER}
     goal = "loss"
+    counted = "packets"
     export = staticmethod(export)
 
     def simulator(self, scenario: UrllcScenario, lanes: int) -> UrllcSimulator:
@@ -49,6 +50,19 @@ class Urllc(Problem[UrllcScenario]):
 
     def scale_traffic(self, scenario: UrllcScenario, factor: float) -> UrllcScenario:
         return scaled(scenario, factor)
+
+    def burst(self, scenario: UrllcScenario, metric: str) -> float:
+        """The queue forgets within a deadline, or a visit of the band's other users. A trace may hold any burst."""
+        memory_s = scenario.deadline_s if scenario.drops else scenario.late_after_s
+        memory_s += scenario.background.hold_s * bool(scenario.background.share)
+        share = min(memory_s / scenario.step_s / scenario.evaluation.steps, 1.0)
+        return max(share, OVERLOAD_BURST) if scenario.trace else share
+
+    def settles(self, scenario: UrllcScenario) -> bool:
+        return (
+            not scenario.drops
+            or scenario.evaluation.steps * scenario.step_s >= SETTLING_DEADLINES * scenario.deadline_s
+        )
 
     def notes(self, scenario: UrllcScenario) -> list[str]:
         return notes_on(scenario) + super().notes(scenario)

@@ -7,14 +7,8 @@ import numpy as np
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Array, Floats, Ints, Record
 from bandwise.core.episodes import Episode
-from bandwise.problems.urllc.engine.state import (
-    BINS_PER_OCTAVE,
-    DELAY_BINS,
-    EXACT_BINS,
-    HISTORY_COLUMNS,
-    HISTORY_STEPS,
-    World,
-)
+from bandwise.mac.delays import BIN_ENDS
+from bandwise.problems.urllc.engine.state import HISTORY_COLUMNS, HISTORY_STEPS, World
 from bandwise.problems.urllc.scenario import UrllcScenario
 from bandwise.traffic.holdout import block_of
 
@@ -36,16 +30,6 @@ METRICS = {
 }
 
 
-def _bin_ends() -> Floats:
-    """The longest delay in each bin, in steps."""
-    octave, place = np.divmod(np.arange(DELAY_BINS - EXACT_BINS), BINS_PER_OCTAVE)
-    coarse = (BINS_PER_OCTAVE + place + 1) * (EXACT_BINS // BINS_PER_OCTAVE) * 2.0**octave - 1
-    return np.concatenate([np.arange(EXACT_BINS), coarse])
-
-
-_BIN_ENDS = _bin_ends()
-
-
 def _timeline(scenario: UrllcScenario, state: Record) -> dict[str, Array]:
     """The last steps: units in use in each pool, blocks that others held, packets waiting and packets dropped."""
     steps = np.arange(max(0, state["clock"] - HISTORY_STEPS), state["clock"])
@@ -62,8 +46,8 @@ def _delay_counts(scenario: UrllcScenario, state: Record, any_lost: bool) -> tup
     """
     counts = state["delay_counts"][: state["top_bin"] + 1]
     filled = (counts[:, 0] | counts[:, 1]).nonzero()[0]
-    delays, counts = _BIN_ENDS[filled], counts[filled]
-    longest = scenario.whole_steps(scenario.deadline_s) if scenario.drops else _BIN_ENDS[state["top_bin"]]
+    delays, counts = BIN_ENDS[filled], counts[filled]
+    longest = scenario.whole_steps(scenario.deadline_s) if scenario.drops else BIN_ENDS[state["top_bin"]]
     if scenario.drops:
         delays = np.minimum(delays, longest)  # a wide bin may reach past the deadline
     if not any_lost:

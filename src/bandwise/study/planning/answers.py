@@ -1,18 +1,41 @@
 """One policy's search, and the estimates that come of it."""
 
-import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from bandwise.contract.problem import Problem
+from bandwise.contract.scenario import Scenario
 from bandwise.core.arrays import Floats
-from bandwise.evaluate.contest import Candidate, fit_models, hold_contest
+from bandwise.core.episodes import episodes
+from bandwise.core.errors import InputError
+from bandwise.core.workers import in_threads
+from bandwise.evaluate.contest import Candidate, fit_models, play_models
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import Folder
+from bandwise.evaluate.goals import worst
+from bandwise.evaluate.pooling import pooled_entry
 from bandwise.evaluate.statistics import Estimate, half_width, log_effects
 from bandwise.study.planning.questions import Question
-from bandwise.study.planning.search import find_rung, local_slope, rungs_for_a_slope
-from bandwise.study.request import Request
+from bandwise.study.planning.search import find_end, find_rung, local_slope
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What every policy's search is given."""
+
+    problem: Problem[Scenario]
+    question: Question
+    folds: Sequence[Scenario]
+    """The scenario, or one copy of it for each third that is held out."""
+    seed: int
+    goal: float
+    counted: str
+    """What the goal is a share of."""
+    metrics: Sequence[str]
+    """The goal must hold for each of these: the failures overall, then those of each slice or operator."""
 
 
 @dataclass(frozen=True)
@@ -20,57 +43,67 @@ class Search:
     """Where one policy meets the goal."""
 
     tried: dict[int, Entry]
-    rung: int | None
-    effects: Floats | None
+    failures: dict[int, Estimate]
+    """At each rung, the worst of the goal's metrics."""
+    rung: int | None = None
+    ends: tuple[int, int] | None = None
+    """The last rung that does not clearly fail, and the first that clearly passes; None without intervals."""
+    effects: Floats | None = None
     """How each training seed and block moves the log ease of the answer; None if failures are too few to tell."""
 
 
-def search_policy(
-    request: Request,
-    question: Question,
-    candidate: Candidate,
-    goal: float,
-    folder: Folder,
-    advance: Callable[[float], None],
-) -> Search:
-    """Try rungs until the answer is found. Each fit and each test is a checkpoint."""
+def _test_at(brief: Brief, candidate: Candidate, rung: int, folder: Folder) -> Entry:
+    """A policy's results at one rung, over all the folds. Each fit and each test is a checkpoint."""
+    home = brief.question.fitted_at(rung)
+
+    def fold_entry(number: int) -> Entry:
+        fold, part = brief.folds[number], folder.part(f"fold{number}")
+        fitted_on, tested_on = (brief.question.scenario_at(fold, each) for each in (home, rung))
+        models = fit_models(fitted_on, [candidate], brief.seed, part.part(f"at{home}"))
+        # Each fold has episodes of its own, or all would meet the same UEs.
+        unseen = episodes(brief.seed, "test", fold.evaluation.episodes, number * fold.evaluation.episodes)
+        return play_models(brief.problem, tested_on, [candidate], models, unseen, part.part(f"at{rung}"))[0]
+
+    entries = in_threads(fold_entry, range(len(brief.folds)))
+    return pooled_entry(entries) if len(entries) > 1 else entries[0]
+
+
+def search_policy(brief: Brief, candidate: Candidate, folder: Folder, advance: Callable[[float], None]) -> Search:
+    """Try rungs until the answer and the ends of its interval are found."""
     tried: dict[int, Entry] = {}
-    metric, ladder = request.problem.goal, question.ladder
+    failures: dict[int, Estimate] = {}
+    ladder = brief.question.ladder
 
-    def failures(rung: int) -> float:
-        home = question.fitted_at(rung)
-        (models,) = fit_models(question.scenario_at(home), [candidate], request.seed, folder.part(f"at{home}"))
-        fitted = [dataclasses.replace(candidate, models=models)]
-        contest = hold_contest(
-            request.problem, question.scenario_at(rung), fitted, request.seed, folder.part(f"at{rung}")
-        )
-        tried[rung] = contest.entries[0]
-        share = tried[rung].estimates[metric].mean
-        return 0.0 if math.isnan(share) else share  # with no traffic at all, nothing fails
+    def failures_at(rung: int) -> Estimate:
+        if rung not in tried:
+            tried[rung] = _test_at(brief, candidate, rung, folder)
+            failures[rung] = worst(tried[rung].estimates, brief.metrics)
+        if math.isnan(failures[rung].mean) and rung == ladder.start:
+            raise InputError("The test had no traffic, so there is nothing to plan for. Raise the rates or --steps.")
+        return failures[rung]
 
-    found, effects = find_rung(failures, ladder, goal), None
-    if found is not None:
-        for rung in rungs_for_a_slope(tried, found, ladder):
-            failures(rung)
-        tallies = {rung: entry.tallies(metric) for rung, entry in tried.items()}
-        slope = local_slope(tallies, found, ladder)
-        at_crossing = log_effects(tallies[found] + tallies.get(found - 1, 0))
-        # Failures that come out higher by some factor push the crossing along the curve's slope.
-        effects = None if at_crossing is None or math.isnan(slope) else at_crossing / -slope
+    # Where less traffic leaves none at all, nothing fails.
+    found = find_rung(lambda rung: float(np.nan_to_num(failures_at(rung).mean)), ladder, brief.goal)
+    if found is None or math.isnan(failures[found].high):
+        advance(1)
+        return Search(tried, failures, found)
+    low, high = (find_end(failures_at, failures, ladder, brief.goal, found, side) for side in (-1, 1))
+    high = high if brief.problem.settles(brief.folds[0]) else ladder.highest
+    # The metric that decides is the worst one just short of the answer.
+    deciding = tried.get(found - 1, tried[found]).means
+    metric = max(brief.metrics, key=lambda name: float(np.nan_to_num(deciding.get(name, 0.0))))
+    tallies = {rung: entry.tallies(metric) for rung, entry in tried.items()}
+    slope, at_crossing = local_slope(tallies, found, ladder), log_effects(tallies[found] + tallies.get(found - 1, 0))
     advance(1)
-    return Search(tried, found, effects)
+    # Failures that come out higher by some factor push the crossing along the curve's slope.
+    effects = None if at_crossing is None or math.isnan(slope) else at_crossing / -slope
+    return Search(tried, failures, found, (low, high), effects)
 
 
-def estimate_answer(question: Question, search: Search) -> Estimate:
-    """The answer, with its interval widened to whole rungs."""
+def estimate_at(search: Search, value: Callable[[int], float]) -> Estimate:
+    """Some way of stating the answer, with its interval."""
     assert search.rung is not None
-    if search.effects is None:
-        return Estimate(question.value(search.rung), math.nan, math.nan)
-    ladder, half = question.ladder, min(half_width(search.effects), 20.0)
-    # The crossing lies somewhere between the answer and the rung below it.
-    below, above = ladder.log_ease(max(search.rung - 1, ladder.lowest)) - half, ladder.log_ease(search.rung) + half
-    ends = (question.value(ladder.nearest(end, ladder.lowest, ladder.highest)) for end in (below, above))
-    return Estimate(question.value(search.rung), *sorted(ends))
+    return Estimate(value(search.rung), *(sorted(map(value, search.ends)) if search.ends else [math.nan] * 2))
 
 
 def estimate_benefit(question: Question, search: Search, reference: Search) -> Estimate:

@@ -4,66 +4,107 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from bandwise.contract.scenario import Scenario
 from bandwise.evaluate.display import estimate_text, label_of, value_text
+from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
-from bandwise.evaluate.verdict import role_rank
-from bandwise.study.planning.answers import Search, estimate_answer, estimate_benefit
+from bandwise.evaluate.verdict import LEARNED, role_rank
+from bandwise.study.planning.answers import Brief, Search, estimate_at, estimate_benefit
 from bandwise.study.planning.questions import Question
 from bandwise.study.planning.result import METRICS
-from bandwise.study.request import Request
 
 
-def described(request: Request, question: Question, goal: float, searches: Mapping[str, Search]) -> dict[str, Any]:
+def described(brief: Brief, scenario: Scenario, searches: Mapping[str, Search]) -> dict[str, Any]:
     """The plan as JSON values."""
-    failures = request.problem.goal
+    problem, question, goal = brief.problem, brief.question, brief.goal
     roles = {name: next(iter(search.tried.values())).role for name, search in searches.items()}
     rungs = {name: math.inf if search.rung is None else search.rung for name, search in searches.items()}
     order = sorted(searches, key=lambda name: (role_rank(roles[name]), rungs[name]))
     rules = [name for name in order if roles[name] == "rule" and searches[name].rung is not None]
-    fixed = request.problem.spectrum and request.problem.spectrum.fixed_rule
+    fixed = problem.spectrum and problem.spectrum.fixed_rule
     reference = fixed if fixed in rules else next(iter(rules), None)
     policies = {name: _estimates(question, searches[name], searches.get(reference or "")) for name in order}
-    label = label_of(request.problem.metrics, failures)
+    label = label_of(problem.metrics, brief.metrics[0])
     curves = {
         name: [
-            {"at": question.value(rung), **entry.estimates[failures].to_json()}
-            for rung, entry in sorted(searches[name].tried.items(), key=lambda pair: question.value(pair[0]))
+            {"at": question.value(rung), **failures.to_json()}
+            for rung, failures in sorted(searches[name].failures.items(), key=lambda pair: question.value(pair[0]))
         ]
         for name in order
     }
-    remarks = {name: _remark(question, searches[name], goal, failures) for name in order}
+    remarks = {name: _remark(brief, scenario, searches[name]) for name in order}
     best = order[0]
     answer = remarks[best] if searches[best].rung is None else _answer(question, searches, order, roles, reference)
+    each_part = f", overall and for each {problem.part}" if brief.metrics[1:] else ""
     return {
-        "answer": f"{answer} The goal for {label} is {value_text(goal, '%')}.",
+        "answer": f"{answer} The goal for {label} is {value_text(goal, '%')}{each_part}.",
+        "slices": {name: _parts(brief, searches[name]) for name in order},
         "policies": {name: {key: each.to_json() for key, each in found.items()} for name, found in policies.items()},
         "curves": curves,
         "notes": [f"{name}: {text}" for name, text in remarks.items() if text]
-        + request.problem.notes(request.scenario),
-    } | {"goal": goal, "goal_label": label, "metric": question.metric, "reference": reference, "roles": roles}
+        + _method_notes(brief)
+        + problem.notes(scenario),
+    } | {
+        "goal": goal,
+        "goal_label": label,
+        "metric": question.metric,
+        "reference": reference,
+        "roles": roles,
+        "part": problem.part,
+    }
 
 
 def _estimates(question: Question, search: Search, reference: Search | None) -> dict[str, Estimate]:
     if search.rung is None:
         return {question.metric: UNKNOWN}
-    answer = estimate_answer(question, search)
-    found = {question.metric: answer}
-    if question.metric == "bandwidth_hz":
-        found["blocks"] = Estimate(*(round(end / question.value(1), 0) for end in answer))
-    found |= {name: Estimate(value, value, value) for name, value in question.extras(search.rung).items()}
+    ways = {question.metric: question.value, **question.extras()}
+    found = {name: each for name, value in ways.items() if not math.isnan((each := estimate_at(search, value)).mean)}
     if reference and reference is not search:
         found["saving" if question.sign > 0 else "gain"] = estimate_benefit(question, search, reference)
     return found
 
 
-def _remark(question: Question, search: Search, goal: float, failures: str) -> str:
+def _at_answer(brief: Brief, search: Search) -> Entry:
+    """A policy's results at its answer or, without one, at the easiest setting."""
+    return search.tried[brief.question.ladder.highest if search.rung is None else search.rung]
+
+
+def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
+    """Each slice's or operator's failures at the answer. The search goes by their means, and so does this."""
+    estimates, parts = _at_answer(brief, search).estimates, {}
+    for metric in brief.metrics[1:]:
+        failures = estimates[metric]
+        result = "no traffic" if math.isnan(failures.mean) else "pass" if failures.mean <= brief.goal else "fail"
+        parts[metric.partition(".")[2]] = {"result": result, **failures.to_json()}
+    return parts
+
+
+def _method_notes(brief: Brief) -> list[str]:
+    rotated = "Each third of the measured files is held out in turn, and every policy is fitted on the other two."
+    size = brief.folds[0].evaluation
+    tries = f"Each try is a test of {size.episodes * len(brief.folds):,} episodes of {size.steps:,} steps."
+    return [f"{tries} {rotated}" if len(brief.folds) > 1 else tries]
+
+
+def _remark(brief: Brief, scenario: Scenario, search: Search) -> str:
     """What a reader must know before trusting one policy's answer."""
-    entry = search.tried[question.ladder.highest if search.rung is None else search.rung]
+    ladder, means = brief.question.ladder, _at_answer(brief, search).means
+    shares = {metric.partition(".")[2]: means[metric] for metric in brief.metrics[1:]}
     if search.rung is None:
-        return question.explain({name: estimate.mean for name, estimate in entry.estimates.items()}, goal)
-    if entry.estimates[failures].mean == 0 and entry.estimates[failures].high > goal:
-        return "The test is too short to show so small a share. Raise --steps or --episodes."
-    if search.rung == question.ladder.lowest:
+        easiest, bar = brief.question.scenario_at(scenario, ladder.highest), np.nanmax([0, *shares.values()])
+        causes = [
+            f"{part} misses its target in {value_text(share, '%')} of {brief.counted}: {cause}."
+            for part, share in shares.items()
+            if (share > brief.goal or share == bar) and (cause := brief.problem.explain(easiest, part, means))
+        ]
+        return " ".join([brief.question.hopeless, *causes])
+    if silent := [part for part, share in shares.items() if math.isnan(share)]:
+        return f"{', '.join(silent)} had no traffic in the test, so the answer ignores it. Raise --steps or --episodes."
+    if search.ends and search.failures[max(search.failures)].high > brief.goal:
+        return "The test is too short to show a clear pass, so the interval is open-ended. Raise --episodes."
+    if search.rung == ladder.lowest:
         return "The goal is met even at the end of the range that is searched."
     return ""
 
@@ -79,11 +120,11 @@ def _answer(
     least = searches[order[0]].rung
     best = next((name for name in order if roles[name] == "rule" and searches[name].rung == least), order[0])
     assert least is not None
-    figure = estimate_text(estimate_answer(question, searches[best]), METRICS[question.metric].unit)
+    figure = estimate_text(estimate_at(searches[best], question.value), METRICS[question.metric].unit)
     if question.sign > 0:
-        channel = question.extras(least).get("channel_hz")
+        channel = question.extras()["channel_hz"](least)
         text = f"{best} needs {least} PRBs, {figure}" + (
-            f", which a {channel / 1e6:g} MHz channel holds." if channel else "."
+            f", which a {channel / 1e6:g} MHz channel holds." if channel > 0 else "."
         )
     else:
         text = f"{best} carries {figure} the scenario's traffic."
@@ -95,6 +136,6 @@ def _answer(
             text += (
                 f" That is {estimate_text(benefit, '%')} {'less' if question.sign > 0 else 'more'} than {other}{clear}."
             )
-    if roles[best] == "rule" and "learner" in roles.values():
+    if roles[best] == "rule" and any(role in LEARNED for role in roles.values()):
         text += " No learner does better than this rule."
     return text

@@ -22,7 +22,7 @@ def page_of(folder: Path) -> Page:
     answers = {
         name: each[found.metric] for name, each in found.policies.items() if not math.isnan(each[found.metric].mean)
     }
-    caption = "Measured on unseen traffic, with 95% intervals. Savings and gains are paired, so they are tighter."
+    caption = "Measured on unseen traffic, with 95% intervals. Savings and gains are paired by block."
     rows: list[list[Cell]] = [
         [found.label(name), *(Measure(each.get(key, UNKNOWN), METRICS[key].unit, None) for key in found.columns)]
         for name, each in found.policies.items()
@@ -44,6 +44,8 @@ def page_of(folder: Path) -> Page:
         mark=found.goal,
         log_y=True,
     )
-    sections = [Section("The plan", [*charts, table], found.notes), Section("The curves", [curves])]
+    rows_by_part = found.slice_rows()
+    parts = [Table("slices", f"Each {found.part}", rows_by_part[0], rows_by_part[1:])] if rows_by_part else []
+    sections = [Section("The plan", [*charts, table, *parts], found.notes), Section("The curves", [curves])]
     settings = {"The scenario, with every setting": manifest["request"]["scenario"]}
     return Page(title, found.answer, sections, settings, manifest["command"], manifest["versions"])

@@ -1,12 +1,14 @@
 """The two things that `plan` can vary, each as a ladder of scenarios."""
 
+import bisect
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.contract.spectrum import Spectrum
+from bandwise.core.errors import InputError
 from bandwise.study.planning.search import Ladder
 
 _RUNGS_PER_DOUBLING = 32
@@ -20,21 +22,20 @@ class Question(Protocol):
     ladder: Ladder
     sign: int
     """1 if the value grows with ease, and -1 if it falls."""
+    hopeless: str
+    """What it means that even the highest rung fails."""
 
     def value(self, rung: int) -> float:
         """The setting at a rung, in the unit of `metric`."""
 
-    def scenario_at(self, rung: int) -> Scenario:
-        """What is tested at a rung."""
+    def scenario_at(self, scenario: Scenario, rung: int) -> Scenario:
+        """A scenario as it is tested at a rung."""
 
     def fitted_at(self, rung: int) -> int:
         """The rung whose models are played at this one."""
 
-    def extras(self, rung: int) -> dict[str, float]:
-        """Other ways to state the answer."""
-
-    def explain(self, means: Mapping[str, float], goal: float) -> str:
-        """Why even the highest rung fails."""
+    def extras(self) -> dict[str, Callable[[int], float]]:
+        """Other ways to state the answer, by metric."""
 
 
 class LeastBandwidth:
@@ -47,54 +48,56 @@ class LeastBandwidth:
         self._spectrum = spectrum
         self._scenario = scenario
         self.ladder = Ladder(*spectrum.blocks(scenario), math.log, math.exp)
+        self.hopeless = f"No width is enough, not even {self.ladder.highest} PRBs."
 
     def value(self, rung: int) -> float:
         return rung * self._spectrum.block_hz(self._scenario)
 
-    def scenario_at(self, rung: int) -> Scenario:
-        scenario: Scenario = self._spectrum.with_blocks(self._scenario, rung)
-        return scenario
+    def scenario_at(self, scenario: Scenario, rung: int) -> Scenario:
+        resized: Scenario = self._spectrum.with_blocks(scenario, rung)
+        return resized
 
     def fitted_at(self, rung: int) -> int:
         return rung
 
-    def extras(self, rung: int) -> dict[str, float]:
-        channel_hz = self._spectrum.channel_hz(self._scenario, rung)
-        return {"channel_hz": channel_hz} if channel_hz else {}
-
-    def explain(self, means: Mapping[str, float], goal: float) -> str:
-        reason = self._spectrum.explain(self.scenario_at(self.ladder.highest), means, goal)
-        return f"No width is enough. With {self.ladder.highest} blocks, {reason}"
+    def extras(self) -> dict[str, Callable[[int], float]]:
+        return {"blocks": float, "channel_hz": lambda rung: self._spectrum.channel_hz(self._scenario, rung) or math.nan}
 
 
 class MostTraffic:
-    """Traffic goes in steps of 2.2%, from 1/128 to 32 times the scenario's. Policies are fitted within 19% of each."""
+    """Traffic goes in steps of 2.2%, from 1/128 to 32 times the scenario's, or to the most that the problem allows.
+
+    Policies are fitted within 19% of each.
+    """
 
     metric = "traffic_scale"
     sign = -1
+    hopeless = "Even 1/128 of the traffic misses the goal."
 
     def __init__(self, problem: Problem[Any], scenario: Scenario) -> None:
         self._problem = problem
-        self._scenario = scenario
         step = math.log(2) / _RUNGS_PER_DOUBLING
-        self.ladder = Ladder(
-            -5 * _RUNGS_PER_DOUBLING, 0, 7 * _RUNGS_PER_DOUBLING, lambda rung: rung * step, lambda ease: ease / step
-        )
+
+        def is_legal(rung: int) -> bool:
+            try:
+                self.scenario_at(scenario, rung)
+            except InputError:
+                return False
+            return True
+
+        heavier = range(-5 * _RUNGS_PER_DOUBLING, 0)
+        lowest = heavier.start + bisect.bisect_left(heavier, True, key=is_legal)
+        self.ladder = Ladder(lowest, 0, 7 * _RUNGS_PER_DOUBLING, lambda rung: rung * step, lambda ease: ease / step)
 
     def value(self, rung: int) -> float:
         return float(2 ** (-rung / _RUNGS_PER_DOUBLING))
 
-    def scenario_at(self, rung: int) -> Scenario:
-        scenario: Scenario = self._problem.scale_traffic(self._scenario, self.value(rung))
-        return scenario
+    def scenario_at(self, scenario: Scenario, rung: int) -> Scenario:
+        scaled: Scenario = self._problem.scale_traffic(scenario, self.value(rung))
+        return scaled
 
     def fitted_at(self, rung: int) -> int:
-        return _RUNGS_PER_FIT * round(rung / _RUNGS_PER_FIT)
+        return max(_RUNGS_PER_FIT * round(rung / _RUNGS_PER_FIT), self.ladder.lowest)
 
-    def extras(self, rung: int) -> dict[str, float]:
+    def extras(self) -> dict[str, Callable[[int], float]]:
         return {}
-
-    def explain(self, means: Mapping[str, float], goal: float) -> str:
-        spectrum, lightest = self._problem.spectrum, self.scenario_at(self.ladder.highest)
-        reason = spectrum.explain(lightest, means, goal) if spectrum else ""
-        return f"Even 1/128 of the traffic misses the goal. {reason}".rstrip()

@@ -42,6 +42,9 @@ class Plan:
     roles: Mapping[str, str]
     curves: Mapping[str, Mapping[float, Estimate]]
     """For each policy, its failures at each value that was tried."""
+    slices: Mapping[str, Mapping[str, tuple[str, Estimate]]]
+    """By policy and by slice or operator: "pass" or "fail" at the answer, and its failures there."""
+    part: str
     notes: tuple[str, ...]
     folder: Path
 
@@ -55,6 +58,14 @@ class Plan:
         """Headings, then each policy's figures in a row of text."""
         rows = ([self.label(name), *(self.cell_text(name, key) for key in self.columns)] for name in self.policies)
         return [["Policy", *map(self.heading, self.columns)], *rows]
+
+    def slice_rows(self) -> list[list[str]]:
+        """Headings, then a row for each slice or operator under the best policy. Empty if there are none."""
+        policy = next(iter(self.policies))
+        rows = [
+            [policy, part, estimate_text(each, "%"), result] for part, (result, each) in self.slices[policy].items()
+        ]
+        return [["Policy", self.part.capitalize(), self.goal_label, "At its answer"], *rows] if rows else []
 
     @property
     def columns(self) -> list[str]:
@@ -105,5 +116,11 @@ def open_plan(folder: str | Path) -> Plan:
         policy: {point["at"]: Estimate.from_json(point) for point in points}
         for policy, points in stored["curves"].items()
     }
-    plain = {key: stored[key] for key in ("answer", "goal", "goal_label", "metric", "reference", "roles")}
-    return Plan(**plain, policies=policies, curves=curves, notes=tuple(stored["notes"]), folder=Path(folder))
+    plain = {key: stored[key] for key in ("answer", "goal", "goal_label", "metric", "reference", "roles", "part")}
+    slices = {
+        policy: {part: (each["result"], Estimate.from_json(each)) for part, each in parts.items()}
+        for policy, parts in stored["slices"].items()
+    }
+    return Plan(
+        **plain, policies=policies, curves=curves, slices=slices, notes=tuple(stored["notes"]), folder=Path(folder)
+    )

@@ -1,5 +1,6 @@
 """Finding where a falling curve of failures crosses a goal, from few costly and noisy points."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Floats
+from bandwise.evaluate.statistics import Estimate
 
 _USUAL_SLOPE = -5.0  # of the log odds of failure against log ease; it only steers the first move
 _LONGEST_MOVE = math.log(2)
@@ -58,13 +60,40 @@ def find_rung(failures: Callable[[int], float], ladder: Ladder, goal: float) -> 
     return passing if passing <= ladder.highest else None
 
 
-def rungs_for_a_slope(tried: Mapping[int, object], found: int, ladder: Ladder) -> list[int]:
-    """What must still be tried, so that a point lies a little way off on each side of the answer."""
-    here, wanted = ladder.log_ease(found), []
-    for side in (-1, 1):
-        if not any(_SPREAD <= side * (ladder.log_ease(rung) - here) <= _NEARBY for rung in tried):
-            wanted.append(ladder.nearest(here + side * 2 * _SPREAD, ladder.lowest, ladder.highest))
-    return [rung for rung in wanted if rung not in tried]
+def find_end(
+    test: Callable[[int], Estimate], tried: Mapping[int, Estimate], ladder: Ladder, goal: float, found: int, side: int
+) -> int:
+    """One end of the answer's interval: where the failures' own interval lets go of the goal.
+
+    Above the answer (`side` 1) that is the first rung that clearly passes, and below it the last that does not clearly
+    fail. `test` adds to `tried`. Between two tried rungs, the end is read off the line through them.
+    """
+    limit = ladder.highest if side > 0 else ladder.lowest
+
+    def doubt(rung: int) -> float:
+        """In log odds, how far the interval reaches past the goal. It is clear at 0 and under."""
+        end = tried[rung].high if side > 0 else tried[rung].low
+        return side * (_log_odds(min(max(end, goal / 30), 1 - (1 - goal) / 30)) - _log_odds(goal))
+
+    for stride in itertools.count():
+        # Rungs count outward from the answer. Any that is in doubt puts the end beyond it.
+        outward = sorted((rung for rung in tried if side * (rung - found) >= 0), key=lambda rung: side * rung)
+        inner = next((rung for rung in reversed(outward) if not doubt(rung) <= 0), None)
+        if inner is None:
+            return found
+        here = ladder.log_ease(inner)
+        if inner != outward[-1]:
+            outer = outward[outward.index(inner) + 1]
+            along = np.nan_to_num(doubt(inner) / (doubt(inner) - doubt(outer)), nan=1.0)
+            crossing = ladder.nearest(here + (ladder.log_ease(outer) - here) * along, ladder.lowest, ladder.highest)
+            return max(crossing, inner + 1) if side > 0 else min(crossing, inner)
+        # With no failure left to remove, only a longer test could clear the doubt.
+        if inner == limit or not (tried[inner].mean > 0 if side > 0 else tried[inner].mean < 1):
+            break
+        move = min(max(1.5 * doubt(inner) / -_USUAL_SLOPE, _SPREAD) * 2**stride, _LONGEST_MOVE)
+        bounds = (inner + 1, limit) if side > 0 else (limit, inner - 1)
+        test(ladder.nearest(here + side * move, *bounds))
+    return limit
 
 
 def local_slope(tallies: Mapping[int, Floats], found: int, ladder: Ladder) -> float:

@@ -13,6 +13,7 @@ from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.notebook import html_summary, pandas_frame
 from bandwise.evaluate.pooling import pooled
 from bandwise.evaluate.stored import open_run
+from bandwise.evaluate.verdict import LEARNED
 from bandwise.problems.overrides import HOLDOUT
 from bandwise.study.sweeps.grid import SEED, point_label, points_of, seed_at, value_label
 
@@ -77,7 +78,8 @@ class Sweep:
             each.verdict.result
             for each in done
             if each.verdict.against
-            and (each[each.verdict.policy].role, each[each.verdict.against].role) == ("learner", "rule")
+            and each[each.verdict.policy].role in LEARNED
+            and each[each.verdict.against].role == "rule"
         ]
         if contests:
             worse, better, unclear = map(contests.count, ("worse", "better", "no clear difference"))

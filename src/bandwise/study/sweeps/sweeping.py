@@ -17,7 +17,15 @@ from bandwise.evaluate.stored import open_run, restore_comparison
 from bandwise.problems.catalog import own_code
 from bandwise.problems.loading import ScenarioSource
 from bandwise.problems.overrides import Overrides, parse_overrides
-from bandwise.study.candidates import OWN, PolicySource, find_candidates, identity_of, listed, require_unseen
+from bandwise.study.candidates import (
+    OWN,
+    PolicySource,
+    find_candidates,
+    identity_of,
+    listed,
+    require_one_holdout,
+    require_unseen,
+)
 from bandwise.study.finishing import finish_run, write_table
 from bandwise.study.request import Request, as_typed, chosen_learners, make_request
 from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, points_of, seed_at
@@ -54,6 +62,7 @@ def sweep(
     named = find_candidates(first.problem, given)
     for request in requests.values():
         require_unseen(named, request.scenario)
+    require_one_holdout(named, [request.scenario for request in requests.values()])
     names = {number: _policy_names(request, learners, named) for number, request in requests.items()}
     definition = _definition(list(requests.values()), named)
     definition |= {"seed": seed, "vary": list(grid.items()), "learners": listed(learners)}

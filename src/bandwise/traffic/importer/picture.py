@@ -2,14 +2,18 @@
 
 import io
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bandwise.core.arrays import Floats
-from bandwise.traffic.holdout import edges_s, hold_out, row_ranges
+from bandwise.traffic.clock import is_dated
+from bandwise.traffic.holdout import DAY_S, cut, edges_s, hold_out
 from bandwise.traffic.importer.words import spoken
 from bandwise.traffic.series import Curve, Packets
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _BARS = " \u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 
@@ -44,8 +48,7 @@ class Sketch(NamedTuple):
         series = self.series
         if isinstance(series, Packets):
             return hold_out(list(pairwise(edges_s(self.span_s))), "interleaved")
-        spans = [(series.times_s[rows[0]], series.times_s[rows[-1]] + series.row_s) for rows in row_ranges(series)]
-        return hold_out(spans, "interleaved")
+        return cut(series, "interleaved").spans_s()
 
 
 def terminal_plot(sketch: Sketch, width: int = 66, height: int = 6) -> list[str]:
@@ -80,6 +83,8 @@ def figure(sketch: Sketch, title: str, file_format: str) -> bytes:
     for place, (start_s, end_s) in enumerate(sketch.blocks_s()[1]):
         axes.axvspan(start_s / unit_s, end_s / unit_s, color="0.9", zorder=0, label=None if place else "Held out")
     axes.set(xlabel=f"Time from the first row ({unit})", xlim=(0, sketch.span_s / unit_s))
+    if isinstance(sketch.series, Curve) and is_dated(sketch.series):
+        _add_dates(axes, sketch.series.start_s, unit_s)
     axes.set_ylabel(sketch.label, parse_math=False)
     axes.set_title(title, loc="left", parse_math=False)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
@@ -87,3 +92,16 @@ def figure(sketch: Sketch, title: str, file_format: str) -> bytes:
     content = io.BytesIO()
     picture.savefig(content, format=file_format, dpi=130)
     return content.getvalue()
+
+
+def _add_dates(axes: "Axes", start_s: float, unit_s: float) -> None:
+    """Label the time axis with dates and times of day. Matplotlib counts those in days since 1970."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    axes.xaxis.set_visible(False)
+    dates = axes.secondary_xaxis(
+        "bottom",
+        (lambda x: (start_s + unit_s * np.asarray(x)) / DAY_S, lambda x: (DAY_S * np.asarray(x) - start_s) / unit_s),
+    )
+    dates.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+    dates.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -8,6 +8,7 @@ from bandwise.core.arrays import Floats, Records
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.mac.queues import NEVER, PACKET
+from bandwise.problems.sharing.engine.demand import arrival_rates
 from bandwise.problems.sharing.engine.state import (
     CELL,
     FADING_STARTS,
@@ -86,15 +87,6 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
         overlap=np.zeros((TIME_BINS + 1, operator_count, operator_count), np.int64),
         delivered_bits=np.zeros((TIME_BINS + 1, operator_count), np.int64),
     )
-
-
-def arrival_rates(scenario: SharingScenario, episode: Episode, steps: int) -> Floats:
-    """Files a second in one cell [step, operator]."""
-    rates = np.empty((steps, len(scenario.operators)))
-    for column, (name, operator) in zip(rates.T, scenario.operators.items(), strict=True):
-        scales = operator.profile.scales(episode, steps, f"load/{name}") if operator.profile else 1.0
-        column[:] = operator.arrival_rate * scenario.traffic_scale * scales
-    return rates
 
 
 def check_size(scenario: SharingScenario, episode: Episode, steps: int) -> None:

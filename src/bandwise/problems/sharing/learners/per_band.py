@@ -17,7 +17,8 @@ from bandwise.learn.descent import Trainees
 from bandwise.learn.health import require_finite
 from bandwise.learn.online import Replay
 from bandwise.problems.sharing.baselines.playing import lateness_alone
-from bandwise.problems.sharing.engine.building import arrival_rates, new_state
+from bandwise.problems.sharing.engine.building import new_state
+from bandwise.problems.sharing.engine.demand import arrival_rates
 from bandwise.problems.sharing.engine.state import State
 from bandwise.problems.sharing.engine.views import load_features, queue_features
 from bandwise.problems.sharing.learners.per_band_loop import AGENT, Agents, Schedule, play_and_learn

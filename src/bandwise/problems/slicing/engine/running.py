@@ -4,57 +4,67 @@ import copy
 
 import numpy as np
 
-from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.mac.queues import PACKET
-from bandwise.problems.slicing.engine.building import build_cell
+from bandwise.problems.slicing.engine.building import Blueprint, build_cell
+from bandwise.problems.slicing.engine.offering import load_scales
 from bandwise.problems.slicing.engine.slots import play_slots
 from bandwise.problems.slicing.engine.state import BORROWING, COUNTS, ISOLATED, POOLED, QUOTAS
 from bandwise.problems.slicing.engine.steps import close_step, open_slice
-from bandwise.problems.slicing.quotas import quota_ratios
 from bandwise.problems.slicing.reports import FIELDS, GRANTED
-from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP, SlicingScenario
-from bandwise.radio.link import sinr_of_cqi_db
-from bandwise.radio.pathloss import to_db
-from bandwise.traffic.models import start_sources
+from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
+from bandwise.traffic.arrivals import SOURCE
 
 
 class RunningCell:
-    """A cell with its traffic. Step 0 is for warming up; `steps` more follow it."""
+    """A cell with its traffic. The steps up to step 0 are for warming up; `steps` more follow them."""
 
-    def __init__(self, scenario: SlicingScenario, episode: Episode, steps: int, traffic_factor: float = 1.0) -> None:
-        self.scenario = scenario
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        episode: Episode,
+        steps: int,
+        traffic_factor: float = 1.0,
+        favour_busy: bool = False,
+    ) -> None:
+        self.scenario = scenario = blueprint.scenario
         self.slots = scenario.step_slots
         self._is_open = False
+        self._played: tuple[bytes, bool] | None = None  # the shares whose results the cell holds, and if they passed
         self._scale = scenario.traffic_scale * traffic_factor
-        self.cell = build_cell(scenario, episode)
-        self.step = 0
-        self.speeds = _speeds(scenario, episode, steps)  # [step, slice]
+        self._offer = offer = blueprint.offer
+        self.window = offer.timetable.window(episode, steps, favour_busy)
+        self.cell = build_cell(blueprint, self.window, steps)
+        self.step = -scenario.settling_steps
+        self.speeds = load_scales(scenario, self.window, steps)  # [step, slice]
         self.report = np.zeros((len(scenario.slices), len(FIELDS)))
         self.delays = np.zeros_like(self.cell.delays)
-        started = [
-            start_sources(each.traffic, each.users, scenario.cell.slot_s, episode, f"traffic/{name}")
-            for name, each in scenario.slices.items()
+        self._sources = np.zeros((2, scenario.user_count), SOURCE)
+        stops = self.cell.slices["stop_user"].tolist()
+        self._laws = [
+            sources.start(self._sources[0, first:stop], episode, f"traffic/{name}")
+            for sources, name, first, stop in zip(offer.sources, scenario.slices, [0, *stops], stops, strict=False)
         ]
-        self._laws = [law for law, _ in started]
-        self._sources = np.stack([np.concatenate([sources for _, sources in started])] * 2)
         self._spare_packets = np.zeros(0, PACKET)
-        self._usual_room = int(1.2 * scenario.packets_per_step) + 2 * scenario.user_count
-        self._logs = _channel_logs(scenario, episode)
-        self._share_blocks = scenario.share_blocks
-        self._quota_blocks = _quota_blocks(scenario)
+        self._usual_room = (
+            int(1.2 * offer.packets_per_step * traffic_factor * self.speeds[0].max()) + 2 * scenario.user_count
+        )
+        self._share_blocks = blueprint.share_blocks
+        self._quota_blocks = blueprint.quota_blocks
         self._sharing = ISOLATED if scenario.isolated else BORROWING if scenario.borrowing else QUOTAS
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
-        constants = (self.scenario, self.speeds, self._laws, self._logs, self.cell.track_db, self.cell.block_bits)
+        tables = self.cell.track_db, self.cell.log_db, self.cell.block_bits
+        constants = (self.scenario, self.speeds, self._laws, self._offer, self.window, *tables)
         twin = copy.copy(self)
         twin.__dict__ = copy.deepcopy(self.__dict__, memo | {id(each): each for each in constants})
         return twin
 
     @property
     def counts(self) -> Floats:
-        """What the last play did: [slice, count], in the order of `COUNTS`."""
+        """What the last play did: [row of `Cell.tallies`, count], in the order of `COUNTS`."""
         counts: Floats = self.cell.tallies.view(np.float64).reshape(-1, len(COUNTS))
         return counts
 
@@ -62,8 +72,6 @@ class RunningCell:
         """Draw the coming step's arrivals. They are the same whatever was decided before."""
         if self._is_open:
             return
-        for users, sinr_db, rows, rows_per_step in self._logs:
-            self.cell.users["sinr_db"][users] = sinr_db[(rows + int(self.step * rows_per_step)) % len(sinr_db)]
         old = self.cell.packets
         self.cell = self.cell._replace(packets=self._spare_packets)
         while not self._fill(old):
@@ -79,15 +87,19 @@ class RunningCell:
         self._is_open = True
 
     def _fill(self, old_packets: Ints) -> bool:
-        end = 0
-        for number, (law, speed) in enumerate(zip(self._laws, self.speeds[self.step].tolist(), strict=True)):
-            end = open_slice(self.cell, number, law, speed * self._scale, self._sources, old_packets, end)
+        end, step = 0, max(self.step, 0)
+        for number, (law, pieces) in enumerate(zip(self._laws, self._offer.pieces, strict=True)):
+            if pieces > 1:
+                speeds = self.window.scales(number, step - 1, 1, "", pieces)
+            else:
+                speeds = self.speeds[step, number : number + 1]
+            end = open_slice(self.cell, number, law, speeds, self._scale, self._sources, old_packets, end)
             if end < 0:
                 return False
         return True
 
     def warm_up(self) -> None:
-        """Play step 0, in which no slice has a grant yet. Each runs as if alone, so none can harm another."""
+        """Play the first step, in which no slice has a grant yet. Each runs as if alone, so none can harm another."""
         self._open_step()
         self.cell.slices["blocks"] = self.scenario.cell.total_blocks
         play_slots(self.cell, ISOLATED, 0, len(self._laws), False)
@@ -97,17 +109,22 @@ class RunningCell:
     def play(self, shares: Ints | None) -> bool:
         """Play the coming step with these shares, or with one pool for all. Returns whether it met the SLA."""
         self._open_step()
-        slices = self.cell.slices
+        slices, key = self.cell.slices, b"" if shares is None else shares.tobytes()
+        if self._played and self._played[0] == key:
+            return self._played[1]
         if shares is not None and self._quota_blocks is not None:
             quotas = self._quota_blocks[:, shares, np.arange(len(shares))]
             slices["dedicated"], slices["blocks"], slices["most"] = quotas
         else:
             slices["blocks"] = 0 if shares is None else shares
-        return play_slots(self.cell, POOLED if shares is None else self._sharing, 0, len(self._laws), False)
+        met = play_slots(self.cell, POOLED if shares is None else self._sharing, 0, len(self._laws), False)
+        self._played = key, met
+        return met
 
     def meets_alone(self, number: int, share: int) -> bool:
         """Whether an isolated slice would meet its target with this share. A failing try ends early."""
         self._open_step()
+        self._played = None
         self.cell.slices["blocks"][number] = self._share_blocks[share] if self.scenario.quotas else share
         return play_slots(self.cell, ISOLATED, number, number + 1, True)
 
@@ -121,38 +138,4 @@ class RunningCell:
         """Accept the last `play`, and fill in `report`."""
         close_step(self.cell, self.report, self.delays)
         self.step += 1
-        self._is_open = False
-
-
-def _quota_blocks(scenario: SlicingScenario) -> Ints | None:
-    """Blocks by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
-    if not (quotas := scenario.quotas):
-        return None
-    shares = np.arange(101)[:, None].repeat(len(scenario.slices), axis=1)
-    return scenario.share_blocks[quota_ratios(shares, quotas.dedicated, quotas.headroom, scenario.caps_percent)]
-
-
-def _speeds(scenario: SlicingScenario, episode: Episode, steps: int) -> Floats:
-    columns = [
-        each.profile.scales(episode, steps, f"profile/{name}") if each.profile else None
-        for name, each in scenario.slices.items()
-    ]
-    if all(column is None for column in columns):
-        return np.broadcast_to(1.0, (steps + 1, len(columns)))
-    scales = np.stack([np.ones(steps) if column is None else column for column in columns], axis=1)
-    # The warm-up takes the second row, which is as like the first as the row before it, without being the first.
-    return np.concatenate([scales[min(1, steps - 1)][None], scales]).astype(np.float64)
-
-
-def _channel_logs(scenario: SlicingScenario, episode: Episode) -> list[tuple[slice, Array, Array, float]]:
-    """For each slice with a log: its users, the SINR of each row, each user's first row, and the rows in a step."""
-    logs, first = [], 0
-    for name, each in scenario.slices.items():
-        if each.channel:
-            values, row_s = each.channel.loop(episode)
-            sinr_db = sinr_of_cqi_db(values) if each.channel.quantity == "cqi" else values
-            rows = episode.generator(f"channel/{name}").integers(len(values), size=each.users)
-            per_layer_db = sinr_db - to_db(getattr(scenario.cell, "layers", 1))
-            logs.append((slice(first, first + each.users), per_layer_db, rows, scenario.step_s / row_s))
-        first += each.users
-    return logs
+        self._is_open, self._played = False, None

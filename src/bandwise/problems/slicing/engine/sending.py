@@ -8,7 +8,9 @@ from bandwise.core.arrays import Record
 from bandwise.core.draws import random_bits
 from bandwise.core.jit import part
 from bandwise.core.tabulated import EXPONENTIAL, draw, log2
-from bandwise.mac.harq import adapt_margin, first_held, remove_first
+from bandwise.mac.delays import delay_bin
+from bandwise.mac.harq import first_held, remove_first
+from bandwise.mac.olla import adapt_margin
 from bandwise.mac.schedulers import PROPORTIONAL_FAIR, after_service
 from bandwise.problems.slicing.engine.state import Cell
 from bandwise.radio.fading import fading_db
@@ -28,9 +30,18 @@ def shannon_bits(unit_bits: np.float32, user: Record, slot: int, blocks: int) ->
 
 
 @part
+def logged_db(cell: Cell, user: Record, slot: int) -> float:
+    """What a channel log gives a UE, `slot` slots into the episode."""
+    own = cell.slices[user.slice]
+    return float(cell.log_db[own.log_first + int(user.log_start + own.log_speed * (slot + 0.5)) % own.log_rows])
+
+
+@part
 def sinr_db_at(cell: Cell, user: Record, slot: int) -> float:
     """An NR user's SINR, `slot` slots into the episode."""
-    return float(user.sinr_db + fading_db(cell.track_db, user.track_start + cell.slices[user.slice].track_speed * slot))
+    own = cell.slices[user.slice]
+    mean_db = logged_db(cell, user, slot) if own.log_rows else user.sinr_db
+    return float(mean_db + fading_db(cell.track_db, user.track_start + own.track_speed * slot))
 
 
 @part
@@ -50,7 +61,7 @@ def must_resend(cell: Cell, index: int, now: int) -> bool:
 
 @part
 def _unsent_bits(cell: Cell, user: Record, now: int, enough: float) -> float:
-    bits, place = -user.sent_bits, np.uint64(user.unsent)
+    bits, place = user.late_bits - user.sent_bits, np.uint64(user.unsent)
     while bits < enough and cell.packets[place].slot <= now:
         bits += cell.packets[place].bits
         place += np.uint64(1)
@@ -83,35 +94,36 @@ def blocks_wanted(cell: Cell, index: int, now: int, most: int) -> int:
 
 
 @part
-def _take(cell: Cell, user: Record, now: int, bits: float) -> None:
-    """Move `bits` from the queue into a transport block."""
-    place, bits = np.uint64(user.unsent), bits + user.sent_bits
-    while cell.packets[place].slot <= now and cell.packets[place].bits <= bits:
-        bits -= cell.packets[place].bits
+def _take(cell: Cell, user: Record, now: int, bits: float) -> float:
+    """Move up to `bits` from the queue into a transport block. Returns how many there were."""
+    place, room = np.uint64(user.unsent), bits + user.sent_bits
+    while cell.packets[place].slot <= now and cell.packets[place].bits <= room:
+        room -= cell.packets[place].bits
         place += np.uint64(1)
-    user.unsent, user.sent_bits = place, bits if cell.packets[place].slot <= now else 0.0
+    user.unsent, user.sent_bits = place, room if cell.packets[place].slot <= now else 0.0
+    return float(bits - room + user.sent_bits)
 
 
 @part
-def drop_until(cell: Cell, index: int, head: int) -> None:
-    """Give up a user's packets before `head`, and the failed blocks that carried nothing else."""
-    user = cell.users[index]
-    cell.tallies[user.slice].dropped += head - user.head
+def drop_until(cell: Cell, user: Record, head: int) -> None:
+    """Count a UE's packets before `head` as late or lost, and take them out of its queue."""
+    head = max(head, user.head)
+    cell.tallies[user.row].dropped += head - user.head
     user.head = head
     if user.unsent < head:
         user.unsent, user.sent_bits = head, 0.0
-    kept = 0
-    for place in range(user.processes):
-        if cell.processes[index, place].last >= head:
-            cell.processes[index, kept] = cell.processes[index, place]
-            kept += 1
-    user.processes = kept
+
+
+@part
+def is_waiting(cell: Cell, user: Record, now: int) -> bool:
+    """Whether a UE has anything to send, or to send again."""
+    return bool((cell.packets[np.uint64(user.head)].slot <= now) | (user.late_bits > 0) | (user.processes > 0))
 
 
 @part
 def deliver(cell: Cell, user: Record, number: int, until: int, now: int, granted_bits: float) -> None:
     """Count a user's packets before `until` as served in slice `number`, and note whether its queue is now empty."""
-    own, tally = cell.slices[number], cell.tallies[number]
+    own, tally = cell.slices[number], cell.tallies[user.row]
     place = np.uint64(user.head)
     while place < np.uint64(until):
         packet = cell.packets[place]
@@ -121,17 +133,18 @@ def deliver(cell: Cell, user: Record, number: int, until: int, now: int, granted
         tally.served += 1
         tally.served_bits += packet.bits
         tally.delay_slots += waited + 1
-        cell.delays[number, np.uint64(waited >> own.delay_shift)] += 1
+        cell.delays[number, np.uint64(delay_bin(waited + 1))] += 1
         place += np.uint64(1)
     user.head = place
-    cell.backlogged[user.word] &= ~(user.bit * np.uint64(cell.packets[place].slot > now))
+    cell.backlogged[user.word] &= ~(user.bit * np.uint64(not is_waiting(cell, user, now)))
 
 
 @part
-def send_bits(cell: Cell, user: Record, number: int, now: int, bits: float) -> None:
-    """The paper's link: the whole granted rate, without errors."""
-    _take(cell, user, now, bits)
+def send_bits(cell: Cell, user: Record, number: int, now: int, bits: float) -> float:
+    """The paper's link: the whole granted rate, without errors. Returns the bits carried."""
+    carried = _take(cell, user, now, bits)
     deliver(cell, user, number, user.unsent, now, bits)
+    return carried
 
 
 @part
@@ -143,25 +156,29 @@ def _send_nr(cell: Cell, index: int, now: int, blocks: int) -> float:
     if must_resend(cell, index, now):
         old = cell.processes[index, 0]
         first, last, mcs, tries, size = old.first, old.last, old.mcs, old.tries + 1, old.blocks
+        payload = float(old.bits)
         sinr_db = math.log(old.sinr + math.exp(sinr_db * _NEPERS_PER_DB) * blocks / size) / _NEPERS_PER_DB
         user.processes = remove_first(cell.processes, index, user.processes)
     else:
         mcs = user.mcs
         first, tries, size, bits = user.unsent, 1, blocks, float(cell.block_bits[mcs, blocks])
-        _take(cell, user, now, bits)
+        late = min(user.late_bits, bits)
+        user.late_bits -= late
+        payload = late + _take(cell, user, now, bits - late)
         last = user.unsent - (user.sent_bits == 0)
     failed = block_fails(sinr_db, mcs, random_bits(user.key, slot))
     if tries == 1:
         adapt_margin(user, failed, own.error_target)
         cell.tallies[user.slice].sent += 1
         cell.tallies[user.slice].errors += failed
+    cell.tallies[user.slice].carried_bits += 0.0 if failed else payload
     if failed and tries < own.tries:
         new = cell.processes[index, user.processes]
         new.first, new.last, new.mcs, new.tries, new.blocks = first, last, mcs, tries, size
-        new.due_slot, new.sinr = now + radio.round_trip_slots, math.exp(sinr_db * _NEPERS_PER_DB)
+        new.due_slot, new.sinr, new.bits = now + radio.round_trip_slots, math.exp(sinr_db * _NEPERS_PER_DB), payload
         user.processes += 1
     elif failed:
-        drop_until(cell, index, last + 1)
+        drop_until(cell, user, last + 1)
     deliver(cell, user, user.slice, first_held(cell.processes, index, user.processes, user.unsent), now, bits)
     return bits
 
@@ -172,7 +189,7 @@ def send(cell: Cell, index: int, now: int, blocks: int) -> None:
     radio, user = cell.radio[0], cell.users[index]
     if radio.shannon_bits:
         bits = shannon_bits(radio.shannon_bits, user, radio.first_slot + now, blocks)
-        send_bits(cell, user, user.slice, now, bits)
+        cell.tallies[user.slice].carried_bits += send_bits(cell, user, user.slice, now, bits)
     else:
         bits = _send_nr(cell, index, now, blocks)
     cell.tallies[user.slice].granted_bits += bits

@@ -14,6 +14,7 @@ from bandwise.problems.slicing.engine.sending import (
     blocks_wanted,
     deliver,
     drop_until,
+    is_waiting,
     must_resend,
     reported_cqi,
     send,
@@ -53,7 +54,7 @@ def play_slots(cell: Cell, sharing: int, first: int, stop: int, stop_at_miss: bo
             own, tally = cell.slices[number], cell.tallies[number]
             if own.stop > own.start and own.usable > 0:
                 _schedule(cell, own, now)
-            if stop_at_miss and tally.dropped > (1 - own.target) * (own.carried + own.arrived) + 1e-6:
+            if stop_at_miss and tally.dropped > (1 - own.target) * (own.carried + own.arrived + own.unreached) + 1e-6:
                 return False
     met = True
     for number in range(first, stop):
@@ -65,11 +66,14 @@ def play_slots(cell: Cell, sharing: int, first: int, stop: int, stop_at_miss: bo
 
 @part
 def _rewind(cell: Cell, number: int) -> None:
-    own, tally = cell.slices[number], cell.tallies[number]
+    own = cell.slices[number]
     own.turn = own.opening_turn
-    tally.served = tally.timely = tally.dropped = tally.served_bits = tally.granted_bits = 0
-    tally.used_blocks = tally.delay_slots = tally.sent = tally.errors = 0
-    tally.uncovered = own.uncovered
+    for row in range(number, len(cell.tallies), len(cell.slices)):
+        tally = cell.tallies[row]
+        tally.served = tally.timely = tally.served_bits = tally.carried_bits = tally.granted_bits = 0
+        tally.used_blocks = tally.delay_slots = tally.sent = tally.errors = 0
+        tally.dropped = own.unreached if row == number else own.unreached_exempt
+    cell.tallies[number].uncovered = own.uncovered
     for place in range(cell.delays.shape[1]):
         cell.delays[number, place] = 0
     for word in range(own.first_word, own.stop_word):
@@ -78,7 +82,7 @@ def _rewind(cell: Cell, number: int) -> None:
         cell.users[index] = cell.opening_users[index]
         for place in range(cell.users[index].processes):
             cell.processes[index, place] = cell.opening_processes[index, place]
-        if cell.packets[cell.users[index].head].slot < 0:
+        if is_waiting(cell, cell.users[index], -1):
             cell.backlogged[cell.users[index].word] |= cell.users[index].bit
 
 
@@ -108,7 +112,11 @@ def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
 def _expire(cell: Cell, index: int, now: int, deadline_slots: int) -> None:
     user = cell.users[index]
     if cell.packets[user.head].slot <= now - deadline_slots:
-        drop_until(cell, index, first_in_time(cell.packets, user.head, now, deadline_slots))
+        head = first_in_time(cell.packets, user.head, now, deadline_slots)
+        if user.unsent < head and user.sent_bits and not cell.radio[0].shannon_bits:
+            # RLC discards only a packet of which nothing was sent (TS 38.322, 5.4). It finishes this one, late.
+            user.late_bits += cell.packets[user.unsent].bits - user.sent_bits
+        drop_until(cell, user, head)
         # Packets that had arrived whole, and only waited for the ones just dropped, go now.
         deliver(cell, user, user.slice, first_held(cell.processes, index, user.processes, user.unsent), now, 0.0)
 
@@ -187,10 +195,10 @@ def _urgency(cell: Cell, index: int, scheduler: int, now: int) -> float:
     if must_resend(cell, index, now):
         return -math.inf
     arrival = cell.packets[user.unsent].slot
-    if arrival > now:
+    if arrival > now and not user.late_bits:
         return math.inf
     if scheduler == EARLIEST_DEADLINE:
-        return float(arrival + cell.slices[user.slice].deadline_slots)
+        return float(now if user.late_bits else arrival + cell.slices[user.slice].deadline_slots)
     radio = cell.radio[0]
     if radio.shannon_bits:
         return float(
@@ -204,7 +212,7 @@ def _grant_everything(cell: Cell, own: Record, now: int) -> None:
     """The paper's round robin: equal whole blocks whatever the need, and the remainder in rotation."""
     count, turn, number = own.stop - own.start, own.turn_entry, cell.users[cell.waiting[own.start]].slice
     each = np.int64(np.uint32(own.usable) // np.uint32(count))
-    spare, granted_bits = own.usable - each * count, 0.0
+    spare, granted_bits, carried_bits = own.usable - each * count, 0.0, 0.0
     unit_bits, slot = cell.radio[0].shannon_bits, cell.radio[0].first_slot + now
     # All rates first, then all queues: the draws' long chains of arithmetic then overlap instead of stalling.
     for entry in range(np.uint64(own.start), np.uint64(own.stop)):
@@ -214,9 +222,10 @@ def _grant_everything(cell: Cell, own: Record, now: int) -> None:
     for entry in range(np.uint64(own.start), np.uint64(own.stop)):
         bits = cell.keys[entry]
         granted_bits += bits
-        send_bits(cell, cell.users[cell.waiting[entry]], number, now, bits)
+        carried_bits += send_bits(cell, cell.users[cell.waiting[entry]], number, now, bits)
     if spare:
         last = turn + spare - 1
         own.turn = cell.waiting[last if last < own.stop else last - count] + 1
     cell.tallies[number].granted_bits += granted_bits
+    cell.tallies[number].carried_bits += carried_bits
     cell.tallies[number].used_blocks += own.usable

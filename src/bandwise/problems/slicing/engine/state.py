@@ -7,7 +7,6 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints, Records, record_type
 
 ISOLATED, BORROWING, QUOTAS, POOLED = range(4)
-DELAY_BINS = 128
 
 RADIO = record_type(
     slots=np.int64,  # in a step
@@ -33,12 +32,15 @@ SLICE = record_type(
     stop_word=np.int64,
     scheduler=np.int64,
     deadline_slots=np.int64,
-    delay_shift=np.int64,  # a delay bin is 2 ** this slots wide
     min_bits_per_slot=np.float64,
     target=np.float64,
     tries=np.int64,
     error_target=np.float64,
     track_speed=np.float64,  # fading samples per slot
+    promised_db=np.float64,  # the least mean SINR to which the SLA is promised
+    log_first=np.int64,  # its rows in `log_db`
+    log_rows=np.int64,  # 0 without a channel log
+    log_speed=np.float64,  # rows per slot
     # Its quota for this step, in blocks.
     dedicated=np.int64,
     blocks=np.int64,
@@ -57,16 +59,19 @@ SLICE = record_type(
     carried=np.int64,  # packets left from the step before
     needed_blocks=np.float64,  # per slot, for the arrived bits at each user's CQI
     mean_cqi=np.float64,
-    uncovered=np.int64,  # users
+    uncovered=np.int64,  # UEs
+    unreached=np.int64,  # their packets, which are lost: of UEs with the promise
+    unreached_exempt=np.int64,  # and of the others
     met=np.int64,  # whether its QoE reached its target in the last play
 )
 
 # What one play of a step did for a slice. All are doubles, so that they can be summed as one array.
 COUNTS = (
-    "served",
-    "timely",
-    "dropped",
+    "served",  # packets delivered by their deadline
+    "timely",  # those that also had `min_rate`
+    "dropped",  # packets late or lost
     "served_bits",
+    "carried_bits",  # in transport blocks that were received, late packets' included
     "granted_bits",
     "used_blocks",
     "delay_slots",
@@ -80,10 +85,12 @@ USER = record_type(
     head=np.int32,  # the oldest packet that is neither served nor dropped
     unsent=np.int32,  # the oldest packet with bits that were never sent
     sent_bits=np.float64,  # of that packet
+    late_bits=np.float64,  # left to send of a packet that was begun, and is already counted as late
     key=np.int64,
     snr=np.float32,  # mean, on one block, for a Shannon link
-    sinr_db=np.float32,  # mean, for an NR link
+    sinr_db=np.float32,  # mean, for an NR link; with a channel log, over the step
     track_start=np.float64,
+    log_start=np.float64,
     log_average=np.float64,
     measured_slot=np.int64,  # when its CQI was measured
     bit=np.uint64,  # its place in `backlogged` and `calendar`
@@ -93,6 +100,7 @@ USER = record_type(
     mcs=np.uint8,  # for a new block in this slot
     processes=np.uint8,
     slice=np.uint16,
+    row=np.uint16,  # of `tallies`, in which its packets count
 )
 
 
@@ -101,7 +109,7 @@ class Cell(NamedTuple):
 
     radio: Records  # [1]
     slices: Records  # [slice]
-    tallies: Records  # [slice]
+    tallies: Records  # [slice], then again for the packets of UEs without the promise, if there can be any
     delays: Ints  # [slice, bin], in this step
     users: Records  # [user]
     opening_users: Records
@@ -115,4 +123,5 @@ class Cell(NamedTuple):
     grants: Ints
     keys: Floats  # [entry]: urgency, or bits granted
     track_db: Floats
+    log_db: Floats
     block_bits: Floats  # [MCS, blocks]

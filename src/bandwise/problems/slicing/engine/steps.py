@@ -7,7 +7,7 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints, Record, Records
 from bandwise.core.jit import kernel, part
 from bandwise.mac.queues import NEVER
-from bandwise.problems.slicing.engine.sending import sinr_db_at
+from bandwise.problems.slicing.engine.sending import logged_db, sinr_db_at
 from bandwise.problems.slicing.engine.state import Cell
 from bandwise.problems.slicing.reports import (
     ARRIVED,
@@ -32,37 +32,61 @@ _CQI_SAMPLES = 4
 
 @kernel
 def open_slice(
-    cell: Cell, number: int, law: Law, speed: float, sources: Records, old_packets: Records, end: int
+    cell: Cell, number: int, law: Law, speeds: Floats, scale: float, sources: Records, old_packets: Records, end: int
 ) -> int:
     """Set a slice's opening state, writing its queues and coming arrivals to `cell.packets` from `end` on.
 
-    `sources` is [(before, after), user]. Returns the new end or, with nothing harmed, -1 if there is no room.
+    `speeds`, times `scale`, multiply the rate in equal parts of the step. `sources` is [(before, after), user].
+    Returns the new end or, with nothing harmed, -1 if there is no room.
     """
     radio, own = cell.radio[0], cell.slices[number]
     own.opening_turn, own.carried, own.arrived, own.uncovered = own.turn, 0, 0, 0
+    own.unreached = own.unreached_exempt = 0
     own.arrived_bits = own.needed_blocks = own.mean_cqi = 0.0
     for slot in range(radio.slots):
         for word in range(own.first_word, own.stop_word):
             cell.calendar[slot, word] = 0
     for index in range(own.first_user, own.stop_user):
         user = cell.users[index]
+        if own.log_rows:
+            user.sinr_db = _logged_mean_db(cell, user)
+        exempt = user.sinr_db < own.promised_db
+        user.row = number + exempt * len(cell.slices)
         fresh = _carry_over(cell, index, old_packets, end)
         if fresh < 0:
             return -1
         own.carried += fresh - end
         sources[1, index] = sources[0, index]
-        end = emit(sources[1, index], law, speed, radio.slots, cell.packets, fresh)
-        if not 0 <= end < len(cell.packets):
-            return -1
+        end, first = fresh, 0
+        for piece in range(len(speeds)):
+            stop = radio.slots if piece + 1 == len(speeds) else radio.slots * (piece + 1) // len(speeds)
+            end, first = (
+                emit(sources[1, index], law, speeds[piece] * scale, first, stop - first, cell.packets, end),
+                stop,
+            )
+            if not 0 <= end < len(cell.packets):
+                return -1
         if radio.shannon_bits or user.sinr_db >= COVERAGE_DB:
             _book(cell, own, index, fresh, end)
         else:
-            end = fresh
             own.uncovered += 1
+            own.unreached += 0 if exempt else end - fresh
+            own.unreached_exempt += end - fresh if exempt else 0
+            end = fresh
         cell.packets[end].slot = NEVER
         end += 1
     own.mean_cqi /= max(own.stop_user - own.first_user - own.uncovered, 1)
     return end
+
+
+@part
+def _logged_mean_db(cell: Cell, user: Record) -> float:
+    """The mean of a channel log's rows in the coming step."""
+    radio, total_db = cell.radio[0], 0.0
+    rows = min(math.ceil(cell.slices[user.slice].log_speed * radio.slots - 1e-9), radio.slots)
+    for row in range(rows):
+        total_db += logged_db(cell, user, radio.first_slot + radio.slots * (2 * row + 1) // (2 * rows))
+    return float(total_db / rows)
 
 
 @part
@@ -114,14 +138,14 @@ def close_step(cell: Cell, report: Floats, delays: Ints) -> None:
         backlog_bits = 0.0
         for index in range(own.first_user, own.stop_user):
             packet = cell.users[index].unsent
-            backlog_bits -= cell.users[index].sent_bits
+            backlog_bits += cell.users[index].late_bits - cell.users[index].sent_bits
             while cell.packets[packet].slot != NEVER:
                 backlog_bits += cell.packets[packet].bits
                 packet += 1
         settled = tally.served + tally.dropped
         report[number, ARRIVED], report[number, ARRIVED_BITS] = own.arrived, own.arrived_bits
         report[number, NEEDED], report[number, CQI] = own.needed_blocks, own.mean_cqi
-        report[number, SERVED], report[number, THROUGHPUT_BITS] = tally.served, tally.served_bits
+        report[number, SERVED], report[number, THROUGHPUT_BITS] = tally.served, tally.carried_bits
         report[number, USED], report[number, GRANTED] = tally.used_blocks / radio.slots, own.blocks
         report[number, DELAY] = tally.delay_slots / (tally.served * own.deadline_slots) if tally.served else np.nan
         report[number, FAILED] = 1 - tally.timely / settled if settled else 0.0

@@ -13,15 +13,19 @@ from bandwise.core.memo import shared
 from bandwise.core.progress import progress
 from bandwise.core.workers import in_batches
 from bandwise.problems.slicing.control.signals import NEED, Memory
-from bandwise.problems.slicing.fitting.lines import fit_line
+from bandwise.problems.slicing.engine.building import blueprint_of
+from bandwise.problems.slicing.fitting.lines import Needs, fit_line
 from bandwise.problems.slicing.hindsight import LeastShares
 from bandwise.problems.slicing.playing import batches_that_fit
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingEvaluation, SlicingScenario
 from bandwise.problems.slicing.simulator import Lane, SlicingSimulator
 from bandwise.radio.nr import MOST_BLOCKS
+from bandwise.traffic.folds import training_thirds
 
-_EPISODE_STEPS = 72
+# In real time the load hardly moves within an episode, so many short ones teach more than a few long ones.
+_EPISODE_STEPS, _FAST_CLOCK_STEPS = 12, 72
+_EPISODES_APART = 10**6
 _SCALED_SHARE = 0.3
 _SCALE_RANGE = (0.5, 2.0)
 _BEHAVIOUR_NOISE = 0.12
@@ -34,12 +38,18 @@ class Labels(NamedTuple):
     growth: Floats  # the mean load of that step over that of the last one reported, which no controller knows
     blocks: Ints
     beyond: Bools  # even `blocks` - 1 was too few, and no more could be tried
+    offered: Bools  # the slice had traffic
     usual: Bools  # [episode]: its traffic was not scaled
+    weights: Floats  # [episode]
 
-    def of_usual_traffic(self) -> tuple[Floats, Ints]:
-        """Signals [step, slice, signal] and blocks [step, slice] for rules; an unmeetable need is endless."""
-        blocks = np.where(self.beyond, 10**6, self.blocks)[self.usual]
-        return np.concatenate(self.signals[self.usual]), np.concatenate(blocks)
+    def of_usual_traffic(self) -> "Needs":
+        """The steps that rules are tuned on."""
+        signals, offered = np.concatenate(self.signals[self.usual]), np.concatenate(self.offered[self.usual])
+        weights = np.repeat(self.weights[self.usual], self.blocks.shape[1])
+        # A goal holds for each slice in the steps in which it has traffic, so a sparse slice's few steps count more.
+        weights = weights * np.maximum((offered / np.maximum(offered.mean(axis=0), 1e-9)).max(axis=1), 1e-9)
+        blocks = np.concatenate(np.where(self.beyond, 10**6, self.blocks)[self.usual])
+        return Needs(signals, blocks, weights / weights.mean())
 
 
 def labelled_scenario(scenario: SlicingScenario) -> SlicingScenario:
@@ -56,18 +66,20 @@ def labelled_scenario(scenario: SlicingScenario) -> SlicingScenario:
 
 
 def labels_for(scenario: SlicingScenario, seed: int) -> Labels:
-    """One set of labels, which every rule and learner of a run shares."""
-    return _labels(labelled_scenario(scenario), seed)
+    """One set of labels, which every rule and learner of a run shares. The folds of a plan share each third's."""
+    thirds = training_thirds(labelled_scenario(scenario))
+    return _joined([_labels(own, seed, third, len(thirds)) for third, own in thirds.items()])
 
 
-@shared(8)
-def _labels(scenario: SlicingScenario, seed: int) -> Labels:
+@shared(24)
+def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int) -> Labels:
     """Queues carry over, so labels depend on who was deciding. A rough rule goes first, then one tuned on that."""
-    steps = min(_EPISODE_STEPS, -(-scenario.training.steps // 4))
-    all_episodes = episodes(seed, "train", max(scenario.training.steps // steps, 4))
-    rough = len(all_episodes) // 4
+    fast = blueprint_of(scenario).offer.timetable.step_s > scenario.step_s
+    steps = min(_FAST_CLOCK_STEPS if fast else _EPISODE_STEPS, -(-scenario.training.steps // 4))
+    count, first = max(scenario.training.steps // steps // parts_in_all, 4), third * _EPISODES_APART
+    all_episodes, rough = episodes(seed, "train", count, first), count // 4
     line = np.stack([np.full(len(scenario.slices), 2.0), np.ones(len(scenario.slices))])
-    scaled_from = round(len(all_episodes) * (1 - _SCALED_SHARE))
+    scaled_from = first + round(count * (1 - _SCALED_SHARE))
     with progress("Replaying training steps", len(all_episodes)) as advance:
 
         def label(line: Floats, batch: Sequence[Episode]) -> list[Labels]:
@@ -76,8 +88,8 @@ def _labels(scenario: SlicingScenario, seed: int) -> Labels:
             return parts
 
         parts = in_batches(functools.partial(label, line), all_episodes[:rough], most=12)
-        signals, blocks = _joined(parts).of_usual_traffic()
-        line = fit_line(scenario, signals[..., NEED], blocks, seed)
+        known = _joined(parts).of_usual_traffic()
+        line = fit_line(scenario, known.signals[..., NEED], known, seed)
         parts += in_batches(functools.partial(label, line), all_episodes[rough:], most=12)
     return _joined(parts)
 
@@ -96,10 +108,10 @@ def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], ste
     for number, episode in enumerate(batch):
         generator = episode.generator("behaviour")
         factor = np.exp(generator.uniform(*np.log(_SCALE_RANGE))) if episode.number >= scaled_from else 1.0
-        simulator.start(number, Lane(scenario, episode, steps + lag, factor))
+        simulator.start(number, Lane(simulator.blueprint, episode, steps + lag, factor, favour_busy=True))
         noise = generator.normal(0, _BEHAVIOUR_NOISE, (steps + lag + 1, len(most)))
         wobbles.append(np.exp(noise[1:] + noise[0]))
-    signals, growth, splits, least = [], [], [], []
+    signals, growth, splits, least, offered = [], [], [], [], []
     for step, wobble in enumerate(np.stack(wobbles, axis=1)):
         signals.append(memory.update(simulator.reports))
         growth.append(load_growth(simulator))
@@ -107,11 +119,14 @@ def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], ste
         if step >= lag:
             lanes = zip(finders, simulator.lanes.values(), splits[step - lag], strict=True)
             least.append([finder.find(lane.running, others) for finder, lane, others in lanes])
+            offered.append([lane.running.coming_need() > 0 for lane in simulator.lanes.values()])
         simulator.step(splits[-1])
     found = np.array(least).swapaxes(0, 1)
     blocks = scenario.share_blocks[np.minimum(found, most)] + (found > most) if scenario.quotas else found
     known = (np.array(each[:steps], np.float32).swapaxes(0, 1) for each in (signals, growth))
-    return Labels(next(known), next(known), blocks, found > most, np.array([e.number < scaled_from for e in batch]))
+    usual = np.array([episode.number < scaled_from for episode in batch])
+    weights = np.array([lane.running.window.weight for lane in simulator.lanes.values()])
+    return Labels(next(known), next(known), blocks, found > most, np.array(offered).swapaxes(0, 1), usual, weights)
 
 
 def load_growth(simulator: SlicingSimulator) -> Floats:
@@ -119,6 +134,6 @@ def load_growth(simulator: SlicingSimulator) -> Floats:
     scenario, ratios = simulator.scenario, []
     lag, age = (scenario.steps_in(each) for each in (scenario.control.actuation_delay_s, scenario.control.report_age_s))
     for lane in simulator.lanes.values():
-        speeds, step = lane.running.speeds, lane.running.step
+        speeds, step = lane.running.speeds, max(lane.running.step, 1)
         ratios.append((speeds[min(step + lag, len(speeds) - 1)] + 0.01) / (speeds[max(step - 1 - age, 0)] + 0.01))
     return np.array(ratios)

@@ -1,5 +1,8 @@
 """A global search for the rule `share ~ a + w x need` that would have missed the fewest labelled steps."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
@@ -10,9 +13,19 @@ _MOST_STEPS = 20_000
 _MOST_SLOPE = 6.0
 
 
+class Needs(NamedTuple):
+    """Labelled steps for tuning rules."""
+
+    signals: Floats  # [step, slice, signal]
+    blocks: Ints  # [step, slice]: the least that were enough; a need that cannot be met is endless
+    weights: Floats  # [step], with a mean of 1
+
+
 @kernel
-def _miss_shares(lines: Floats, needs: Floats, wanted: Floats, scratch: Floats, misses: Floats) -> None:
-    """For each of `lines` [line, (a, w), slice], the share of steps in which some slice gets less than `wanted`.
+def _miss_shares(
+    lines: Floats, needs: Floats, wanted: Floats, weights: Floats, scratch: Floats, misses: Floats
+) -> None:
+    """For each of `lines` [line, (a, w), slice], the weight of the steps in which a slice gets less than `wanted`.
 
     A share within a block of enough counts in part, as rounding may go either way. That also leaves the
     search a slope to follow. `needs` is [slice, step]. So is `wanted`, which holds the least blocks minus one,
@@ -35,32 +48,38 @@ def _miss_shares(lines: Floats, needs: Floats, wanted: Floats, scratch: Floats, 
                 worst[step] = min(worst[step], spare)
         passed = 0
         for step in range(len(total)):
-            passed += np.int32(max(worst[step], np.float32(0)) * np.float32(1024))  # type: ignore[assignment]
+            passed += np.int32(max(worst[step], np.float32(0)) * weights[step] * np.float32(1024))  # type: ignore[assignment]
         misses[line] = 1 - passed / (1024 * len(total))
 
 
-def fit_line(scenario: SlicingScenario, needs: Floats, blocks: Ints, seed: int, sloped: bool = True) -> Floats:
-    """The best [(a, w), slice] by differential evolution, from `needs` and least `blocks` [step, slice]."""
-    from scipy.optimize import differential_evolution
-
-    stride, slices, total = -(-len(needs) // _MOST_STEPS), needs.shape[1], scenario.cell.total_blocks
+def label_cost(scenario: SlicingScenario, needs: Floats, known: Needs) -> Callable[[Floats], Floats]:
+    """The share of steps that each of some lines [line, (a, w), slice] misses, when it reads `needs` [step, slice]."""
+    stride, total = -(-len(needs) // _MOST_STEPS), scenario.cell.total_blocks
     columns = np.ascontiguousarray(needs[::stride].T, np.float32)
-    wanted = np.ascontiguousarray(np.vstack([blocks[::stride].T - 1, np.full(columns.shape[1], total)]), np.float32)
+    wanted = np.vstack([known.blocks[::stride].T - 1, np.full(columns.shape[1], total)]).astype(np.float32, order="C")
+    weights = (known.weights[::stride] / known.weights[::stride].mean()).astype(np.float32)
     scratch = np.zeros((2, columns.shape[1]), np.float32)
 
-    def cost(population: Floats) -> Floats:
-        lines = np.ascontiguousarray(population.T.reshape(-1, 2, slices), np.float32)
+    def cost(lines: Floats) -> Floats:
         misses = np.zeros(len(lines))
-        _miss_shares(lines, columns, wanted, scratch, misses)
+        _miss_shares(np.ascontiguousarray(lines, np.float32), columns, wanted, weights, scratch, misses)
         return misses
 
+    return cost
+
+
+def fit_line(scenario: SlicingScenario, needs: Floats, known: Needs, seed: int, sloped: bool = True) -> Floats:
+    """The best [(a, w), slice] by differential evolution, for a rule that reads `needs` [step, slice]."""
+    from scipy.optimize import differential_evolution
+
+    slices, total, cost = needs.shape[1], scenario.cell.total_blocks, label_cost(scenario, needs, known)
     # The search starts from shares in proportion to a high quantile of each slice's labels.
-    typical = np.quantile(np.minimum(blocks, total), 0.9, axis=0)
+    typical = np.quantile(np.minimum(known.blocks, total), 0.9, axis=0)
     slope = np.minimum(typical / (np.quantile(needs, 0.9, axis=0) + 1e-9), _MOST_SLOPE)
     start = np.concatenate([typical / 3, slope * 2 / 3] if sloped else [typical, 0 * slope])
     bounds = [(-total / 8 * sloped, total + 1)] * slices + [(0, _MOST_SLOPE * sloped)] * slices
     found = differential_evolution(
-        cost,
+        lambda population: cost(population.T.reshape(-1, 2, slices)),
         bounds,
         x0=start,
         maxiter=150,

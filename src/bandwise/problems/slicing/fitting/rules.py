@@ -1,4 +1,7 @@
-"""Tuning `static`, `tuned` and `tuned-plus`."""
+"""Tuning `static`, `tuned` and `tuned-plus`. Each gives way to the plainer rule in it, if that does better."""
+
+import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +12,7 @@ from bandwise.core.memo import shared
 from bandwise.problems.slicing.control.rules import Fixed, Tuned, linear_forecast
 from bandwise.problems.slicing.control.signals import NEED
 from bandwise.problems.slicing.fitting.labels import labels_for
-from bandwise.problems.slicing.fitting.lines import fit_line
+from bandwise.problems.slicing.fitting.lines import fit_line, label_cost
 from bandwise.problems.slicing.fitting.stamp import stamp
 from bandwise.problems.slicing.fitting.trials import played_cost
 from bandwise.problems.slicing.hindsight import climb
@@ -27,15 +30,18 @@ def _labels_tell_all(scenario: SlicingScenario) -> bool:
 def best_static_split(scenario: SlicingScenario, seed: int) -> Ints:
     """The fixed split that does best on training traffic."""
     shares = scenario.shares
-    split, size = shares.repair(np.ones(len(scenario.slices))), max(shares.total // 12, 1)
+    starts, size = [shares.repair(np.ones(len(scenario.slices)))], max(shares.total // 12, 1)
     if scenario.objective == "sla":
-        signals, blocks = labels_for(scenario, seed).of_usual_traffic()
-        split = shares.repair(fit_line(scenario, signals[..., NEED], blocks, seed, sloped=False)[0])
-        given = scenario.share_blocks
-        split = climb(split, lambda each: float((given[each] < blocks).any(axis=1).mean()), shares, size)
+        known = labels_for(scenario, seed).of_usual_traffic()
+
+        def missed(split: Ints) -> float:
+            return float(known.weights @ (scenario.share_blocks[split] < known.blocks).any(axis=1))
+
+        fitted = shares.repair(fit_line(scenario, known.signals[..., NEED], known, seed, sloped=False)[0])
+        starts.insert(0, climb([fitted, *starts], missed, shares, size))
         if scenario.isolated:
-            return split
-    return climb(split, lambda each: played_cost(scenario, lambda: Fixed(each), seed), shares, size)
+            return starts[0]
+    return climb(starts, lambda each: played_cost(scenario, lambda: Fixed(each), seed), shares, size)
 
 
 def fit_static(scenario: SlicingScenario, fitting: Fitting) -> Model:
@@ -58,15 +64,20 @@ def _named_split(scenario: SlicingScenario, text: str) -> Ints:
     return split
 
 
+class _Rule(NamedTuple):
+    line: Floats
+    forecast: Floats | None = None
+
+
 @shared(8)
 def best_line(scenario: SlicingScenario, seed: int) -> Floats:
     """`tuned`'s a and w for each slice."""
-    if scenario.objective == "utility":
-        split = best_static_split(scenario, seed)
-        return _refined(scenario, np.stack([split, 0.0 * split]), None, seed)
-    signals, blocks = labels_for(scenario, seed).of_usual_traffic()
-    line = fit_line(scenario, signals[..., NEED], blocks, seed)
-    return line if _labels_tell_all(scenario) else _refined(scenario, line, None, seed)
+    split = best_static_split(scenario, seed)
+    rules = [_Rule(np.stack([split, 0.0 * split]))]
+    if scenario.objective == "sla":
+        known = labels_for(scenario, seed).of_usual_traffic()
+        rules.insert(0, _Rule(fit_line(scenario, known.signals[..., NEED], known, seed)))
+    return _best(scenario, rules, seed).line
 
 
 def fit_tuned(scenario: SlicingScenario, fitting: Fitting) -> Model:
@@ -76,7 +87,8 @@ def fit_tuned(scenario: SlicingScenario, fitting: Fitting) -> Model:
 
 def fit_tuned_plus(scenario: SlicingScenario, fitting: Fitting) -> Model:
     """The same rule, on a least-squares forecast from every signal that `demand-model` sees."""
-    signals, blocks = labels_for(scenario, fitting.seed).of_usual_traffic()
+    known = labels_for(scenario, fitting.seed).of_usual_traffic()
+    signals, blocks, _ = known
     forecast = np.zeros((blocks.shape[1], signals.shape[-1] + 1))
     for number, row in enumerate(forecast):
         feasible = blocks[:, number] <= 2 * scenario.cell.total_blocks
@@ -84,29 +96,39 @@ def fit_tuned_plus(scenario: SlicingScenario, fitting: Fitting) -> Model:
         # Errors grow with the need, so each step is weighed by its inverse.
         weights = 1 / (signals[feasible, number, NEED] + 2)
         row[:] = np.linalg.lstsq(inputs * weights[:, None], blocks[feasible, number] * weights)[0]
-    line = fit_line(scenario, linear_forecast(forecast, signals), blocks, fitting.seed)
-    if not _labels_tell_all(scenario):
-        line = _refined(scenario, line, forecast, fitting.seed)
-    return Model({"line": line, "forecast": forecast}, stamp(scenario))
+    line = fit_line(scenario, linear_forecast(forecast, signals), known, fitting.seed)
+    last_need = np.tile(np.arange(forecast.shape[1]) == NEED, (len(forecast), 1)).astype(np.float64)
+    rules = [_Rule(line, forecast), _Rule(best_line(scenario, fitting.seed), last_need)]
+    return Model(_best(scenario, rules, fitting.seed)._asdict(), stamp(scenario))
 
 
-def _refined(scenario: SlicingScenario, line: Floats, forecast: Floats | None, seed: int) -> Floats:
-    """A line improved by playing it, one coefficient at a time, with moves that shrink."""
+def _best(scenario: SlicingScenario, rules: list[_Rule], seed: int) -> _Rule:
+    """The best of some rules by the labels or, where those do not tell all, by play, which then refines it."""
+    if scenario.objective == "sla" and _labels_tell_all(scenario):
+        known = labels_for(scenario, seed).of_usual_traffic()
 
-    def cost(trial: Floats) -> float:
-        return played_cost(scenario, lambda: Tuned(scenario.shares, trial, forecast), seed)
+        def missed(rule: _Rule) -> float:
+            needs = known.signals[..., NEED] if rule.forecast is None else linear_forecast(rule.forecast, known.signals)
+            return float(label_cost(scenario, needs, known)(rule.line[None])[0])
 
+        return min(rules, key=missed)
+
+    def cost(rule: _Rule) -> float:
+        return played_cost(scenario, functools.partial(Tuned, scenario.shares, *rule), seed)
+
+    least, (line, forecast) = min(((cost(rule), rule) for rule in rules), key=lambda pair: pair[0])
+    # One coefficient moves at a time, by steps that shrink.
     moves = [(row, number) for row in range(2) for number in range(line.shape[1])]
     sizes = np.array([np.abs(line[0]).mean() + line[1].mean() * 4, line[1].mean() + 0.1]) / 3
-    least, trials, turn = cost(line), 0, 0
+    trials, turn = 0, 0
     while trials < max(_TRIALS, 2 * len(moves)):
         row, number = moves[turn % len(moves)]
         for sign in (1, -1):
             trial = line.copy()
             trial[row, number] += sign * sizes[row] / 3 ** (turn // len(moves))
             trials += 1
-            if (found := cost(trial)) < least:
+            if (found := cost(_Rule(trial, forecast))) < least:
                 line, least = trial, found
                 break
         turn += 1
-    return line
+    return _Rule(line, forecast)

@@ -17,23 +17,29 @@ def played_cost(
 ) -> float:
     """How badly a controller does in a short trial on tuning episodes. Less is better.
 
-    That is its share of SLA misses or, for the utility objective, minus its utility, provided that every
-    slice's QoE is over its target by two standard errors.
+    That is its share of SLA misses, or any slice's if that is higher. For the utility objective it is minus its
+    utility, provided that every slice's QoE is over its target by two standard errors.
     """
-    # Steady traffic differs most between layouts, so it gets many short episodes. Moving traffic needs longer ones.
-    steps, share = (3, 1 / 24) if scenario.objective == "utility" else (24, 1 / 6)
+    # Results differ most between layouts and hours, so the episodes are many and short.
+    steps, share = (3, 1 / 24) if scenario.objective == "utility" else (8, 1 / 6)
     trial = episodes(seed, "tune", max(int(scenario.training.steps * share * effort / steps), 2))
     outcomes = in_batches(lambda batch: play_controller(scenario, lambda _: controller(), batch, steps), trial)
+    weights = np.array([[outcome.weight] for outcome in outcomes])
 
-    def per_episode(metric: str) -> Floats:
-        totals, counts = np.array([outcome.tallies[metric] for outcome in outcomes]).T
-        ratios: Floats = np.where(counts > 0, totals / np.maximum(counts, 1), 1.0)
-        return ratios
+    def tallies(metric: str) -> Floats:
+        weighted: Floats = weights * [outcome.tallies[metric] for outcome in outcomes]
+        return weighted
+
+    def mean(metric: str) -> float:
+        total, out_of = tallies(metric).sum(axis=0)
+        return float(total / max(out_of, 1e-9))
 
     if scenario.objective == "sla":
-        return float(per_episode("sla_miss").mean())
+        return max(mean("sla_miss"), *(mean(f"sla_miss.{name}") for name in scenario.slices))
     shortfall = 0.0
     for name, each in scenario.slices.items():
-        qoe = per_episode(f"qoe.{name}")
-        shortfall += max(each.target - qoe.mean() + 2 * qoe.std() / np.sqrt(len(qoe)), 0.0)
-    return shortfall or -float(per_episode("utility").mean())
+        timely, packets = tallies(f"qoe.{name}").T
+        if packets.any():
+            qoe = mean(f"qoe.{name}")
+            shortfall += max(each.target - qoe + 2 * np.linalg.norm(timely - qoe * packets) / packets.sum(), 0.0)
+    return float(shortfall or -mean("utility"))

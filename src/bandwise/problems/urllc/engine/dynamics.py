@@ -7,12 +7,10 @@ import numba
 
 from bandwise.core.arrays import Record
 from bandwise.core.jit import part
+from bandwise.mac.delays import delay_bin
 from bandwise.problems.urllc.engine.arrivals import begin_arrivals, draw_packet, switch_background
 from bandwise.problems.urllc.engine.state import (
-    BINS_PER_OCTAVE,
     DELAY,
-    DELAY_BINS,
-    EXACT_BINS,
     HISTORY_STEPS,
     LICENSED,
     LOSS,
@@ -98,16 +96,6 @@ def _length_class(lane: Lane, packet: Record) -> int:
 
 
 @part
-def _delay_bin(delay: int) -> int:
-    if delay < EXACT_BINS:
-        return delay
-    octaves, delay = 0, delay // (EXACT_BINS // BINS_PER_OCTAVE)
-    while delay >= 2 * BINS_PER_OCTAVE:
-        octaves, delay = octaves + 1, delay // 2
-    return min(EXACT_BINS + (octaves - 1) * BINS_PER_OCTAVE + delay, DELAY_BINS - 1)
-
-
-@part
 def _count_sent(lane: Lane, packet: Record) -> None:
     state, kind = lane.state, _length_class(lane, packet)
     delay = state.clock - packet.arrival + packet.length
@@ -115,9 +103,9 @@ def _count_sent(lane: Lane, packet: Record) -> None:
     state.delay[kind] += delay
     state.slowdown[kind] += delay / packet.length
     state.late[kind] += delay > lane.system.late_after
-    delay_bin = _delay_bin(delay)
-    state.delay_counts[delay_bin, kind] += 1
-    state.top_bin = max(state.top_bin, delay_bin)
+    place = delay_bin(delay)
+    state.delay_counts[place, kind] += 1
+    state.top_bin = max(state.top_bin, place)
     if lane.system.objective == LOSS:
         state.reward += 1.0
 
@@ -241,8 +229,8 @@ def begin(lane: Lane, start: Record) -> None:
             lane.releases[step, pool] = 0
     for kind in range(2):
         state.sent[kind] = state.dropped[kind] = state.late[kind] = state.delay[kind] = state.slowdown[kind] = 0
-        for delay_bin in range(state.top_bin + 1):
-            state.delay_counts[delay_bin, kind] = 0
+        for place in range(state.top_bin + 1):
+            state.delay_counts[place, kind] = 0
     state.top_bin = 0
     begin_arrivals(lane)
     _run_to_decision(lane, False)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Array, Record, Records, record_type
+from bandwise.mac.delays import DELAY_BINS
 
 UNLICENSED, LICENSED, POWER = range(3)
 SLOWDOWN, DELAY, LOSS = range(3)
@@ -12,8 +13,6 @@ WAIT = -1
 """The move that ends a step. Any other is 2 x a packet's place in the queue + its band."""
 NEVER = 2**60
 
-EXACT_BINS, BINS_PER_OCTAVE = 512, 64
-DELAY_BINS = EXACT_BINS + 24 * BINS_PER_OCTAVE
 HISTORY_STEPS = 512
 HISTORY_COLUMNS = ("unlicensed", "licensed", "power", "background", "waiting", "dropped")
 

@@ -1,0 +1,37 @@
+"""The likely reason why a slice fails."""
+
+import math
+from collections.abc import Mapping
+
+from bandwise.problems.slicing.engine.building import tries_in_time
+from bandwise.problems.slicing.radios import NrCell
+from bandwise.problems.slicing.scenario import SlicingScenario
+
+
+def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float]) -> str:
+    """See `Problem.explain`."""
+    cell, each = scenario.cell, scenario.slices[name]
+    metrics = "block_error", "out_of_coverage", "qoe", "delay_s"
+    errors, uncovered, qoe, delay_s = (means.get(f"{metric}.{name}", math.nan) for metric in metrics)
+    failed = 1 - qoe
+    if (uncovered - 1 + each.coverage) / each.coverage > failed / 3:
+        return (
+            f"coverage is poor. {100 * uncovered:.3g}% of its UEs are out of reach, and their packets are lost. "
+            "More PRBs do not help; improve the radio, or lower the slice's coverage"
+        )
+    if isinstance(cell, NrCell):
+        pause_slots = max(map(len, (2 * cell.pattern).split("D")))
+        if pause_slots >= scenario.deadline_slots(each):
+            return f"the TDD pattern pauses for {pause_slots} slots, which uses up its deadline"
+        if tries_in_time(scenario, each) == 1 and errors > failed / 3:
+            return (
+                "its deadline is shorter than a retransmission, so every block error loses packets "
+                f"(the BLER is {errors:.2%}, and its target allows {1 - each.target:.2%} of packets)"
+            )
+        if errors > failed / 3 and scenario.deadline_slots(each) <= cell.harq_slots * (cell.harq_tries - 1):
+            return "its deadline leaves time for too few retransmissions. Lower its block_error_target"
+    if each.min_rate_bps and delay_s < each.deadline_s / 4:
+        return "its packets are in time, but slower than its min_rate"
+    if each.max_share < 1:
+        return f"max_share holds it to {each.max_share:.0%} of the cell"
+    return "its peaks of traffic, or its weakest UEs' packets, need more PRBs within the deadline than it gets"

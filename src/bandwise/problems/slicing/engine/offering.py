@@ -1,0 +1,109 @@
+"""What one episode offers the cell, whatever is decided: each slice's load and measured channel, step by step."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Records
+from bandwise.core.episodes import Episode
+from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.radio.link import sinr_of_cqi_db
+from bandwise.radio.pathloss import to_db
+from bandwise.traffic.channel import ChannelLog
+from bandwise.traffic.models import mean_load
+from bandwise.traffic.sources import Sources
+from bandwise.traffic.windows import Load, Timetable, Window
+
+_LOCATIONS = 20_000
+
+
+class Offer(NamedTuple):
+    """What all the episodes of a scenario share."""
+
+    sources: list[Sources]  # [slice]
+    packets_per_step: float
+    timetable: Timetable
+    pieces: list[int]  # [slice]: parts of a step with a load of their own, where a profile's rows are shorter
+    log_db: Floats  # the loops of all channel logs, as each layer's SINR
+    loop_rows_s: dict[int, float]
+    loops: dict[int, list[range]]  # by slice, its rows in `log_db`: for training, then for each held-out block
+    promised_db: list[float]  # [slice]: the least mean SINR to which the SLA is promised
+
+
+def offer_of(scenario: SlicingScenario) -> Offer:
+    """Read a scenario's files, and put them on one clock."""
+    slices = list(scenario.slices.values())
+    sources = [Sources(each.offered, each.users, scenario.cell.slot_s) for each in slices]
+    loads = [Load(name, each.profile, mean_load(each.offered, each.users)[1]) for name, each in scenario.slices.items()]
+    logs = [each.channel for each in slices]
+    timetable = Timetable(scenario, scenario.step_s, scenario.evaluation.episodes, loads, logs)
+    rows_s = [timetable.profiles[at].curve.row_s if at in timetable.profiles else math.inf for at in range(len(slices))]
+    pieces = [min(max(round(timetable.step_s / row_s), 1), scenario.step_slots) for row_s in rows_s]
+    rows: list[Floats] = [np.zeros(0, np.float32)]
+    loops: dict[int, list[range]] = {}
+    for number, log in enumerate(logs):
+        if log and number not in timetable.logs:
+            for values in (log.loops().training, *log.loops().held_out):
+                first = sum(map(len, rows))
+                loops.setdefault(number, []).append(range(first, first + len(values)))
+                rows.append(_sinr_db(scenario, log, values))
+    loop_rows_s = {number: log.loops().row_s for number, log in enumerate(logs) if log}
+    promised_db = [_promised_db(scenario, name) for name in scenario.slices]
+    return Offer(
+        sources, scenario.packets_per_step, timetable, pieces, np.concatenate(rows), loop_rows_s, loops, promised_db
+    )
+
+
+def _sinr_db(scenario: SlicingScenario, log: ChannelLog, values: Floats) -> Floats:
+    sinr_db = sinr_of_cqi_db(values) if log.quantity == "cqi" else values
+    return (sinr_db - to_db(getattr(scenario.cell, "layers", 1))).astype(np.float32)
+
+
+def _promised_db(scenario: SlicingScenario, name: str) -> float:
+    """The mean SINR that a slice's `coverage` of all locations reach. A log's locations are its steps."""
+    each = scenario.slices[name]
+    if each.coverage == 1:
+        return -math.inf
+    if each.channel:
+        curve = each.channel.read()
+        rows = min(max(round(scenario.step_s / curve.row_s), 1), len(curve.values))
+        sinr_db = _sinr_db(scenario, each.channel, curve.values[: len(curve.values) // rows * rows])
+        sinr_db = sinr_db.reshape(-1, rows).mean(axis=1)
+    else:
+        sinr_db = scenario.cell.mean_sinr_db(_LOCATIONS, Episode(0, "train", 0).generator("locations"))
+    return float(np.quantile(sinr_db, 1 - each.coverage, method="lower")) - 1e-3
+
+
+def load_scales(scenario: SlicingScenario, window: Window, steps: int) -> Floats:
+    """What multiplies each slice's mean rate [step, slice], from the step before the window to its end."""
+    columns = [window.scales(number, -1, steps + 1, f"profile/{name}") for number, name in enumerate(scenario.slices)]
+    return np.stack(columns, axis=1)
+
+
+def follow_logs(
+    scenario: SlicingScenario, offer: Offer, window: Window, steps: int, slices: Records, users: Records
+) -> Floats:
+    """Point each slice that has a channel log at its rows, and each of its UEs at its first. Returns all the rows."""
+    episode, log_db, slots = window.episode, offer.log_db, scenario.step_slots
+    for number, (name, each) in enumerate(scenario.slices.items()):
+        own = slices[number]
+        if not each.channel:
+            continue
+        if placed := offer.timetable.logs.get(number):
+            # All the UEs hear the row of the clock's time. The rows begin with the steps that are not scored.
+            lead, per_step = (
+                1 + scenario.settling_steps,
+                min(math.ceil(window.timetable.step_s / placed.curve.row_s), slots),
+            )
+            values = window.means(placed, np.arange(-lead * per_step, steps * per_step) / per_step, 1 / per_step)
+            rows, own["log_speed"] = range(len(log_db), len(log_db) + len(values)), per_step / slots
+            log_db = np.concatenate([log_db, _sinr_db(scenario, each.channel, values)])
+        else:
+            training, *held_out = offer.loops[number]
+            rows = held_out[episode.number % len(held_out)] if episode.split == "test" else training
+            own["log_speed"] = scenario.cell.slot_s / offer.loop_rows_s[number]
+            starts = episode.generator(f"channel/{name}").integers(len(rows), size=each.users)
+            users["log_start"][own["first_user"] : own["stop_user"]] = starts
+        own["log_first"], own["log_rows"] = rows.start, len(rows)
+    return log_db

@@ -1,0 +1,101 @@
+"""What an episode came to."""
+
+import numpy as np
+
+from bandwise.contract.outcome import Histogram, Outcome, Tally
+from bandwise.core.arrays import Array, Floats
+from bandwise.mac.delays import BIN_ENDS
+from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.engine.state import COUNTS
+from bandwise.problems.slicing.reports import FAILED, GRANTED, MISSED, NEEDED
+from bandwise.problems.slicing.scenario import SlicingScenario
+
+TIMELINE_STEPS = 288
+HOURS = 24
+_SERVED, _DROPPED = COUNTS.index("served"), COUNTS.index("dropped")
+_DRAWN = {"needed": NEEDED, "granted": GRANTED, "failed": FAILED, "missed": MISSED}
+
+
+class Ledger:
+    """One episode's running totals, and its first steps in full."""
+
+    def __init__(self, scenario: SlicingScenario) -> None:
+        slices = len(scenario.slices)
+        self.steps = self.misses = self.judged = 0
+        self.efficiency = self.utility = self.reward = 0.0
+        self.counts = np.zeros((slices * (1 + scenario.exempts), len(COUNTS)))
+        self.slice_misses = np.zeros(slices)
+        self.slice_idle = [0] * slices
+        self.reports: list[Floats] = []
+
+    def add(self, counts: Floats, report: Floats, score: tuple[float, float, float, float]) -> None:
+        """Enter a step. The report is kept, not copied. A slice is judged only if a packet of its was settled."""
+        efficiency, utility, reward, shortfall = score
+        self.steps += 1
+        self.efficiency += efficiency
+        self.utility += utility
+        self.reward += reward
+        self.counts += counts
+        idle = [at for at in range(len(report)) if not (counts.item(at, _SERVED) or counts.item(at, _DROPPED))]
+        self.judged += len(idle) < len(report)
+        for number in idle:
+            self.slice_idle[number] += 1
+        if shortfall:
+            self.misses += 1
+            self.slice_misses += report[:, MISSED]
+        if self.steps <= TIMELINE_STEPS:
+            self.reports.append(report)
+
+    def outcome(self, running: RunningCell) -> Outcome:
+        """The metrics so far, overall and for each slice."""
+        scenario, steps, window = running.scenario, self.steps, running.window
+        totals = {"utility": self.utility, "reward": self.reward, "spectral_efficiency": self.efficiency}
+        tallies = {"sla_miss": Tally(self.misses, self.judged), **{name: Tally(x, steps) for name, x in totals.items()}}
+        promised = self.counts[: len(scenario.slices)]
+        offered = self.counts.reshape(-1, *promised.shape).sum(axis=0)
+        # A late or lost packet counts as one slot past its deadline, which is the least that its delay can be.
+        late_slots = running.cell.slices["deadline_slots"] + 1
+        lost_s = offered[:, _DROPPED] * late_slots * scenario.cell.slot_s
+        tallies |= self._tallies(scenario, offered.sum(axis=0), promised.sum(axis=0), scenario.user_count, lost_s.sum())
+        histograms = {}
+        for number, (name, each) in enumerate(scenario.slices.items()):
+            own = self._tallies(scenario, offered[number], promised[number], each.users, lost_s[number])
+            tallies[f"sla_miss.{name}"] = Tally(self.slice_misses[number], steps - self.slice_idle[number])
+            tallies |= {f"{metric}.{name}": tally for metric, tally in own.items()}
+            slots = np.append(
+                np.minimum(BIN_ENDS[: running.delays.shape[1]], late_slots[number] - 1), late_slots[number]
+            )
+            counts = np.append(running.delays[number], offered[number, _DROPPED])
+            histograms[f"delay_s.{name}"] = Histogram(slots[counts > 0] * scenario.cell.slot_s, counts[counts > 0])
+        reports = np.array(self.reports, np.float32).reshape(-1, *running.report.shape)
+        timeline, sums = {name: reports[..., field] for name, field in _DRAWN.items()}, {}
+        if window.timetable.timed:
+            timeline["time_of_day_s"] = window.times_of_day_s(np.arange(len(reports) + 1.0))
+            sums = _by_hour(timeline)
+        return Outcome(tallies, histograms, timeline, window.block, window.weight, sums)
+
+    def _tallies(
+        self, scenario: SlicingScenario, offered: Floats, promised: Floats, users: int, lost_s: float
+    ) -> dict[str, Tally]:
+        count, judged = (dict(zip(COUNTS, each.tolist(), strict=True)) for each in (offered, promised))
+        packets, due = (each["served"] + each["dropped"] for each in (count, judged))
+        seconds = self.steps * scenario.step_s
+        return {
+            "qoe": Tally(judged["timely"], due),
+            "loss": Tally(packets - count["timely"], packets),
+            **({"promised_loss": Tally(due - judged["timely"], due)} if scenario.exempts else {}),
+            "throughput_bps": Tally(count["carried_bits"], seconds),
+            "goodput_bps": Tally(count["served_bits"], seconds),
+            "delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s, count["served"]),
+            "offered_delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s + lost_s, packets),
+            "block_use": Tally(count["used_blocks"], self.steps * scenario.step_slots * scenario.cell.total_blocks),
+            "block_error": Tally(count["errors"], count["sent"]),
+            "out_of_coverage": Tally(count["uncovered"], self.steps * users),
+        }
+
+
+def _by_hour(timeline: dict[str, Array]) -> dict[str, Array]:
+    """The timeline's steps [hour] and its sums [hour, slice], by hour of the day."""
+    in_hour = (timeline["time_of_day_s"][:-1] // 3600 == np.arange(HOURS)[:, None]).astype(np.float64)
+    sums = {f"hourly_{name}": in_hour @ timeline[name] for name in ("needed", "granted", "missed")}
+    return sums | {"hourly_steps": in_hour.sum(axis=1)}

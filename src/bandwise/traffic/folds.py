@@ -1,0 +1,60 @@
+"""The same scenario with another third of its measured files held out."""
+
+from typing import Any, TypeVar
+
+from bandwise.core.errors import InputError
+from bandwise.core.settings import FileSettings, Settings
+from bandwise.traffic.holdout import THIRDS, Holdout, thirds_held_out
+from bandwise.traffic.profiles import MeasuredProfile
+
+S = TypeVar("S", bound=Settings)
+
+
+def holdouts(scenario: Settings) -> set[Holdout]:
+    """The holdout of each measured file."""
+    return {table.holdout for _, table in scenario.tables() if hasattr(table, "holdout")}
+
+
+def holding_out(table: S, holdout: Holdout) -> S:
+    """A copy with this holdout in every measured file. Each profile keeps its scale, so the traffic stays the same."""
+    update: dict[str, Any] = {}
+    for name, value in table:
+        if isinstance(value, Settings):
+            update[name] = holding_out(value, holdout)
+        elif isinstance(value, dict) and all(isinstance(each, Settings) for each in value.values()):
+            update[name] = {key: holding_out(each, holdout) for key, each in value.items()}
+    if hasattr(table, "holdout"):
+        update["holdout"] = holdout
+    if isinstance(table, MeasuredProfile):
+        update["mean"] = table.training_mean()
+    return table.model_copy(update=update)
+
+
+def folds_of(scenario: S) -> list[S]:
+    """The scenario with each third held out in turn. It stays alone if it chooses a holdout, or a third is empty."""
+    if holdouts(scenario) != {"interleaved"}:
+        return [scenario]
+    folds = [holding_out(scenario, third) for third in THIRDS]
+    return folds if all(map(_readable, folds)) else [scenario]
+
+
+def training_thirds(scenario: S) -> dict[int, S]:
+    """For each third that the scenario trains on, one that trains on that alone. Folds can share work on these.
+
+    Where its training rows are not whole thirds, it is the only entry, under 0.
+    """
+    found = {thirds_held_out(each) for each in holdouts(scenario)}
+    if len(found) != 1 or not (held_out := found.pop()):
+        return {0: scenario}
+    others = {1: (2, 3), 2: (1, 3), 3: (1, 2)}
+    return {third: holding_out(scenario, others[third]) for third in THIRDS if third not in held_out}  # type: ignore[arg-type]
+
+
+def _readable(scenario: Settings) -> bool:
+    try:
+        for _, table in scenario.tables():
+            if isinstance(table, FileSettings):
+                table.read()
+    except InputError:
+        return False
+    return True
