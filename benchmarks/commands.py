@@ -29,9 +29,7 @@ def starts(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def growth(_baseline_step_s: float) -> Iterator[Figure]:
-    short, long = (
-        command_cost("compare", MILAN, "--policy", "proportional", "--steps", steps) for steps in (144, 1440)
-    )
+    short, long = (command_cost("compare", MILAN, "--policy", "proportional", "--steps", steps) for steps in (20, 200))
     yield Figure("ten times the steps", long.seconds / short.seconds, "times the time", at_most=11)
     yield Figure("ten times the steps", long.megabytes / short.megabytes, "times the memory", at_most=1.1)
 

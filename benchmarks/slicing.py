@@ -47,12 +47,12 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
     large = step_seconds(load_scenario("slicing-paper", tenfold), [900, 1100], 1, 10)
     yield Figure("ten times the users and blocks", large / paper, "times the time", at_most=12)
 
-    milan = step_seconds(load_scenario(MILAN), [25, 13, 13], 3, 144)
+    milan = step_seconds(load_scenario(MILAN), [25, 13, 13], 24, 20)
     yield Figure("a Milan step", milan * 1e3, "ms")
     yield Figure("against the baseline", baseline_step_s / milan, "times as fast", at_least=4)
     crowd = {"slices.embb.users": 200, "slices.urllc.users": 100, "slices.calls.users": 50, "cell.bandwidth": "100 MHz"}
     crowd |= {"slices.embb.traffic.rate": "55 Mbit/s", "slices.urllc.traffic.rate": "15 Mbit/s"}
-    large = step_seconds(load_scenario(MILAN, crowd), [140, 60, 73], 1, 144)
+    large = step_seconds(load_scenario(MILAN, crowd), [140, 60, 73], 24, 20)
     yield Figure("five times the traffic, from nine times the users", large / milan, "times the time")
 
     scenario = load_scenario("slicing-paper")

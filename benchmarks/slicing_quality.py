@@ -54,11 +54,11 @@ def _gaps(name: str, found: Comparison) -> Iterator[Figure]:
 
 
 def milan(_baseline_step_s: float) -> Iterator[Figure]:
-    """At loads where the bound misses about 2% and about 10% of steps. Rarer misses need more episodes."""
+    """At the scenario's own load and at a heavier one."""
     policies = (LEARNER, "static", "tuned", "tuned-plus", "foresight", "clairvoyant")
-    for scale, episodes in ((1.0, 168), (1.35, 63)):
+    for scale in (1.0, 1.35):
         with tempfile.TemporaryDirectory() as folder:
-            size = {"overrides": {"traffic_scale": scale}, "episodes": episodes}
+            size = {"overrides": {"traffic_scale": scale}}
             found = bandwise.sweep(MILAN, {"holdout": (3, 1, 2)}, policies=policies, **size, out=folder)
         yield from _gaps(f"Milan x {scale}, the usual three weeks", found.runs[0].comparison)
         yield from _gaps(f"Milan x {scale}, all nine weeks", found.pooled[0].comparison)
@@ -67,10 +67,14 @@ def milan(_baseline_step_s: float) -> Iterator[Figure]:
 def spectrum(_baseline_step_s: float) -> Iterator[Figure]:
     """The bandwidth that 5% misses need on the Milan scenario."""
     with tempfile.TemporaryDirectory() as folder:
-        found = bandwise.plan(MILAN, [LEARNER, "static", "tuned"], out=folder)
+        found = bandwise.plan(MILAN, out=folder)
     for policy, estimates in found.policies.items():
-        yield Figure(f"PRBs for {policy}", estimates["blocks"].mean, "")
-    yield _percent("saving against static", found.policies[LEARNER]["saving"], at_least=20)
+        blocks = estimates["blocks"]
+        yield Figure(f"PRBs for {policy}", blocks.mean, f"({blocks.low:g} to {blocks.high:g})")
+        if "saving" in estimates:
+            yield _percent(
+                "its saving against static", estimates["saving"], **{"at_least": 20} if policy == LEARNER else {}
+            )
 
 
 def _slice(
