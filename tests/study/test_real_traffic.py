@@ -154,6 +154,7 @@ def test_a_plan_stops_at_the_most_load_that_the_scenario_allows():
     assert any("end of the range" in note for note in found.notes)
 
 
+@pytest.mark.filterwarnings("ignore:os.fork")
 def test_a_file_first_read_after_a_fork_is_refused_where_it_would_hang(cell):
     bandwise.load_scenario(cell)
     write_load("b.csv")
