@@ -101,7 +101,10 @@ def _add_dates(axes: "Axes", start_s: float, unit_s: float) -> None:
     axes.xaxis.set_visible(False)
     dates = axes.secondary_xaxis(
         "bottom",
-        (lambda x: (start_s + unit_s * np.asarray(x)) / DAY_S, lambda x: (DAY_S * np.asarray(x) - start_s) / unit_s),
+        functions=(
+            lambda x: (start_s + unit_s * np.asarray(x)) / DAY_S,
+            lambda x: (DAY_S * np.asarray(x) - start_s) / unit_s,
+        ),
     )
     dates.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
     dates.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
