@@ -9,7 +9,6 @@ import pytest
 
 import bandwise
 from bandwise import InputError
-from bandwise.evaluate.folder import read_arrays
 from bandwise.radio.nr import transport_block_table
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
@@ -108,14 +107,12 @@ def test_a_plan_tests_on_every_day_unless_a_holdout_is_chosen(cell):
 
 
 def test_a_fold_is_fitted_on_none_of_the_days_that_it_tests(cell):
-    """Slice a is busy on days 1, 4 and 7 alone. The split that has not seen them gives it too little for them."""
+    """Slice a is busy on days 1, 4 and 7 alone. A split that had seen them would do with 30 PRBs for each slice."""
     write_load("a.csv", prbs=lambda hours: 30 if hours // 24 % 3 == 0 else 3)
     write_load("b.csv", prbs=lambda hours: 3 if hours // 24 % 3 == 0 else 30)
     Path(cell).write_text(f'{CELL}\n[slices.b]\n{SLICE}profile = {{ file = "b.csv" }}')
-    found = bandwise.plan(cell, "static", episodes=24, out="out")
-    at = sorted(Path("out/policy0/fold0").glob("at*/models/*.npz"))[0]
-    a, b = read_arrays(at)["arrays/split"]
-    assert a < b
+    found = bandwise.plan(cell, "static", episodes=24)
+    assert not found.policies["static"]["bandwidth_hz"].mean < 80 * 360e3
     assert any("held out in turn" in note for note in found.notes)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bandwise.contract.scenario import Scenario
 from bandwise.evaluate.display import estimate_text, label_of, value_text
 from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.goals import result_under
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 from bandwise.evaluate.verdict import LEARNED, role_rank
 from bandwise.study.planning.answers import Brief, Search, estimate_at, estimate_benefit
@@ -72,13 +73,15 @@ def _at_answer(brief: Brief, search: Search) -> Entry:
 
 
 def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
-    """Each slice's or operator's failures at the answer. The search goes by their means, and so does this."""
-    estimates, parts = _at_answer(brief, search).estimates, {}
-    for metric in brief.metrics[1:]:
-        failures = estimates[metric]
-        result = "no traffic" if math.isnan(failures.mean) else "pass" if failures.mean <= brief.goal else "fail"
-        parts[metric.partition(".")[2]] = {"result": result, **failures.to_json()}
-    return parts
+    """Each slice's or operator's result at the answer, and its failures there."""
+    estimates, settled = _at_answer(brief, search).estimates, brief.problem.settles(brief.folds[0])
+    return {
+        metric.partition(".")[2]: {
+            "result": result_under(estimates, [(metric, brief.goal)], settled),
+            **estimates[metric].to_json(),
+        }
+        for metric in brief.metrics[1:]
+    }
 
 
 def _method_notes(brief: Brief) -> list[str]:

@@ -43,7 +43,7 @@ class Plan:
     curves: Mapping[str, Mapping[float, Estimate]]
     """For each policy, its failures at each value that was tried."""
     slices: Mapping[str, Mapping[str, tuple[str, Estimate]]]
-    """By policy and by slice or operator: "pass" or "fail" at the answer, and its failures there."""
+    """By policy and by slice or operator: its result at the answer, and its failures there."""
     part: str
     notes: tuple[str, ...]
     folder: Path
