@@ -16,7 +16,7 @@ lowest: .venv/.installed-dev
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -e . -r pyproject.toml \
 		--extra bounds --extra cluster --extra deploy --extra pandas
 	$(BIN)/uv pip install --quiet --python $(LOWEST) -c constraints.txt hypothesis pytest pytest-xdist xlsxwriter
-	$(LOWEST)/bin/pytest -n 2 --dist worksteal tests/libraries tests/traffic tests/core/test_jit.py
+	$(LOWEST)/bin/pytest -n 2 --dist worksteal tests/libraries tests/traffic tests/compiled/test_jit.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

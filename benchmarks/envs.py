@@ -19,7 +19,7 @@ from bandwise.problems.slicing.engine.running import RunningCell
 from benchmarks.processes import python_cost
 from benchmarks.timing import Figure, cpu_seconds
 
-_STEPS, _LANES = 200, 32
+_STEPS, _ENVS = 200, 32
 # Settings that nothing was tuned on, and then about ten times the users, packets or cells.
 _SIZES: dict[str, tuple[dict[str, object], dict[str, object]]] = {
     "slicing": (
@@ -61,16 +61,16 @@ def _slicing_ratio(name: str, overrides: dict[str, object], steps: int) -> float
     return float(outer / inner)
 
 
-def _urllc_decision_s(lanes: int, steps: int = 500) -> float:
+def _urllc_decision_s(count: int, steps: int = 500) -> float:
     """The policy's own time is included: it takes the first open action."""
-    envs = gymnasium.make_vec("bandwise:bandwise/Urllc-v0", num_envs=lanes)
+    envs = gymnasium.make_vec("bandwise:bandwise/Urllc-v0", num_envs=count)
 
     def work() -> None:
         _, info = envs.reset(seed=0)
         for _ in range(steps):
             *_, info = envs.step(info["action_mask"].argmax(axis=1))
 
-    return cpu_seconds(work) / (lanes * steps)
+    return cpu_seconds(work) / (count * steps)
 
 
 def overheads(baseline_step_s: float) -> Iterator[Figure]:
@@ -78,9 +78,9 @@ def overheads(baseline_step_s: float) -> Iterator[Figure]:
         yield Figure(f"{name}: a Gymnasium step", _slicing_ratio(name, {}, 144), "x the bare kernel", at_most=1.2)
     ratio = _slicing_ratio("slicing", {"step": "10 s"}, 20)
     yield Figure("slicing: a Gymnasium step ten times as long", ratio, "x the bare kernel", at_most=1.2)
-    for lanes, least in ((256, 5000), (2560, None)):
-        decisions = baseline_step_s / _urllc_decision_s(lanes)
-        yield Figure(f"urllc: a vector of {lanes} environments", decisions, "decisions a baseline step", at_least=least)
+    for envs, least in ((256, 5000), (2560, None)):
+        decisions = baseline_step_s / _urllc_decision_s(envs)
+        yield Figure(f"urllc: a vector of {envs} environments", decisions, "decisions a baseline step", at_least=least)
 
 
 def _step_us(env: Any, action: Any) -> float:
@@ -96,7 +96,7 @@ def _step_us(env: Any, action: Any) -> float:
 
 def _own_policy_us(env: Any) -> float:
     """A policy that takes what the mask offers. Its time includes starting and scoring the episode."""
-    kind, decisions = env.lanes.simulator.actions, []
+    kind, decisions = env.batch.simulator.actions, []
 
     def policy(observation: Any, mask: Any) -> Any:
         decisions.append(None)
@@ -116,10 +116,10 @@ def interfaces(_baseline_step_s: float) -> Iterator[Figure]:
                 yield Figure(f"{problem}, {state}: from starting Python to the first step", seconds, "s", at_most=30)
         for size, overrides in (("usual", usual), ("ten times", usual | larger)):
             single, agents = gymnasium.make(name, overrides=overrides), ParallelEnv(problem, overrides=overrides)
-            vector = gymnasium.make_vec(name, num_envs=_LANES, overrides=overrides)
+            vector = gymnasium.make_vec(name, num_envs=_ENVS, overrides=overrides)
             times_us = {
                 "Gymnasium": _step_us(single, _plain(single.action_space)),
-                f"each of a vector of {_LANES}": _step_us(vector, _plain(vector.action_space)) / _LANES,
+                f"each of a vector of {_ENVS}": _step_us(vector, _plain(vector.action_space)) / _ENVS,
                 "PettingZoo": _step_us(agents, {each: _plain(space) for each, space in agents.action_spaces.items()}),
                 "a policy in Python": _own_policy_us(single.unwrapped),
             }

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bandwise.study.trace import trace
+from bandwise.study.tracing.trace import trace
 from benchmarks.timing import Figure, cpu_seconds
 
 ROWS = 10_000_000

@@ -25,9 +25,9 @@ def _simulated_per_cpu_second(policy: str, steps: int, preset: str = "sharing", 
     return steps / cpu_seconds(lambda: method.play(scenario, model, episodes(0, "test", 1)))
 
 
-def _decisions_per_cpu_second(lanes: int, steps: int = 2000) -> float:
-    simulator = PROBLEM.simulator(load_scenario("sharing", {"evaluation.steps": 10}), lanes)
-    switches = np.ones_like(simulator.reset(episodes(0, "test", lanes)).mask)
+def _decisions_per_cpu_second(envs: int, steps: int = 2000) -> float:
+    simulator = PROBLEM.simulator(load_scenario("sharing", {"evaluation.steps": 10}), envs)
+    switches = np.ones_like(simulator.reset(episodes(0, "test", envs)).mask)
     start = simulator.snapshot()
 
     def work() -> None:
@@ -35,7 +35,7 @@ def _decisions_per_cpu_second(lanes: int, steps: int = 2000) -> float:
         for _ in range(steps):
             simulator.step(switches)
 
-    return lanes * steps / cpu_seconds(work)
+    return envs * steps / cpu_seconds(work)
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
@@ -53,5 +53,5 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
     for cells, steps in (19, 100), (61, 40):
         for policy in "lend", "protected", "coordinated", "per-band":
             yield speed(f"{policy}, {cells} cells", policy, steps, cells=cells)
-    for lanes in 1, 16:
-        yield Figure(f"stepwise simulator, {lanes} at once", _decisions_per_cpu_second(lanes), "decisions per CPU s")
+    for envs in 1, 16:
+        yield Figure(f"stepwise simulator, {envs} at once", _decisions_per_cpu_second(envs), "decisions per CPU s")

@@ -38,37 +38,37 @@ def owners(scenario, episode):
 class AccessSimulator:
     """The observation is +1 for the channel just used if the packet got through, and -1 if it did not."""
 
-    def __init__(self, scenario, lanes):
+    def __init__(self, scenario, envs):
         count = len(scenario.busy)
         self.scenario, self.actions = scenario, Choice(count)
         self.features = tuple(f"channel_{number}" for number in range(count))
-        self.busy, self.chosen = [None] * lanes, [[] for _ in range(lanes)]
+        self.busy, self.chosen = [None] * envs, [[] for _ in range(envs)]
         self.shown = Step(
-            observation=np.zeros((lanes, count), np.float32),
-            mask=np.ones((lanes, count), bool),
-            reward=np.zeros(lanes),
-            elapsed_slots=np.zeros(lanes, np.int64),
-            terminated=np.zeros(lanes, bool),
-            truncated=np.ones(lanes, bool),
+            observation=np.zeros((envs, count), np.float32),
+            mask=np.ones((envs, count), bool),
+            reward=np.zeros(envs),
+            elapsed_slots=np.zeros(envs, np.int64),
+            terminated=np.zeros(envs, bool),
+            truncated=np.ones(envs, bool),
         )
 
-    def reset(self, episodes, lanes=None):
-        for lane, episode in zip(range(len(self.busy)) if lanes is None else lanes, episodes, strict=True):
-            self.busy[lane], self.chosen[lane] = owners(self.scenario, episode), []
+    def reset(self, episodes, envs=None):
+        for env, episode in zip(range(len(self.busy)) if envs is None else envs, episodes, strict=True):
+            self.busy[env], self.chosen[env] = owners(self.scenario, episode), []
             for array in (self.shown.observation, self.shown.reward, self.shown.elapsed_slots, self.shown.truncated):
-                array[lane] = 0
+                array[env] = 0
         return self.shown
 
     def step(self, actions):
         shown = self.shown
         shown.reward[:], shown.elapsed_slots[:] = 0, ~shown.truncated
-        for lane in np.flatnonzero(~shown.truncated):
-            channel, chosen = int(actions[lane]), self.chosen[lane]
-            lost = self.busy[lane][len(chosen), channel]
+        for env in np.flatnonzero(~shown.truncated):
+            channel, chosen = int(actions[env]), self.chosen[env]
+            lost = self.busy[env][len(chosen), channel]
             chosen.append(channel)
-            shown.observation[lane] = 0
-            shown.observation[lane, channel] = -1 if lost else 1
-            shown.reward[lane], shown.truncated[lane] = not lost, len(chosen) == len(self.busy[lane])
+            shown.observation[env] = 0
+            shown.observation[env, channel] = -1 if lost else 1
+            shown.reward[env], shown.truncated[env] = not lost, len(chosen) == len(self.busy[env])
         return shown
 
     def snapshot(self):
@@ -77,9 +77,9 @@ class AccessSimulator:
     def restore(self, snapshot):
         self.busy, self.chosen, self.shown = copy.deepcopy(snapshot)
 
-    def outcome(self, lane):
-        chosen = np.array(self.chosen[lane], int)
-        lost = self.busy[lane][np.arange(len(chosen)), chosen]
+    def outcome(self, env):
+        chosen = np.array(self.chosen[env], int)
+        lost = self.busy[env][np.arange(len(chosen)), chosen]
         return Outcome({"loss": Tally(lost.sum(), len(lost))}, timeline={"chosen": chosen[:100], "lost": lost[:100]})
 
 
@@ -88,7 +88,7 @@ def play(choose, scenario, model, batch):
     step = simulator.reset(batch)
     while not step.truncated.all():
         step = simulator.step(choose(model, step.observation))
-    return [simulator.outcome(lane) for lane in range(len(batch))]
+    return [simulator.outcome(env) for env in range(len(batch))]
 
 
 def stay(model, observations):
@@ -118,8 +118,8 @@ class Access(Problem[AccessScenario]):
             "quietest": Method("learner", "the quietest in training", functools.partial(play, stay), find_quietest),
         }
 
-    def simulator(self, scenario, lanes):
-        return AccessSimulator(scenario, lanes)
+    def simulator(self, scenario, envs):
+        return AccessSimulator(scenario, envs)
 
     def baselines(self, scenario):
         return ("first", "hop")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bandwise.deploy.controller import Controller as Controller
     from bandwise.evaluate.comparison import Comparison as Comparison
     from bandwise.evaluate.stored import open_run as open_run
+    from bandwise.papers.running import reproduce as reproduce
     from bandwise.problems.catalog import register as register
     from bandwise.problems.loading import load_scenario as load_scenario
     from bandwise.study.controlling import control as control
@@ -26,13 +27,12 @@ if TYPE_CHECKING:
     from bandwise.study.presets import scenarios as scenarios
     from bandwise.study.reporting import open_report as open_report
     from bandwise.study.reporting import write_report as write_report
-    from bandwise.study.reproduce.running import reproduce as reproduce
     from bandwise.study.running import compare as compare
     from bandwise.study.running import run as run
     from bandwise.study.sweeps.result import Sweep as Sweep
     from bandwise.study.sweeps.result import open_sweep as open_sweep
     from bandwise.study.sweeps.sweeping import sweep as sweep
-    from bandwise.study.trace import trace as trace
+    from bandwise.study.tracing.trace import trace as trace
 
 _HOMES = {
     "Comparison": "evaluate.comparison",
@@ -53,11 +53,11 @@ _HOMES = {
     "register": "problems.catalog",
     "register_reward": "core.plugins",
     "register_traffic": "core.plugins",
-    "reproduce": "study.reproduce.running",
+    "reproduce": "papers.running",
     "run": "study.running",
     "scenarios": "study.presets",
     "sweep": "study.sweeps.sweeping",
-    "trace": "study.trace",
+    "trace": "study.tracing.trace",
     "write_report": "study.reporting",
 }
 

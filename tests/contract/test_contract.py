@@ -57,12 +57,12 @@ def small(preset, **more):
     return bandwise.load_scenario(preset, overrides | more)
 
 
-def simulator_of(scenario, lanes):
-    return find_problem(scenario.problem).simulator(scenario, lanes)
+def simulator_of(scenario, envs):
+    return find_problem(scenario.problem).simulator(scenario, envs)
 
 
 def wander(simulator, step):
-    """Feasible actions that vary, and depend on each lane's own observation alone."""
+    """Feasible actions that vary, and depend on each env's own observation alone."""
     kind, actions = simulator.actions, []
     for observation, mask in zip(step.observation, step.mask, strict=True):
         generator = np.random.default_rng(int(observation.view(np.uint32).sum()))
@@ -78,13 +78,13 @@ def ended(step):
 
 
 def finish(simulator, step):
-    """Play to the end, and return all that each lane showed while it ran."""
+    """Play to the end, and return all that each env showed while it ran."""
     shown = [[] for _ in step.truncated]
     while not ended(step).all():
         running = np.flatnonzero(~ended(step))
         step = simulator.step(wander(simulator, step))
-        for lane in running:
-            shown[lane].append([array[lane].tobytes() for array in step])
+        for env in running:
+            shown[env].append([array[env].tobytes() for array in step])
     return shown
 
 
@@ -109,9 +109,9 @@ def test_reset_shows_finite_features_and_a_mask_of_the_declared_shapes(scenario)
 def test_an_episode_is_the_same_alone_and_in_a_batch_and_differs_from_the_next(scenario):
     batch, alone = simulator_of(scenario, 3), simulator_of(scenario, 1)
     together = finish(batch, batch.reset(EPISODES))
-    for lane in (2, 0):
-        assert finish(alone, alone.reset([EPISODES[lane]])) == [together[lane]]
-        assert plain(alone.outcome(0)) == plain(batch.outcome(lane))
+    for env in (2, 0):
+        assert finish(alone, alone.reset([EPISODES[env]])) == [together[env]]
+        assert plain(alone.outcome(0)) == plain(batch.outcome(env))
     assert together[0] != together[1]
 
 
@@ -129,7 +129,7 @@ def test_a_snapshot_replays_any_number_of_times(problem):
     assert plays[0] == plays[1] == plays[2]
 
 
-def test_resetting_one_lane_leaves_the_other_alone(problem):
+def test_resetting_one_env_leaves_the_other_alone(problem):
     plays = []
     for disturbed in (False, True):
         simulator = simulator_of(small(problem.name), 2)
@@ -139,7 +139,7 @@ def test_resetting_one_lane_leaves_the_other_alone(problem):
     assert plays[0][1] != plays[1][1]
 
 
-def test_a_lane_that_has_ended_ignores_its_action(problem):
+def test_a_env_that_has_ended_ignores_its_action(problem):
     simulator = simulator_of(small(problem.name), 1)
     step = simulator.reset(EPISODES[:1])
     actions = wander(simulator, step)

@@ -12,7 +12,7 @@ from bandwise.problems.loading import stored_scenario
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.reports import DELAY, THROUGHPUT_BITS, USED
 from bandwise.problems.slicing.scoring import Scorer
-from bandwise.problems.slicing.simulator import Lane
+from bandwise.problems.slicing.simulator import LiveEpisode
 
 SLOW_LOOP = (
     ("step", "200 ms"),
@@ -46,22 +46,20 @@ def test_a_cell_run_over_pipes_ends_exactly_as_in_evaluation(oran_run, trained, 
     run = trained("slicing-oran", "demand-model dqn", *overrides) if overrides else oran_run
     comparison, (episode,), steps = bandwise.open_run(run), episodes(0, "test", 1), 40
     scenario = stored_scenario(comparison.scenario)
-    lane, scorer, decisions = Lane(blueprint_of(scenario), episode, steps), Scorer(scenario), []
+    env, scorer, decisions = LiveEpisode(blueprint_of(scenario), episode, steps), Scorer(scenario), []
     command = [sys.executable, "-m", "bandwise", "control", exported(run, policy)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as process:
         for step in range(steps):
-            print(
-                as_a_base_station_would(scenario, step * scenario.step_s, lane.latest), file=process.stdin, flush=True
-            )
+            print(as_a_base_station_would(scenario, step * scenario.step_s, env.latest), file=process.stdin, flush=True)
             answer = [ratio["attributes"] for ratio in json.loads(process.stdout.readline())]
             sent = np.array(
                 [[each[f"rRMPolicy{kind}Ratio"] for each in answer] for kind in ("Dedicated", "Min", "Max")]
             )
             decisions.append(sent)
-            lane.finish(lane.in_force(sent[1]), scorer)
+            env.finish(env.in_force(sent[1]), scorer)
             if step >= 1:  # the cell's own limits are those that were sent a step ago
-                limits = [lane.running.cell.slices[key] for key in ("dedicated", "blocks", "most")]
+                limits = [env.running.cell.slices[key] for key in ("dedicated", "blocks", "most")]
                 assert np.array_equal(limits, decisions[-2] * 51 // 100)
         rest, messages = process.communicate()
     assert (process.returncode, rest) == (0, "")
@@ -70,7 +68,7 @@ def test_a_cell_run_over_pipes_ends_exactly_as_in_evaluation(oran_run, trained, 
     assert len(np.unique(decisions, axis=0)) > 1
 
     (evaluated,) = find_problem("slicing").methods[policy].play(scenario, comparison[policy].models[0], [episode])
-    piped = lane.outcome()
+    piped = env.outcome()
     assert piped.tallies == {name: evaluated.tallies[name] for name in piped.tallies}
     assert piped.timeline
     for name, values in piped.timeline.items():

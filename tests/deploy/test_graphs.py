@@ -48,7 +48,7 @@ def masks(shape):
 def assert_same_as_evaluated(run, learner, simulator, metric):
     evaluated = bandwise.open_run(run)[learner].samples[0].tallies[metric]
     assert evaluated[:, 0].all()
-    assert [simulator.outcome(lane).tallies[metric] for lane in range(2)] == [Tally(*row) for row in evaluated]
+    assert [simulator.outcome(env).tallies[metric] for env in range(2)] == [Tally(*row) for row in evaluated]
 
 
 def test_these_tests_cover_every_built_in_learner():
@@ -58,7 +58,7 @@ def test_these_tests_cover_every_built_in_learner():
 
 
 def slicing_reports(simulator, controller):
-    """Reports [step, lane, slice, field] of two episodes, then some that no cell would send."""
+    """Reports [step, env, slice, field] of two episodes, then some that no cell would send."""
     step, recorded = simulator.reset(TEST_EPISODES), []
     while not step.truncated.all():
         recorded.append(simulator.reports.copy())
@@ -84,7 +84,7 @@ def test_the_demand_models_graph_leads_to_its_split_even_with_no_guard(oran_run,
     graph, stored = open_graph(oran), network_predictor(model.arrays)
 
     def controller(predict):
-        return DemandController(model.arrays, predict, scenario.shares, scenario.share_blocks, np.ones(2), guard=False)
+        return DemandController(model.arrays, predict, scenario.shares, scenario.share_prbs, np.ones(2), guard=False)
 
     def predict(signals):
         np.testing.assert_allclose(graph(signals=signals), stored(signals), rtol=1e-3, atol=1e-3)
@@ -121,7 +121,7 @@ def test_the_four_exits_graphs_replay_the_evaluated_episodes(urllc_run, exported
     step, used = simulator.reset(TEST_EPISODES), set()
     while not step.terminated.all():
         features, mask, exits = multipath_inputs(simulator)
-        step = simulator.step([graphs[depth](features=features, mask=mask)[lane] for lane, depth in enumerate(exits)])
+        step = simulator.step([graphs[depth](features=features, mask=mask)[env] for env, depth in enumerate(exits)])
         used.update(exits.tolist())
     assert_same_as_evaluated(urllc_run, "multipath", simulator, "delay_s")
     assert len(used) > 1
@@ -133,9 +133,9 @@ def test_the_four_exits_graphs_replay_the_evaluated_episodes(urllc_run, exported
 
 
 def sharing_switches(graph, learner, inputs, front, mask):
-    lanes, agents, bands = mask.shape
+    envs, agents, bands = mask.shape
     if learner == "per-band":
-        rows = {"features": inputs.reshape(lanes * agents, -1), "agent": np.tile(np.arange(agents), lanes)}
+        rows = {"features": inputs.reshape(envs * agents, -1), "agent": np.tile(np.arange(agents), envs)}
         return graph(**rows, mask=mask.reshape(-1, bands)).reshape(mask.shape)
     front = front.reshape(-1, bands)
     features = inputs.reshape(*front.shape, -1)[np.arange(len(front)), front.argmax(axis=1)]

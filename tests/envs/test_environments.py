@@ -146,8 +146,8 @@ def test_episodes_are_for_training_and_empty_ones_are_skipped():
     env, numbers = Env("urllc", overrides={"evaluation.steps": 2, "load": 0.5}), []
     for seed in (4, *[None] * 9):
         assert env.reset(seed=seed)[1]["action_mask"][:-1].any()
-        numbers.append(env.lanes.episodes[0].number)
-        assert env.lanes.episodes[0][:2] == (4, "train")
+        numbers.append(env.batch.episodes[0].number)
+        assert env.batch.episodes[0][:2] == (4, "train")
     assert numbers == sorted(set(numbers)) != list(range(10))
 
 

@@ -29,7 +29,7 @@ class Lab:
         step = simulator.reset(episodes(seed, "test", count))
         while not step.truncated.all():
             step = simulator.step(act(step) & step.mask)
-        return [simulator.outcome(lane) for lane in range(count)]
+        return [simulator.outcome(env) for env in range(count)]
 
     @staticmethod
     def mean(outcomes, metric):

@@ -6,9 +6,9 @@ import numpy as np
 import optax
 import pytest
 
+from bandwise.compiled.draws import below
 from bandwise.contract.method import Fitting
 from bandwise.contract.network import Network, forward
-from bandwise.core.draws import below
 from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
 from bandwise.learn.descent import Trainees, regress

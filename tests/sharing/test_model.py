@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bandwise.core.draws import fork
+from bandwise.compiled.draws import fork
 from bandwise.core.episodes import Episode, episodes
 from bandwise.problems.sharing.baselines import rules
 from bandwise.problems.sharing.baselines.playing import run_rule

@@ -35,7 +35,7 @@ def play(env, policy):
     while not truncated:
         observation, reward, _, truncated, _ = env.step(policy(observation).ravel())
         total += reward
-    return total, env.unwrapped.lanes.simulator.outcome(0).tallies["delay_s"].total
+    return total, env.unwrapped.batch.simulator.outcome(0).tallies["delay_s"].total
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_the_papers_labels_are_for_ones_own_band_and_for_bands_that_no_one_else_
     assert simulator.features[:4] == ("files.a", "sent.a.a", "sent.a.b", "sent.a.c")
 
 
-def test_a_snapshot_replays_and_resetting_one_lane_leaves_the_other(lab):
+def test_a_snapshot_replays_and_resetting_one_env_leaves_the_other(lab):
     scenario = lab.scenario(steps=2, protection=False)
     simulator = PROBLEM.simulator(scenario, 2)
     step = simulator.reset(episodes(0, "test", 2))
@@ -72,7 +72,7 @@ def test_a_snapshot_replays_and_resetting_one_lane_leaves_the_other(lab):
         step = simulator.reset([Episode(0, "test", other)], [1])
         while not step.truncated.all():
             step = simulator.step(grab(step))
-        assert [simulator.outcome(lane).tallies for lane in (0, 1)] == [expected[0].tallies, expected[other].tallies]
+        assert [simulator.outcome(env).tallies for env in (0, 1)] == [expected[0].tallies, expected[other].tallies]
 
 
 def test_an_episode_with_no_traffic_ends_at_once_and_scores_nothing(lab):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
-from bandwise.mac.queues import NEVER
+from bandwise.phy.nr import transport_block_table
 from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing import reports
 from bandwise.problems.slicing.control.rules import Fixed
@@ -20,7 +20,7 @@ from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.playing import play_controller
-from bandwise.radio.nr import transport_block_table
+from bandwise.ran.queues import NEVER
 
 EPISODE = Episode(0, "test", 0)
 PERFECT_LINK = {"neighbour_load": 0, "site_distance": "30 m"}

@@ -13,11 +13,11 @@ import bandwise
 from bandwise.core.episodes import Episode
 from bandwise.evaluate.contest import hold_contest
 from bandwise.evaluate.statistics import estimate_difference
+from bandwise.phy.nr import transport_block_table
 from bandwise.problems.loading import changed
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.problem import PROBLEM
-from bandwise.radio.nr import transport_block_table
 from bandwise.study.candidates import find_candidates
 
 pytestmark = pytest.mark.usefixtures("clean_slate")

@@ -66,12 +66,12 @@ def test_the_guard_hands_over_on_traffic_far_beyond_training_and_only_then(movin
 
 
 @pytest.mark.parametrize(("rule_blocks", "objects"), [(20, True), (5, False)])
-def test_the_guard_objects_to_misses_only_if_the_rule_offered_more(rule_blocks, objects):
+def test_the_guard_objects_to_misses_only_if_the_rule_offered_more(rule_prbs, objects):
     guard = Guard(np.array([0, 10]).reshape(2, 1, 1), lag_steps=0)
     report = np.zeros((1, 1, len(reports.FIELDS)))
     report[..., reports.MISSED], report[..., reports.GRANTED] = 1, 10
     said = [
-        guard.objects(report, np.ones((1, 1, len(SIGNALS))), np.array([[rule_blocks]]), np.array([0.99]))[0]
+        guard.objects(report, np.ones((1, 1, len(SIGNALS))), np.array([[rule_prbs]]), np.array([0.99]))[0]
         for _ in range(9)
     ]
     assert (said[0], said[-1]) == (False, objects)
@@ -167,8 +167,8 @@ def test_dynamic_programming_finds_the_split_that_trying_them_all_does(seed, sli
     values, most = generator.normal(size=(2, slices, 10)), generator.integers(3, 10, slices)
     split, _ = best_split(values, Shares(("x",) * slices, 9, np.ones(slices, int), most))
     every = [each for each in itertools.product(*(range(1, m + 1) for m in most)) if sum(each) == min(9, most.sum())]
-    for lane in range(2):
-        assert tuple(split[lane]) == max(every, key=lambda each: values[lane, range(slices), each].sum())
+    for env in range(2):
+        assert tuple(split[env]) == max(every, key=lambda each: values[env, range(slices), each].sum())
 
 
 @given(st.integers(1, 61), st.integers(-5, 80))

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from bandwise.core.draws import random_bits
+from bandwise.compiled.draws import random_bits
 from bandwise.core.episodes import Episode
-from bandwise.mac.queues import NEVER
+from bandwise.phy.fading import fading_db
+from bandwise.phy.link import CQI_SINR_DB, block_fails, cqi_at, mcs_at
+from bandwise.phy.nr import transport_block_table
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
-from bandwise.radio.fading import fading_db
-from bandwise.radio.link import CQI_SINR_DB, block_fails, cqi_at, mcs_at
-from bandwise.radio.nr import transport_block_table
+from bandwise.ran.queues import NEVER
 
 SIZES = transport_block_table(156, 1)
 

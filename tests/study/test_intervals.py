@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import bandwise
-from bandwise.radio.nr import transport_block_table
+from bandwise.phy.nr import transport_block_table
 
 PRB_BPS = transport_block_table(156, 1)[27, 100] * 2000 / 100
 # One UE on a perfect link, whose steady stream takes 23 PRBs times the load.

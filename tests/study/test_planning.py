@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import bandwise
 from bandwise.evaluate.statistics import half_width, log_effects
-from bandwise.radio.nr import transport_block_table
+from bandwise.phy.nr import transport_block_table
 from bandwise.study.planning.search import Ladder, find_rung, local_slope
 
 BLOCKS = Ladder(3, 51, 275, math.log, math.exp)

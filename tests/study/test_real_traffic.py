@@ -9,7 +9,7 @@ import pytest
 
 import bandwise
 from bandwise import InputError
-from bandwise.radio.nr import transport_block_table
+from bandwise.phy.nr import transport_block_table
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
 

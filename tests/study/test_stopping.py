@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 import pytest
 
+from bandwise.compiled.jit import kernel
 from bandwise.core.cores import take_turns, using_jobs
-from bandwise.core.jit import kernel
 from bandwise.core.workers import in_threads
 from bandwise.evaluate.folder import Folder
 
@@ -21,7 +21,7 @@ PATIENCE_S = 120
 ENDLESS = """
 import os
 from pathlib import Path
-from bandwise.core.jit import kernel
+from bandwise.compiled.jit import kernel
 
 @kernel
 def turn(count):

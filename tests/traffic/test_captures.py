@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from bandwise.study.trace import trace
+from bandwise.study.tracing.trace import trace
 
 UPF, GNB, SERVER, UE = "10.0.3.1", "10.0.3.2", "203.0.113.7", "10.45.0.2"
 ETHERNET, RAW_IP = 1, 101

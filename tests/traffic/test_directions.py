@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from bandwise.core.errors import InputError
-from bandwise.study.trace import trace
+from bandwise.study.tracing.trace import trace
 from bandwise.traffic.files import PacketFile
 
 UE, SERVER, OTHER = "10.45.0.2", "203.0.113.7", "203.0.113.8"

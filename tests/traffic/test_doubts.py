@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bandwise.core.errors import InputError
-from bandwise.study.trace import trace
-from bandwise.traffic.importer import formats
+from bandwise.data import formats
+from bandwise.study.tracing.trace import trace
 from bandwise.traffic.profiles import MeasuredProfile
 
 

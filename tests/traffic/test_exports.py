@@ -8,7 +8,7 @@ import pytest
 
 from bandwise.core.errors import InputError
 from bandwise.problems.sharing.sites import SiteFile
-from bandwise.study.trace import trace
+from bandwise.study.tracing.trace import trace
 from bandwise.traffic.channel import ChannelLog
 from bandwise.traffic.files import PacketFile
 

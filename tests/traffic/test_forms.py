@@ -14,8 +14,8 @@ import pytest
 import xlsxwriter
 
 from bandwise.core.errors import InputError
-from bandwise.study.trace import trace
-from bandwise.traffic.importer.formats import read_table
+from bandwise.data.formats import read_table
+from bandwise.study.tracing.trace import trace
 
 # 48 half-hourly rows of 990.25, 991.25, ..., which cross midnight from the 12th to the 13th.
 TIMES = [datetime(2024, 3, 12, 9) + timedelta(minutes=30 * row) for row in range(48)]

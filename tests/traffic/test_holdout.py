@@ -9,8 +9,9 @@ import pytest
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
 from bandwise.core.settings import Settings
+from bandwise.core.units import DAY_S
 from bandwise.traffic.channel import ChannelLog
-from bandwise.traffic.holdout import DAY_S, block_of, edges_s
+from bandwise.traffic.holdout import block_of, edges_s
 from bandwise.traffic.profiles import MeasuredProfile, Profile
 from bandwise.traffic.replay import PacketTrace
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bandwise.study.trace import trace
+from bandwise.study.tracing.trace import trace
 
 
 @pytest.mark.parametrize("time", [None, "time", "time_ms", 4])

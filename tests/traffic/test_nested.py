@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 import pytest
 
 from bandwise.core.errors import InputError
-from bandwise.study.trace import trace
+from bandwise.data import formats, records
+from bandwise.study.tracing.trace import trace
 from bandwise.traffic.files import LoadFile
-from bandwise.traffic.importer import formats, records
 
 TIMES, LOADS = [1_700_000_000 + 60 * row for row in range(5)], [1.5, 2, 4.125, 8, 16]
 PAIRS = list(zip(TIMES, LOADS, strict=True))

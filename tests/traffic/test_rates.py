@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bandwise.study.trace import trace
+from bandwise.study.tracing.trace import trace
 from bandwise.traffic.files import LoadFile
 
 NOON = datetime(2024, 3, 13, 12, tzinfo=UTC).timestamp()

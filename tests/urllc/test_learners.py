@@ -91,8 +91,8 @@ def test_a_network_stepped_in_numpy_does_what_the_compiled_one_does(burst, model
             logits = [exit_networks(scenario, model)[at].outputs(row) for at, row in zip(exits, inputs, strict=True)]
         actions = np.where(mask, logits, -np.inf).argmax(axis=1)
         step = simulator.step(np.where(actions == mask.shape[1] - 1, simulator.actions.count - 1, actions))
-    for lane, outcome in enumerate(play(scenario, name, 3, model)):
-        assert simulator.outcome(lane).tallies["slowdown"] == outcome.tallies["slowdown"]
+    for env, outcome in enumerate(play(scenario, name, 3, model)):
+        assert simulator.outcome(env).tallies["slowdown"] == outcome.tallies["slowdown"]
 
 
 def test_a_slower_processor_leaves_by_earlier_exits(burst, models, play, mean):

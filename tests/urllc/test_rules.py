@@ -123,7 +123,7 @@ def test_background_users_are_present_for_their_share_of_the_time():
     scenario = load_scenario("urllc", {"background.share": 0.3, "load": 1e-9, "evaluation.steps": 500})
     simulator = PROBLEM.simulator(scenario, 400)
     simulator.reset(episodes(0, "test", 400))
-    present = np.array([simulator.outcome(lane).timeline["background"] == 12 for lane in range(400)])
+    present = np.array([simulator.outcome(env).timeline["background"] == 12 for env in range(400)])
     assert present.mean() == pytest.approx(0.3, abs=0.02)
     assert present.sum() / (present[:, 1:] < present[:, :-1]).sum() == pytest.approx(32, rel=0.1)
 

@@ -11,7 +11,7 @@ from bandwise.problems.urllc.problem import PROBLEM
 
 
 def run(simulator, step, choose):
-    """Each lane's total reward and elapsed steps."""
+    """Each env's total reward and elapsed steps."""
     rewards, elapsed = step.reward.copy(), step.elapsed_slots.copy()
     while not step.terminated.all():
         step = simulator.step(choose(step))
@@ -51,8 +51,8 @@ def test_no_pool_is_ever_overdrawn_and_no_packet_vanishes_whatever_the_actions(
         return np.where(generator.random(3) < 0.5, allowed, generator.integers(-2, simulator.actions.count + 2, 3))
 
     run(simulator, simulator.reset(batch), reckless)
-    for lane, episode in enumerate(batch):
-        packets, tallies = packets_of(scenario, episode), simulator.outcome(lane).tallies
+    for env, episode in enumerate(batch):
+        packets, tallies = packets_of(scenario, episode), simulator.outcome(env).tallies
         assert tallies["loss"].out_of == len(packets)
         if deadline == "none":
             assert tallies["pool_use.power"].total == (packets["length"] * packets["power"]).sum()
@@ -66,9 +66,9 @@ def test_taking_the_first_open_slot_step_by_step_is_the_compiled_rule(play, wind
     simulator = PROBLEM.simulator(scenario, 4)
     run(simulator, simulator.reset(episodes(9, "train", 4)), first_open)
     run(simulator, simulator.reset(episodes(0, "test", 4)), first_open)
-    for lane, outcome in enumerate(play(scenario, rule, 4)):
-        assert simulator.outcome(lane).tallies == outcome.tallies
-        assert np.array_equal(simulator.outcome(lane).histograms["delay_s"], outcome.histograms["delay_s"])
+    for env, outcome in enumerate(play(scenario, rule, 4)):
+        assert simulator.outcome(env).tallies == outcome.tallies
+        assert np.array_equal(simulator.outcome(env).histograms["delay_s"], outcome.histograms["delay_s"])
 
 
 @pytest.mark.parametrize("objective", ["slowdown", "delay", "loss"])

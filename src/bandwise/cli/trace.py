@@ -31,7 +31,7 @@ def trace(
     as_json: options.Json = False,
 ) -> None:
     """Show what the importer makes of a file."""
-    from bandwise.study.trace import trace
+    from bandwise.study.tracing.trace import trace
 
     result = trace(
         file,

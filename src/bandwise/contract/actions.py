@@ -35,12 +35,12 @@ def _within_limits(weights: Floats, total: int, least: Ints, most: Ints) -> Floa
 
 @dataclass(frozen=True)
 class Choice:
-    """One of `count` options. Actions are [lane]; masks are [lane, option], with one option always open."""
+    """One of `count` options. Actions are [env]; masks are [env, option], with one option always open."""
 
     count: int
 
     def fault(self, action: Array, mask: Bools) -> str | None:
-        """Why one lane's action is infeasible, if it is."""
+        """Why one env's action is infeasible, if it is."""
         if action.shape != () or action.item() not in range(self.count):
             return f"it must be one whole number from 0 to {self.count - 1}"
         return None if mask[int(action)] else f"the mask allows only {np.flatnonzero(mask).tolist()}"
@@ -57,7 +57,7 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """Whole shares of `total` for named parts. Actions are [lane, part]; masks are too, and all true."""
+    """Whole shares of `total` for named parts. Actions are [env, part]; masks are too, and all true."""
 
     parts: tuple[str, ...]
     total: int
@@ -65,7 +65,7 @@ class Shares:
     most: Ints  # [part]
 
     def fault(self, action: Array, mask: Bools) -> str | None:
-        """Why one lane's action is infeasible, if it is."""
+        """Why one env's action is infeasible, if it is."""
         if action.shape != (len(self.parts),) or (action != np.round(action)).any():
             return f"it must be a whole number for each of {', '.join(self.parts)}"
         for part, share, least, most in zip(self.parts, action, self.least, self.most, strict=True):
@@ -81,13 +81,13 @@ class Shares:
 
 @dataclass(frozen=True)
 class Switches:
-    """On or off for each of `count` things, by each agent. Actions and masks are [lane, agent, switch]."""
+    """On or off for each of `count` things, by each agent. Actions and masks are [env, agent, switch]."""
 
     agents: tuple[str, ...]
     count: int
 
     def fault(self, action: Array, mask: Bools) -> str | None:
-        """Why one lane's action is infeasible, if it is."""
+        """Why one env's action is infeasible, if it is."""
         if action.shape != mask.shape or ((action != 0) & (action != 1)).any():
             return f"it must be 0 or 1 for each of {self.count} switches of {len(self.agents)} agents"
         if not (closed := (action != 0) & ~mask).any():

@@ -43,7 +43,7 @@ class Problem(ABC, Generic[S]):
     """Lets `plan` search over bandwidth as well as over traffic."""
 
     @abstractmethod
-    def simulator(self, scenario: S, lanes: int) -> Simulator:
+    def simulator(self, scenario: S, envs: int) -> Simulator:
         """A simulator whose episodes last `scenario.evaluation.steps`."""
 
     @abstractmethod

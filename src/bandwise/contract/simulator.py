@@ -10,18 +10,18 @@ from bandwise.core.episodes import Episode
 
 
 class Step(NamedTuple):
-    """What every lane shows at its next decision. The arrays are overwritten by the next call."""
+    """What every env shows at its next decision. The arrays are overwritten by the next call."""
 
-    observation: Floats  # float32 [lane, feature]; with `Switches`, [lane, agent, feature]
+    observation: Floats  # float32 [env, feature]; with `Switches`, [env, agent, feature]
     mask: Bools  # as the kind of action says
-    reward: Floats  # [lane]; with `Switches`, [lane, agent, switch]
-    elapsed_slots: Ints  # [lane], since the last decision; 0 when the clock stood still
-    terminated: Bools  # [lane], nothing is left to do
-    truncated: Bools  # [lane], the episode's time is up
+    reward: Floats  # [env]; with `Switches`, [env, agent, switch]
+    elapsed_slots: Ints  # [env], since the last decision; 0 when the clock stood still
+    terminated: Bools  # [env], nothing is left to do
+    truncated: Bools  # [env], the episode's time is up
 
 
 class Simulator(Protocol):
-    """Independent episodes side by side, one a lane. A lane that has ended ignores its action."""
+    """Independent episodes side by side, one an env. An env that has ended ignores its action."""
 
     @property
     def actions(self) -> Actions:
@@ -31,11 +31,11 @@ class Simulator(Protocol):
     def features(self) -> tuple[str, ...]:
         """The name of each number in an observation. They are scaled to be of order 1."""
 
-    def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
-        """Start an episode in each of `lanes`, or in all of them. The other lanes are untouched."""
+    def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
+        """Start an episode in each of `envs`, or in all of them. The other envs are untouched."""
 
     def step(self, actions: Array) -> Step:
-        """Apply feasible actions, and run each lane to its next decision."""
+        """Apply feasible actions, and run each env to its next decision."""
 
     def snapshot(self) -> object:
         """A copy of all state, which `restore` accepts any number of times."""
@@ -43,5 +43,5 @@ class Simulator(Protocol):
     def restore(self, snapshot: object) -> None:
         """Go back to a snapshot."""
 
-    def outcome(self, lane: int) -> Outcome:
-        """A lane's results so far."""
+    def outcome(self, env: int) -> Outcome:
+        """An env's results so far."""

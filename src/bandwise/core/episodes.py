@@ -20,7 +20,7 @@ class Episode(NamedTuple):
     number: int
 
     def key(self, stream: str) -> int:
-        """The signed 64-bit key of a named stream, for `core.draws` in compiled code."""
+        """The signed 64-bit key of a named stream, for `compiled.draws` in compiled code."""
         text = f"{self.seed}/{self.split}/{self.number}/{stream}"
         return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
 

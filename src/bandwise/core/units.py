@@ -11,6 +11,8 @@ from bandwise.core.errors import InputError
 
 Kind = Literal["time", "frequency", "size", "rate", "distance", "speed", "power", "gain"]
 
+DAY_S = 86_400.0
+
 
 def _prefixed(*spellings: str, factor: int = 1) -> dict[str, Decimal]:
     prefixes = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}

@@ -48,7 +48,7 @@ class _Grant(NamedTuple):
 
     quotas: Quotas
     blocks: Ints
-    most_blocks: list[int]
+    most_prbs: list[int]
 
 
 class Controller:
@@ -92,7 +92,7 @@ class Controller:
     def _load(self, folder: Path, settings: Mapping[str, Any]) -> None:
         self.slices: tuple[str, ...] = tuple(settings["slices"])
         self.step_s = float(settings["step_s"])
-        self._share_blocks = np.array(settings["share_blocks"], np.int64)
+        self._share_prbs = np.array(settings["share_blocks"], np.int64)
         self._shares = Shares(self.slices, 100, np.array(settings["least"]), np.array(settings["most"]))
         rule, caps = settings["quotas"], np.array(settings["caps_percent"])
         self._ratios = functools.partial(
@@ -183,7 +183,7 @@ class Controller:
     def _confirm_effect(self, used: list[float]) -> None:
         """An acknowledgement proves nothing, but use above the maximum shows that quotas are not applied."""
         in_force = self._on_the_way[0]
-        over = in_force and any(prbs > most + 1 for prbs, most in zip(used, in_force.most_blocks, strict=True))
+        over = in_force and any(prbs > most + 1 for prbs, most in zip(used, in_force.most_prbs, strict=True))
         self._overruns = self._overruns + 1 if over else 0
         if self._overruns == _IGNORED_REPORTS:
             self._reader.warn_once("Slices keep using more PRBs than their maximum. Are the quotas being applied?")
@@ -196,7 +196,7 @@ class Controller:
         percent = self._ratios(minimums)
         quotas = dict(zip(self.slices, map(Quota._make, percent.T.tolist()), strict=True))
         check_quotas(quotas)
-        blocks = self._share_blocks[percent]
+        blocks = self._share_prbs[percent]
         if ((percent > 0) & (blocks == 0)).any():
             self._reader.warn_once("A dedicated ratio is above 0 but under one PRB, so it sets nothing aside.")
         return _Grant(MappingProxyType(quotas), blocks[1], blocks[2].tolist())

@@ -11,14 +11,14 @@ import polars as pl
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.units import Kind, unit_factor
+from bandwise.data.clock import read_clock
+from bandwise.data.columns import choose_columns
+from bandwise.data.formats import read_table
+from bandwise.data.numbers import CellError, parse_numbers
+from bandwise.data.table import Table
+from bandwise.data.words import plain, unit_in
 from bandwise.deploy.measurements import DELAY_UNIT_S, PRBS_USED, RLC_DELAY, THROUGHPUT, THROUGHPUT_UNIT_BPS, log
 from bandwise.traffic.files import LoadFile
-from bandwise.traffic.importer.clock import read_clock
-from bandwise.traffic.importer.columns import choose_columns
-from bandwise.traffic.importer.formats import read_table
-from bandwise.traffic.importer.numbers import CellError, parse_numbers
-from bandwise.traffic.importer.table import Table
-from bandwise.traffic.importer.words import plain, unit_in
 
 # The second names are those of srsLTE's metrics files, as SCOPE and Colosseum write them.
 _SUMMED_PRBS, _SUBFRAME_S = "sum_granted_prbs", 1e-3

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from bandwise.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from bandwise.envs.lanes import Transition as Transition
+    from bandwise.envs.batch import Transition as Transition
     from bandwise.envs.parallel import ParallelEnv as ParallelEnv
     from bandwise.envs.policies import Repaired as Repaired
     from bandwise.envs.policies import Task as Task
@@ -17,7 +17,7 @@ _HOMES = {
     "ParallelEnv": "parallel",
     "Repaired": "policies",
     "Task": "policies",
-    "Transition": "lanes",
+    "Transition": "batch",
     "VectorEnv": "vector",
 }
 

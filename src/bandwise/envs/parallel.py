@@ -12,7 +12,7 @@ from bandwise.contract.actions import Switches
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.errors import InputError
-from bandwise.envs.lanes import METADATA, Lanes
+from bandwise.envs.batch import METADATA, EnvBatch
 from bandwise.envs.spaces import checked, observation_space
 from bandwise.problems.loading import ScenarioSource
 
@@ -30,10 +30,10 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
     metadata = METADATA | {"name": "bandwise_v0"}
 
     def __init__(self, scenario: ScenarioSource = "sharing", render_mode: str | None = None, **options: Any) -> None:
-        self.lanes = Lanes(1, scenario, render_mode=render_mode, **options)
-        self.scenario, self.features = self.lanes.scenario, self.lanes.simulator.features
-        self.render_mode, self.state_space = render_mode, self.lanes.observation_space
-        kind, action_space = self.lanes.simulator.actions, self.lanes.action_space
+        self.batch = EnvBatch(1, scenario, render_mode=render_mode, **options)
+        self.scenario, self.features = self.batch.scenario, self.batch.simulator.features
+        self.render_mode, self.state_space = render_mode, self.batch.observation_space
+        kind, action_space = self.batch.simulator.actions, self.batch.action_space
         self.agents: list[str] = []
         self.possible_agents = ["controller"]
         if isinstance(kind, Switches):
@@ -49,18 +49,18 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
-        step = self.lanes.start([0], [seed])
+        step = self.batch.start([0], [seed])
         self.agents = list(self.possible_agents)
         return self._by_agent(step.observation.copy()), self._masks(step)
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        self.lanes.require_running()
+        self.batch.require_running()
         if missing := [agent for agent in self.agents if agent not in actions]:
             raise InputError(f"There is no action for {', '.join(missing)}. Give one for each agent.")
         asked = np.array([checked(actions[agent], self._action_shape) for agent in self.agents])
-        step, rewards, repaired = self.lanes.step(asked.reshape(1, *(self.lanes.action_space.shape or ())))
+        step, rewards, repaired = self.batch.step(asked.reshape(1, *(self.batch.action_space.shape or ())))
         by_agent = rewards.reshape(len(self.agents), -1)
         infos = self._infos(step, by_agent.copy(), repaired)
         means = (by_agent.sum(axis=1, dtype=np.float64) / by_agent.shape[1]).tolist()
@@ -86,11 +86,11 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def state(self) -> Floats:
         """Every agent's observation, for a central critic."""
-        return self.lanes.shown.observation.flatten()
+        return self.batch.shown.observation.flatten()
 
     def metrics(self) -> dict[str, float]:
         """The problem's metrics over the episode so far."""
-        return self.lanes.metrics(0)
+        return self.batch.metrics(0)
 
     def render(self) -> Array | None:
-        return self.lanes.picture(0) if self.render_mode else None
+        return self.batch.picture(0) if self.render_mode else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Bools, Floats
-from bandwise.envs.lanes import METADATA, Lanes, whole_number
+from bandwise.envs.batch import METADATA, EnvBatch, whole_number
 from bandwise.envs.spaces import option_mask
 from bandwise.problems.loading import ScenarioSource
 
@@ -30,33 +30,33 @@ class Env(gymnasium.Env[Array, Any]):
     metadata = METADATA
 
     def __init__(self, scenario: ScenarioSource = "slicing", render_mode: str | None = None, **options: Any) -> None:
-        self.lanes = Lanes(1, scenario, render_mode=render_mode, **options)
-        self.scenario, self.features = self.lanes.scenario, self.lanes.simulator.features
-        self.observation_space, self.action_space = self.lanes.observation_space, self.lanes.action_space
+        self.batch = EnvBatch(1, scenario, render_mode=render_mode, **options)
+        self.scenario, self.features = self.batch.scenario, self.batch.simulator.features
+        self.observation_space, self.action_space = self.batch.observation_space, self.batch.action_space
         self.render_mode = render_mode
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=None if seed is None else whole_number("seed", seed))
-        step = self.lanes.start([0], [seed])
+        step = self.batch.start([0], [seed])
         return step.observation.flatten(), _info(step, False, 0)
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        self.lanes.require_running()
-        step, rewards, repaired = self.lanes.step(action, alone=True)
+        self.batch.require_running()
+        step, rewards, repaired = self.batch.step(action, alone=True)
         reward = rewards.item() if rewards.ndim == 1 else float(rewards.mean(dtype=np.float64))
         info = _info(step, any(repaired.ravel().tolist()), step.elapsed_slots.item())
         return step.observation.flatten(), reward, step.terminated.item(), step.truncated.item(), info
 
     def action_masks(self) -> Bools:
         """The mask, where and how sb3-contrib's MaskablePPO looks for it."""
-        return option_mask(self.lanes.simulator.actions, self.lanes.shown.mask[0])
+        return option_mask(self.batch.simulator.actions, self.batch.shown.mask[0])
 
     def metrics(self) -> dict[str, float]:
         """The problem's metrics over the episode so far."""
-        return self.lanes.metrics(0)
+        return self.batch.metrics(0)
 
     def render(self) -> Array | None:
-        return self.lanes.picture(0) if self.render_mode else None
+        return self.batch.picture(0) if self.render_mode else None
 
 
 def _info(step: Step, repaired: bool, elapsed_slots: int) -> dict[str, Any]:

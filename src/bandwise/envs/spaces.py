@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from bandwise.compiled.jit import kernel
 from bandwise.contract.actions import Actions, Shares, Switches
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array, Bools, Floats, Ints, as_array
 from bandwise.core.errors import InputError
-from bandwise.core.jit import kernel
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -38,7 +38,7 @@ def checked(actions: Any, shape: tuple[int, ...]) -> Array:
 
 
 def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
-    """Feasible actions for points [lane, ...] of the flat space, and which needed repair: [lane] or [lane, agent]."""
+    """Feasible actions for points [env, ...] of the flat space, and which needed repair: [env] or [env, agent]."""
     if isinstance(kind, Shares):
         shares, repaired = np.empty(actions.shape, np.int64), np.empty(len(actions), np.bool_)
         if _divide(actions.astype(np.float64, order="C"), kind.total, kind.least, kind.most, shares, repaired):
@@ -61,21 +61,21 @@ def _divide(actions: Floats, total: int, least: Ints, most: Ints, shares: Ints, 
     Compiled, since in NumPy this takes a quarter as long as the slicing step that follows it.
     """
     over = False
-    for lane in range(len(actions)):
-        weights, spare, whole, outside[lane] = actions[lane], total, 0.0, False
+    for env in range(len(actions)):
+        weights, spare, whole, outside[env] = actions[env], total, 0.0, False
         for part in range(len(weights)):
-            outside[lane] |= not -1 <= weights[part] <= 1
+            outside[env] |= not -1 <= weights[part] <= 1
             weights[part] = (min(weights[part], 1.0) + 1 if weights[part] > -1 else 0.0) + 1e-12
             whole, spare = whole + weights[part], spare - least[part]
         running, given = 0.0, 0
         for part in range(len(weights)):
             running += weights[part]
             due = int(spare * running / whole + 0.5)
-            shares[lane, part], given = least[part] + due - given, due
-            over |= shares[lane, part] > most[part]
+            shares[env, part], given = least[part] + due - given, due
+            over |= shares[env, part] > most[part]
     return over
 
 
 def option_mask(kind: Actions, mask: Bools) -> Bools:
-    """One lane's mask as MaskablePPO reads it, in which a switch has two options: off, then on."""
+    """One env's mask as MaskablePPO reads it, in which a switch has two options: off, then on."""
     return np.stack([np.ones_like(mask), mask], axis=-1).ravel() if isinstance(kind, Switches) else mask.copy()

@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Bools, Floats, Ints
 from bandwise.core.errors import InputError
-from bandwise.envs.lanes import METADATA, Lanes, whole_number
+from bandwise.envs.batch import METADATA, EnvBatch, whole_number
 from bandwise.problems.loading import ScenarioSource
 
 
@@ -37,10 +37,10 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
         self._most_steps = None if max_episode_steps == -1 else max_episode_steps
         if self._most_steps is not None and whole_number("max_episode_steps", self._most_steps) < 1:
             raise InputError(f"max_episode_steps is {max_episode_steps}. Give 1 or more, or leave it out.")
-        self.lanes = Lanes(num_envs, scenario, render_mode=render_mode, **options)
-        self.scenario, self.features = self.lanes.scenario, self.lanes.simulator.features
+        self.batch = EnvBatch(num_envs, scenario, render_mode=render_mode, **options)
+        self.scenario, self.features = self.batch.scenario, self.batch.simulator.features
         self.num_envs, self.render_mode = num_envs, render_mode
-        self.single_observation_space, self.single_action_space = self.lanes.observation_space, self.lanes.action_space
+        self.single_observation_space, self.single_action_space = self.batch.observation_space, self.batch.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._steps = np.zeros(num_envs, np.int64)  # in each episode so far; counted only under a limit
@@ -56,16 +56,16 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
             super().reset(seed=first)
             seeds = range(first, first + count)
         chosen = (options or {}).get("reset_mask", np.ones(count, bool))
-        if len(seeds) != count or len(chosen) != count or not (self.lanes.episodes or all(chosen)):
+        if len(seeds) != count or len(chosen) != count or not (self.batch.episodes or all(chosen)):
             raise InputError(f"Give one seed or {count}, and a reset_mask of {count} only after a full reset.")
-        lanes = np.flatnonzero(chosen).tolist()
-        step = self.lanes.start(lanes, [seeds[lane] for lane in lanes])
-        self._steps[lanes] = 0
+        envs = np.flatnonzero(chosen).tolist()
+        step = self.batch.start(envs, [seeds[env] for env in envs])
+        self._steps[envs] = 0
         return self._observed(step), self._info(step, np.zeros(count, bool), np.zeros(count, np.int64))
 
     def step(self, actions: Any) -> tuple[Floats, Array, Array, Array, dict[str, Any]]:
-        ended = (self.lanes.shown.terminated | self._truncated(self.lanes.shown)).nonzero()[0]
-        step, rewards, repaired = self.lanes.step(actions)
+        ended = (self.batch.shown.terminated | self._truncated(self.batch.shown)).nonzero()[0]
+        step, rewards, repaired = self.batch.step(actions)
         if self._most_steps:
             self._steps += 1
             self._steps[ended] = 0
@@ -73,7 +73,7 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
             rewards, repaired = rewards.mean(axis=(1, 2), dtype=np.float64), np.asarray(repaired.any(axis=1))
         rewards, elapsed_slots = rewards.astype(np.float64), step.elapsed_slots.copy()
         if len(ended):
-            step = self.lanes.start(ended.tolist(), [None] * len(ended))
+            step = self.batch.start(ended.tolist(), [None] * len(ended))
             rewards[ended] = repaired[ended] = elapsed_slots[ended] = 0
         info = self._info(step, repaired, elapsed_slots)
         return self._observed(step), rewards, step.terminated.copy(), self._truncated(step).copy(), info
@@ -91,7 +91,7 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
 
     def metrics(self, index: int) -> dict[str, float]:
         """The problem's metrics over one copy's episode so far."""
-        return self.lanes.metrics(index)
+        return self.batch.metrics(index)
 
     def render(self) -> tuple[Array, ...] | None:
-        return tuple(map(self.lanes.picture, range(self.num_envs))) if self.render_mode else None
+        return tuple(map(self.batch.picture, range(self.num_envs))) if self.render_mode else None

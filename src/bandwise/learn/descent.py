@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwise.contract.compiled_network import dense
+from bandwise.compiled.dense import dense
+from bandwise.compiled.draws import below
+from bandwise.compiled.jit import kernel, part, vectorised
+from bandwise.compiled.references import by_reference
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.draws import below
-from bandwise.core.jit import kernel, part, vectorised
-from bandwise.core.references import by_reference
 
 # Adam's usual constants (Kingma and Ba, 2015).
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8

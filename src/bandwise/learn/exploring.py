@@ -28,31 +28,31 @@ class Agent(Protocol):
     """Something that estimates action values."""
 
     def values(self, observations: Floats) -> Floats:
-        """[lane, action]."""
+        """[env, action]."""
 
     def learn(self, fresh: Transitions, done: float) -> None:
-        """Take in one step of every lane. `done` is the share of training that has passed."""
+        """Take in one step of every env. `done` is the share of training that has passed."""
 
     def to_arrays(self) -> dict[str, Array]:
         """A copy of what it has learned, for `Model.arrays`. The values or weights come first."""
 
 
-def explore(agent: Agent, simulator: Simulator, actions: Array, lanes: int, rounds: int, seed: int) -> Iterator[int]:
+def explore(agent: Agent, simulator: Simulator, actions: Array, envs: int, rounds: int, seed: int) -> Iterator[int]:
     """Train `agent` to choose among the rows of `actions`, yielding the number of each round as it ends.
 
-    A round is one step of every lane. Episodes must end together and only by running out of time, so that every
+    A round is one step of every env. Episodes must end together and only by running out of time, so that every
     step has a next state.
     """
     generator = Episode(seed, "train", 0).generator("exploration")
     step, started = None, 0
     for number in range(rounds):
         if step is None or step.truncated.all():
-            step = simulator.reset(episodes(seed, "train", lanes, started))
-            started += lanes
+            step = simulator.reset(episodes(seed, "train", envs, started))
+            started += envs
         before, done = step.observation.copy(), number / rounds
         epsilon = max(1 - done / _EXPLORING_SHARE, _LAST_EPSILON)
-        at_random = generator.integers(len(actions), size=lanes)
-        chosen = np.where(generator.random(lanes) < epsilon, at_random, agent.values(before).argmax(axis=1))
+        at_random = generator.integers(len(actions), size=envs)
+        chosen = np.where(generator.random(envs) < epsilon, at_random, agent.values(before).argmax(axis=1))
         step = simulator.step(actions[chosen])
         agent.learn(Transitions(before, chosen, step.reward.copy(), step.observation.copy()), done)
         yield number

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.bits import float_bits
+from bandwise.compiled.draws import below, fork
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.bits import float_bits
-from bandwise.core.draws import below, fork
-from bandwise.core.jit import part
 from bandwise.learn.descent import Trainees, add_gradient, descend
 
 

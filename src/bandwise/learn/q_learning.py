@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel, part, vectorised
+from bandwise.compiled.references import by_reference
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.jit import kernel, part, vectorised
-from bandwise.core.references import by_reference
 from bandwise.learn.descent import Trainees, descend, pass_back, predict, run_layers
 from bandwise.learn.exploring import DISCOUNT, Transitions
 from bandwise.learn.tape import best_option

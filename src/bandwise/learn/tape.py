@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel, part
 from bandwise.core.arrays import Floats, Ints, Records, record_type
-from bandwise.core.jit import kernel, part
 
 DECISION = record_type(
     clock=np.int64,

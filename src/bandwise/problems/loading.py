@@ -76,7 +76,7 @@ def json_schema(problem: str) -> dict[str, Any]:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    from bandwise.traffic.importer.encoding import decode
+    from bandwise.data.encoding import decode
 
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path}: it is over {MOST_BYTES >> 20} MiB, the limit for a scenario. Is it a data file?")

@@ -12,7 +12,7 @@ _READERS = {
     "plan": "study.planning.page",
     "run": "report.comparison",
     "compare": "report.comparison",
-    "reproduce": "study.reproduce.page",
+    "reproduce": "papers.page",
     "sweep": "study.sweeps.page",
 }
 

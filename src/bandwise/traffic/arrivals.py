@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.draws import random_bits
+from bandwise.compiled.jit import inline
+from bandwise.compiled.tabulated import draw
 from bandwise.core.arrays import Floats, Record, Records, record_type
-from bandwise.core.draws import random_bits
-from bandwise.core.jit import inline
-from bandwise.core.tabulated import draw
 
 SOURCE = record_type(
     key=np.int64,

@@ -1,7 +1,7 @@
 """A measured channel log, and its loops for training and testing."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import model_validator
@@ -10,11 +10,11 @@ from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Split
 from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
+from bandwise.data.options import ChannelQuantity, quantity_named
+from bandwise.data.series import Curve
 from bandwise.traffic.files import ChannelFile
 from bandwise.traffic.holdout import Holdout, cut, rows_at
-from bandwise.traffic.series import Curve
 
-ChannelQuantity = Literal["cqi", "snr"]
 _RANGES: dict[ChannelQuantity, tuple[int, int]] = {"cqi": (0, 15), "snr": (-60, 80)}
 
 
@@ -25,12 +25,6 @@ class ChannelLoops(NamedTuple):
     training_blocks: int
     held_out: list[Floats]
     row_s: float
-
-
-def quantity_named(name: str) -> ChannelQuantity | None:
-    """What a column or unit of this name measures, if the name says."""
-    name = name.lower()
-    return "cqi" if "cqi" in name else "snr" if "snr" in name or "sinr" in name or name in ("db", "linear") else None
 
 
 def check_range(file: Path, curve: Curve, quantity: ChannelQuantity) -> None:

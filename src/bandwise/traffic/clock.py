@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Bools, Floats, Ints
-from bandwise.traffic.holdout import DAY_S, MOST_PERIODS, WEEK_S, Holdout, Periods, covers, cut, rows_at, span_of
-from bandwise.traffic.series import Curve
+from bandwise.core.units import DAY_S
+from bandwise.data.series import Curve
+from bandwise.traffic.holdout import MOST_PERIODS, WEEK_S, Holdout, Periods, covers, cut, rows_at, span_of
 
 GENERATED_ROW_S = 600.0
 _EARLIEST_DATE_S = 1e8  # a curve that starts before 1973 has elapsed times or times of day, not dates

@@ -15,7 +15,8 @@ from pydantic import Field
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.settings import Settings
-from bandwise.traffic.series import Curve
+from bandwise.core.units import DAY_S
+from bandwise.data.series import Curve
 
 T = TypeVar("T")
 Third = Literal[1, 2, 3]
@@ -25,7 +26,6 @@ Holdout = Annotated[
 ]
 THIRDS: tuple[Third, ...] = (1, 2, 3)
 
-DAY_S = 86_400.0
 WEEK_S = 7 * DAY_S
 LEAST_CALENDAR_BLOCKS = 6
 PARTS = 9

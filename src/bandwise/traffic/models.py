@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import special
 
+from bandwise.compiled.tabulated import EXPONENTIAL, quantile_table
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.settings import Quantity, Settings
-from bandwise.core.tabulated import EXPONENTIAL, quantile_table
 from bandwise.traffic.own import OwnTraffic
 from bandwise.traffic.replay import PacketTrace
 

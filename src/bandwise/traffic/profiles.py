@@ -12,10 +12,11 @@ from bandwise.core.episodes import Episode, Split
 from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
 from bandwise.core.settings import Settings
+from bandwise.core.units import DAY_S
+from bandwise.data.series import Curve
 from bandwise.traffic.clock import GENERATED_ROW_S, clock_of
 from bandwise.traffic.files import LoadFile
-from bandwise.traffic.holdout import DAY_S, Holdout
-from bandwise.traffic.series import Curve
+from bandwise.traffic.holdout import Holdout
 
 Shape = Literal["office", "evening", "afternoon", "flat"]
 ROWS_A_DAY = round(DAY_S / GENERATED_ROW_S)

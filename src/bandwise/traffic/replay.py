@@ -9,9 +9,9 @@ from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode, Split
 from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
+from bandwise.data.series import Packets
 from bandwise.traffic.files import PacketFile
 from bandwise.traffic.holdout import Holdout, edges_s, hold_out
-from bandwise.traffic.series import Packets
 
 
 class PacketLoop(NamedTuple):

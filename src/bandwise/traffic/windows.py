@@ -10,10 +10,10 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.settings import Settings
-from bandwise.core.units import format_quantity
+from bandwise.core.units import DAY_S, format_quantity
 from bandwise.traffic.channel import ChannelLog
 from bandwise.traffic.clock import GENERATED_ROW_S, Placed, clock_of, longest, overlap_s
-from bandwise.traffic.holdout import DAY_S, LEAST_CALENDAR_BLOCKS, Holdout, block_count, span_of
+from bandwise.traffic.holdout import LEAST_CALENDAR_BLOCKS, Holdout, block_count, span_of
 from bandwise.traffic.profiles import GeneratedProfile, MeasuredProfile, Profile
 from bandwise.traffic.sampling import group_count, tested_place, training_place
 

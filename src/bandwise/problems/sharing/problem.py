@@ -35,8 +35,8 @@ class Sharing(Problem[SharingScenario]):
     part = "operator"
     export = staticmethod(export)
 
-    def simulator(self, scenario: SharingScenario, lanes: int) -> Simulator:
-        return SharingSimulator(scenario, lanes)
+    def simulator(self, scenario: SharingScenario, envs: int) -> Simulator:
+        return SharingSimulator(scenario, envs)
 
     def baselines(self, scenario: SharingScenario) -> tuple[str, ...]:
         masked = "best-effort" if scenario.guarantee_flaw() else "protected"

@@ -9,9 +9,9 @@ from bandwise.contract.scenario import Evaluation, Scenario, Training
 from bandwise.core.arrays import Floats
 from bandwise.core.settings import Name, Quantity, Settings
 from bandwise.core.units import parse_quantity
+from bandwise.phy.geometry import hexagonal_site_count, hexagonal_sites, wrap_shifts
 from bandwise.problems.sharing.engine.state import MOST_OPERATORS, SLOTS_PER_STEP
 from bandwise.problems.sharing.sites import MOST_CELLS, SiteFile, checked_sites
-from bandwise.radio.geometry import hexagonal_site_count, hexagonal_sites, wrap_shifts
 from bandwise.traffic.profiles import MeasuredProfile, Profile
 
 MOST_STEPS = 10**6

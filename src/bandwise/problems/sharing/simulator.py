@@ -41,45 +41,45 @@ class SharingSimulator:
     End: truncated, once `evaluation.steps` seconds have passed and the last file has ended.
     """
 
-    def __init__(self, scenario: SharingScenario, lanes: int) -> None:
+    def __init__(self, scenario: SharingScenario, envs: int) -> None:
         names, cell_count = list(scenario.operators), len(scenario.sites_m())
         self.actions = Switches(tuple(f"{name}_{cell}" for cell in range(cell_count) for name in names), len(names))
         self.features = (*queue_features(names), *load_features(names), FRONT_FEATURE, *NEIGHBOUR_FEATURES)
-        self._scenario, self._lanes = scenario, np.arange(lanes)
+        self._scenario, self._envs = scenario, np.arange(envs)
         self._episodes: dict[int, Episode] = {}
         self._states: State | None = None
-        switches = (lanes, len(self.actions.agents), len(names))
+        switches = (envs, len(self.actions.agents), len(names))
         self._step = Step(
             np.zeros((*switches[:2], len(self.features)), np.float32),
             np.zeros(switches, bool),
             np.zeros(switches, np.float32),
-            np.zeros(lanes, np.int64),
-            np.zeros(lanes, bool),
-            np.ones(lanes, bool),
+            np.zeros(envs, np.int64),
+            np.zeros(envs, bool),
+            np.ones(envs, bool),
         )
         self._sight = Sight(
-            np.zeros((lanes, scenario.evaluation.steps, len(names))),
-            np.zeros((lanes, cell_count, len(NEIGHBOUR_FEATURES)), np.float32),
+            np.zeros((envs, scenario.evaluation.steps, len(names))),
+            np.zeros((envs, cell_count, len(NEIGHBOUR_FEATURES)), np.float32),
             np.zeros((2, cell_count), np.int64),
             np.zeros(cell_count),
         )
 
-    def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
-        """Start an episode in each of `lanes`, or in all of them."""
-        chosen = self._lanes if lanes is None else self._lanes[list(lanes)]
-        for lane, episode in zip(chosen.tolist(), episodes, strict=True):
-            self._store(lane, self._new_state(episode))
-            self._sight.rates[lane] = arrival_rates(self._scenario, episode, self._scenario.evaluation.steps)
-            self._episodes[lane] = episode
+    def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
+        """Start an episode in each of `envs`, or in all of them."""
+        chosen = self._envs if envs is None else self._envs[list(envs)]
+        for env, episode in zip(chosen.tolist(), episodes, strict=True):
+            self._store(env, self._new_state(episode))
+            self._sight.rates[env] = arrival_rates(self._scenario, episode, self._scenario.evaluation.steps)
+            self._episodes[env] = episode
         advance(self._started(), chosen, True, self._step.mask, self._sight, self._step)
         return self._step
 
     def step(self, actions: Array) -> Step:
-        """Apply switches [lane, agent, band], and run each lane to its next decision."""
+        """Apply switches [env, agent, band], and run each env to its next decision."""
         switches = np.array(actions, bool, order="C")
         if switches.shape != self._step.mask.shape:
             raise ValueError(f"Actions have the shape {switches.shape}, but must have {self._step.mask.shape}.")
-        advance(self._started(), self._lanes, False, switches, self._sight, self._step)
+        advance(self._started(), self._envs, False, switches, self._sight, self._step)
         return self._step
 
     def snapshot(self) -> object:
@@ -93,11 +93,11 @@ class SharingSimulator:
         for mine, saved in zip(self._step, step, strict=True):
             mine[...] = saved
 
-    def outcome(self, lane: int) -> Outcome:
-        """A lane's results, over the files that have ended."""
-        episode = self._episodes[lane]
+    def outcome(self, env: int) -> Outcome:
+        """An env's results, over the files that have ended."""
+        episode = self._episodes[env]
         alone = lateness_alone(self._scenario, self._new_state(episode))
-        state = State(*(array[lane] for array in self._started()))
+        state = State(*(array[env] for array in self._started()))
         return score(self._scenario, episode, state._replace(files=state.files[: len(alone)]), alone)
 
     def _new_state(self, episode: Episode) -> State:
@@ -108,15 +108,15 @@ class SharingSimulator:
             raise RuntimeError("Call reset first.")
         return self._states
 
-    def _store(self, lane: int, state: State) -> None:
-        """Copy a state into a lane. Only its files differ in number from another's, and room is made for them."""
+    def _store(self, env: int, state: State) -> None:
+        """Copy a state into an env. Only its files differ in number from another's, and room is made for them."""
         if self._states is None:
-            self._states = State(*(np.zeros((len(self._lanes), *array.shape), array.dtype) for array in state))
+            self._states = State(*(np.zeros((len(self._envs), *array.shape), array.dtype) for array in state))
         held = self._states.files.shape[1]
         if len(state.files) > held:
             room = ((0, 0), (0, len(state.files) * 9 // 8 - held))
             self._states = self._states._replace(
                 arrivals=np.pad(self._states.arrivals, room, "empty"), files=np.pad(self._states.files, room, "empty")
             )
-        for lanes, array in zip(self._states, state, strict=True):
-            lanes[lane, : len(array)] = array
+        for envs, array in zip(self._states, state, strict=True):
+            envs[env, : len(array)] = array

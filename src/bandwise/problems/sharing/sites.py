@@ -7,8 +7,8 @@ from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError
 from bandwise.core.memo import shared
 from bandwise.core.settings import FileSettings
-from bandwise.radio.geometry import ground_distances
-from bandwise.traffic.files import Column
+from bandwise.data.options import Column
+from bandwise.phy.geometry import ground_distances
 
 MOST_CELLS = 500
 LEAST_USER_DISTANCE_M = 10.0
@@ -61,9 +61,9 @@ class SiteFile(FileSettings):
 
 @shared(16)
 def _read_sites(source: SiteFile) -> Floats:
-    from bandwise.traffic.importer.formats import read_table
-    from bandwise.traffic.importer.selection import rows_where
-    from bandwise.traffic.importer.table import LINE
+    from bandwise.data.formats import read_table
+    from bandwise.data.selection import rows_where
+    from bandwise.data.table import LINE
 
     table = read_table(source.file, source.separator, source.sheet)
     columns = [

@@ -112,7 +112,7 @@ def _cell_settings(scenario: SlicingScenario) -> dict[str, Any]:
         "guard": control.guard,
         "quotas": scenario.quotas and scenario.quotas.model_dump(mode="json"),
         "block_hz": scenario.cell.block_hz,
-        "share_blocks": scenario.share_blocks.tolist(),
+        "share_blocks": scenario.share_prbs.tolist(),
         "least": shares.least.tolist(),
         "most": shares.most.tolist(),
         "caps_percent": scenario.caps_percent.tolist(),

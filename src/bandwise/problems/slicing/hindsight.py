@@ -36,7 +36,7 @@ class LeastShares:
         self._shares = scenario.shares
         self._most = most.tolist()
         self._isolated = scenario.isolated
-        self._share_per_block = self._shares.total / scenario.cell.total_blocks
+        self._share_per_prb = self._shares.total / scenario.cell.total_prbs
         self._per_need = np.full(len(most), 1.3)
         self._steps = 0
 
@@ -62,7 +62,7 @@ class LeastShares:
         return self._bases(running) * self._per_need if self._steps else None
 
     def _bases(self, running: RunningCell) -> Floats:
-        return (running.coming_need() + 2) * self._share_per_block
+        return (running.coming_need() + 2) * self._share_per_prb
 
     def _passes(self, running: RunningCell, number: int, others: Ints, share: int) -> bool:
         if self._isolated:

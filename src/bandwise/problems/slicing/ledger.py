@@ -4,11 +4,11 @@ import numpy as np
 
 from bandwise.contract.outcome import Histogram, Outcome, Tally
 from bandwise.core.arrays import Array, Floats
-from bandwise.mac.delays import BIN_ENDS
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.reports import FAILED, GRANTED, MISSED, NEEDED
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.ran.delays import BIN_ENDS
 
 TIMELINE_STEPS = 288
 HOURS = 24
@@ -56,7 +56,7 @@ class Ledger:
         # A late or lost packet counts as one slot past its deadline, which is the least that its delay can be.
         late_slots = running.cell.slices["deadline_slots"] + 1
         lost_s = offered[:, _DROPPED] * late_slots * scenario.cell.slot_s
-        tallies |= self._tallies(scenario, offered.sum(axis=0), promised.sum(axis=0), scenario.user_count, lost_s.sum())
+        tallies |= self._tallies(scenario, offered.sum(axis=0), promised.sum(axis=0), scenario.ue_count, lost_s.sum())
         histograms = {}
         for number, (name, each) in enumerate(scenario.slices.items()):
             own = self._tallies(scenario, offered[number], promised[number], each.users, lost_s[number])
@@ -88,7 +88,7 @@ class Ledger:
             "goodput_bps": Tally(count["served_bits"], seconds),
             "delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s, count["served"]),
             "offered_delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s + lost_s, packets),
-            "block_use": Tally(count["used_blocks"], self.steps * scenario.step_slots * scenario.cell.total_blocks),
+            "block_use": Tally(count["used_blocks"], self.steps * scenario.step_slots * scenario.cell.total_prbs),
             "block_error": Tally(count["errors"], count["sent"]),
             "out_of_coverage": Tally(count["uncovered"], self.steps * users),
         }

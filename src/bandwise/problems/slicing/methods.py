@@ -45,7 +45,7 @@ def _demand(model: Model, simulator: SlicingSimulator, foresight: bool = False) 
         model.arrays,
         with_foresight if foresight else predict,
         scenario.shares,
-        scenario.share_blocks,
+        scenario.share_prbs,
         priorities,
         scenario.control.guard,
     )

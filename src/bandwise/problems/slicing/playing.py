@@ -16,17 +16,17 @@ from bandwise.problems.slicing.hindsight import Clairvoyant
 from bandwise.problems.slicing.ledger import TIMELINE_STEPS
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
-from bandwise.problems.slicing.simulator import Lane, SlicingSimulator
+from bandwise.problems.slicing.simulator import LiveEpisode, SlicingSimulator
 
 _BATCH_BYTES = 64 * 2**20
 
 
 def batches_that_fit(scenario: SlicingScenario, episodes: Sequence[Episode]) -> Iterator[Sequence[Episode]]:
     """The episodes in groups whose cells fit in memory together."""
-    calendar_bytes = scenario.step_slots * (scenario.user_count / 8 + 8 * len(scenario.slices))
-    cell_bytes = 64 * scenario.packets_per_step + calendar_bytes + 300 * scenario.user_count
+    calendar_bytes = scenario.step_slots * (scenario.ue_count / 8 + 8 * len(scenario.slices))
+    cell_bytes = 64 * scenario.packets_per_step + calendar_bytes + 300 * scenario.ue_count
     cell_bytes += 8 * scenario.evaluation.steps * len(scenario.slices)  # its load curves
-    size = int(np.clip(_BATCH_BYTES // (cell_bytes + 8 * len(scenario.share_blocks) ** 2), 1, 32))
+    size = int(np.clip(_BATCH_BYTES // (cell_bytes + 8 * len(scenario.share_prbs) ** 2), 1, 32))
     return (episodes[start : start + size] for start in range(0, len(episodes), size))
 
 
@@ -47,16 +47,16 @@ def play_controller(
                 forecasts.add(
                     controller, passed=simulator.scores[:, 3] == 0, lag=scenario.control.actuation_delay_s > 0
                 )
-        outcomes += [forecasts.added_to(simulator.outcome(lane), lane) for lane in range(len(batch))]
+        outcomes += [forecasts.added_to(simulator.outcome(env), env) for env in range(len(batch))]
     return outcomes
 
 
 class _Forecasts:
     """What `demand-model` promised and when it handed over, beside what then happened."""
 
-    def __init__(self, lanes: int) -> None:
+    def __init__(self, envs: int) -> None:
         self._steps = 0
-        self._sums = np.zeros((5, lanes))
+        self._sums = np.zeros((5, envs))
         self._timeline: list[Floats] = []
 
     def add(self, controller: DemandController, passed: np.ndarray, lag: bool) -> None:
@@ -67,17 +67,17 @@ class _Forecasts:
         if self._steps <= TIMELINE_STEPS:
             self._timeline.append(np.stack([controller.handed_over, controller.chance]))
 
-    def added_to(self, outcome: Outcome, lane: int) -> Outcome:
+    def added_to(self, outcome: Outcome, env: int) -> Outcome:
         if not self._steps:
             return outcome
-        handed_over, spare, near, promised, kept = self._sums[:, lane]
+        handed_over, spare, near, promised, kept = self._sums[:, env]
         tallies = {
             "handed_over": Tally(handed_over, self._steps),
             "spare_blocks": Tally(spare, self._steps),
             "promised": Tally(promised, near),
             "kept": Tally(kept, near),
         }
-        timeline = dict(zip(("handed_over", "chance"), np.array(self._timeline)[..., lane].T, strict=True))
+        timeline = dict(zip(("handed_over", "chance"), np.array(self._timeline)[..., env].T, strict=True))
         return dataclasses.replace(
             outcome, tallies={**outcome.tallies, **tallies}, timeline={**outcome.timeline, **timeline}
         )
@@ -88,10 +88,10 @@ def play_unaided(scenario: SlicingScenario, episodes: Sequence[Episode], clairvo
     blueprint, scorer, steps = blueprint_of(scenario), Scorer(scenario), scenario.evaluation.steps
     outcomes = []
     for episode in episodes:
-        lane, seer = Lane(blueprint, episode, steps), Clairvoyant(scenario, scorer)
-        choose = functools.partial(seer.choose, lane.running) if clairvoyant else lambda: None
-        lane.settle(choose)
+        env, seer = LiveEpisode(blueprint, episode, steps), Clairvoyant(scenario, scorer)
+        choose = functools.partial(seer.choose, env.running) if clairvoyant else lambda: None
+        env.settle(choose)
         for _ in range(steps):
-            lane.finish(choose(), scorer)
-        outcomes.append(lane.outcome())
+            env.finish(choose(), scorer)
+        outcomes.append(env.outcome())
     return outcomes

@@ -37,8 +37,8 @@ class Slicing(Problem[SlicingScenario]):
     spectrum = CellWidth()
     export = staticmethod(export)
 
-    def simulator(self, scenario: SlicingScenario, lanes: int) -> SlicingSimulator:
-        return SlicingSimulator(scenario, lanes)
+    def simulator(self, scenario: SlicingScenario, envs: int) -> SlicingSimulator:
+        return SlicingSimulator(scenario, envs)
 
     def baselines(self, scenario: SlicingScenario) -> tuple[str, ...]:
         informed = ("tuned-plus",) if scenario.objective == "sla" else ()
@@ -69,7 +69,7 @@ class Slicing(Problem[SlicingScenario]):
     def burst(self, scenario: SlicingScenario, metric: str) -> float:
         """UEs and load stay put for an episode, so all its steps can miss, and one UE can lose all its packets."""
         stem, _, name = metric.partition(".")
-        users = scenario.slices[name].users if name else scenario.user_count
+        users = scenario.slices[name].users if name else scenario.ue_count
         if stem == self.goal:
             return 1.0
         return 1 / users if stem in ("out_of_coverage", "block_error") else max(1 / users, OVERLOAD_BURST)

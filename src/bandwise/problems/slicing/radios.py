@@ -8,16 +8,16 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from bandwise.core.arrays import Floats
 from bandwise.core.settings import Quantity, Settings
-from bandwise.radio import nr
-from bandwise.radio.geometry import drop_users, ground_distances, hexagonal_sites
-from bandwise.radio.pathloss import Environment, PathLoss, from_db, noise_dbm, to_db
+from bandwise.phy import nr
+from bandwise.phy.geometry import drop_ues, ground_distances, hexagonal_sites
+from bandwise.phy.pathloss import Environment, PathLoss, from_db, noise_dbm, to_db
 
 Width = Annotated[float, Quantity("frequency", "1 kHz", "10 GHz")]
 Power = Annotated[float, Quantity("power", "-30 dBm", "80 dBm")]
 Gain = Annotated[float, Quantity("gain", "0 dB", "60 dB")]
 
-_NEAREST_USER_M = 10.0
-_MOST_PAPER_BLOCKS = 10_000
+_NEAREST_UE_M = 10.0
+_MOST_PAPER_PRBS = 10_000
 
 
 class NrCell(Settings):
@@ -26,7 +26,7 @@ class NrCell(Settings):
     model: Literal["nr"] = "nr"
     bandwidth_hz: Width = 20e6
     """A channel width of TS 38.101, or an exact number of PRBs' width."""
-    blocks: int | None = Field(None, ge=1, le=nr.MOST_BLOCKS)
+    blocks: int | None = Field(None, ge=1, le=nr.MOST_PRBS)
     """PRBs, in place of those that `bandwidth` gives."""
     subcarrier_spacing_hz: Width = 30e3
     carrier_hz: Annotated[float, Quantity("frequency", "500 MHz", "100 GHz")] = 3.5e9
@@ -52,14 +52,14 @@ class NrCell(Settings):
     @field_validator("subcarrier_spacing_hz")
     @classmethod
     def _is_a_numerology(cls, spacing_hz: float) -> float:
-        if spacing_hz / 1e3 not in nr.CHANNEL_BLOCKS:
-            raise ValueError(f"is not an NR spacing. Give {', '.join(map(str, nr.CHANNEL_BLOCKS))} kHz")
+        if spacing_hz / 1e3 not in nr.CHANNEL_PRBS:
+            raise ValueError(f"is not an NR spacing. Give {', '.join(map(str, nr.CHANNEL_PRBS))} kHz")
         return spacing_hz
 
     @model_validator(mode="after")
-    def _has_whole_blocks(self) -> Self:
+    def _has_whole_prbs(self) -> Self:
         exact = self.bandwidth_hz / self.block_hz
-        whole = math.isclose(exact, round(exact)) and exact <= nr.MOST_BLOCKS
+        whole = math.isclose(exact, round(exact)) and exact <= nr.MOST_PRBS
         if not (self.blocks or whole or self.bandwidth_hz / 1e6 in self.channels):
             raise ValueError(
                 f"a bandwidth of {self.bandwidth_hz / 1e6:g} MHz is no NR channel at this spacing. Set cell.bandwidth "
@@ -70,28 +70,28 @@ class NrCell(Settings):
     @property
     def channels(self) -> dict[float, int]:
         """PRBs by standard channel width in MHz."""
-        return {float(mhz): n for mhz, n in nr.CHANNEL_BLOCKS[round(self.subcarrier_spacing_hz / 1e3)].items()}
+        return {float(mhz): n for mhz, n in nr.CHANNEL_PRBS[round(self.subcarrier_spacing_hz / 1e3)].items()}
 
     @property
     def block_hz(self) -> float:
         """The width of a PRB."""
-        return nr.SUBCARRIERS_PER_BLOCK * self.subcarrier_spacing_hz
+        return nr.SUBCARRIERS_PER_PRB * self.subcarrier_spacing_hz
 
     @property
-    def total_blocks(self) -> int:
+    def total_prbs(self) -> int:
         """PRBs in the cell."""
         return self.blocks or self.channels.get(self.bandwidth_hz / 1e6) or round(self.bandwidth_hz / self.block_hz)
 
     @property
-    def most_blocks(self) -> int:
+    def most_prbs(self) -> int:
         """PRBs in the widest channel at this spacing, or in this cell if it has more."""
-        return max(*self.channels.values(), self.total_blocks)
+        return max(*self.channels.values(), self.total_prbs)
 
     @property
     def spectrum_hz(self) -> float:
         """The spectrum that the PRBs take, guard bands included. Between standard channels it is interpolated."""
         counts, widths_hz = np.array(list(self.channels.values())), 1e6 * np.array(list(self.channels))
-        return self.total_blocks * float(np.interp(self.total_blocks, counts, widths_hz / counts))
+        return self.total_prbs * float(np.interp(self.total_prbs, counts, widths_hz / counts))
 
     @property
     def slot_s(self) -> float:
@@ -107,8 +107,8 @@ class NrCell(Settings):
             return from_db(self.power_dbm - loss.draw_db(ground_distances(positions, sites), generator))
 
         homes = np.zeros(users, np.int64)
-        heard = drop_users(sites, homes, self.site_distance_m, _NEAREST_USER_M, received_mw, generator).gains
-        noise_mw = from_db(noise_dbm(self.total_blocks * self.block_hz, self.noise_figure_db))
+        heard = drop_ues(sites, homes, self.site_distance_m, _NEAREST_UE_M, received_mw, generator).gains
+        noise_mw = from_db(noise_dbm(self.total_prbs * self.block_hz, self.noise_figure_db))
         return to_db(heard[:, 0] / (self.neighbour_load * heard[:, 1:].sum(axis=1) + noise_mw) / self.layers)
 
 
@@ -117,7 +117,7 @@ class PaperCell(Settings):
 
     model: Literal["paper"]
     bandwidth_hz: Width = 20e6
-    blocks: int | None = Field(None, ge=1, le=_MOST_PAPER_BLOCKS)
+    blocks: int | None = Field(None, ge=1, le=_MOST_PAPER_PRBS)
     """Blocks, in place of those that `bandwidth` gives."""
     block_hz: Width = 1e5
     slot_s: Annotated[float, Quantity("time", "10 us", "100 ms")] = 0.5e-3
@@ -129,9 +129,9 @@ class PaperCell(Settings):
     """The factor on every rate. The paper prints none, but its figures need this one."""
 
     @model_validator(mode="after")
-    def _has_blocks(self) -> Self:
-        if not 1 <= self.total_blocks <= _MOST_PAPER_BLOCKS:
-            raise ValueError(f"bandwidth / block is {self.total_blocks} blocks. Make it 1 to {_MOST_PAPER_BLOCKS}")
+    def _has_prbs(self) -> Self:
+        if not 1 <= self.total_prbs <= _MOST_PAPER_PRBS:
+            raise ValueError(f"bandwidth / block is {self.total_prbs} blocks. Make it 1 to {_MOST_PAPER_PRBS}")
         return self
 
     @property
@@ -140,19 +140,19 @@ class PaperCell(Settings):
         return {}
 
     @property
-    def total_blocks(self) -> int:
+    def total_prbs(self) -> int:
         """Blocks in the cell."""
         return self.blocks or math.floor(self.bandwidth_hz / self.block_hz + 1e-9)
 
     @property
-    def most_blocks(self) -> int:
+    def most_prbs(self) -> int:
         """The widest cell of this kind."""
-        return _MOST_PAPER_BLOCKS
+        return _MOST_PAPER_PRBS
 
     @property
     def spectrum_hz(self) -> float:
         """The spectrum that the blocks take."""
-        return self.total_blocks * self.block_hz
+        return self.total_prbs * self.block_hz
 
     def mean_sinr_db(self, users: int, generator: np.random.Generator) -> Floats:
         """The SNR on one block, before fading, for users uniform by area from 1 m out."""

@@ -52,6 +52,6 @@ def smoothed(previous: Floats, reports: Floats, weight: float) -> Floats:
 
 
 def observe(reports: Floats, scales: Floats, fields: Ints) -> Floats:
-    """Flat observations [lane, feature]. A missing delay is -1, apart from every real one."""
+    """Flat observations [env, feature]. A missing delay is -1, apart from every real one."""
     scaled: Floats = np.fmax((reports / scales).take(fields, axis=-1), -1.0)
     return scaled.reshape(len(reports), -1).astype(np.float32)

@@ -20,9 +20,9 @@ from bandwise.traffic.own import OwnTraffic
 from bandwise.traffic.profiles import MeasuredProfile, Profile
 
 MOST_SLICES = 32
-MOST_USERS = 100_000
+MOST_UES = 100_000
 MOST_SLOTS_PER_STEP = 200_000
-MOST_USER_SLOTS_PER_STEP = 10**9
+MOST_UE_SLOTS_PER_STEP = 10**9
 MOST_PACKETS_PER_STEP = 20_000_000
 _MOST_DELAY_STEPS = 100
 _MOST_SETTLING_STEPS = 10_000
@@ -33,7 +33,7 @@ Lag = Annotated[float, Quantity("time", "0 s", "1 h")]
 class Slice(Settings):
     """One service: its users, their traffic, and what is promised to them."""
 
-    users: int = Field(ge=1, le=MOST_USERS)
+    users: int = Field(ge=1, le=MOST_UES)
     deadline_s: Annotated[float, Quantity("time", "10 us", "100 s")]
     target: float = Field(0.99, gt=0, le=1)
     """The share of packets that must be in time, in every step."""
@@ -172,20 +172,20 @@ class SlicingScenario(Scenario):
         return mistakes
 
     def _size_mistakes(self) -> list[str]:
-        mistakes, users, shares = [], self.user_count, self.shares
-        if users > MOST_USERS or users * self.step_slots > MOST_USER_SLOTS_PER_STEP:
+        mistakes, users, shares = [], self.ue_count, self.shares
+        if users > MOST_UES or users * self.step_slots > MOST_UE_SLOTS_PER_STEP:
             mistakes.append(
-                f"{users} users in steps of {self.step_slots} slots is over the limit ({MOST_USERS} users, "
-                f"{MOST_USER_SLOTS_PER_STEP:.0e} user-slots). Lower the slices' users, or step"
+                f"{users} users in steps of {self.step_slots} slots is over the limit ({MOST_UES} users, "
+                f"{MOST_UE_SLOTS_PER_STEP:.0e} user-slots). Lower the slices' users, or step"
             )
         drawn = [
             each for each in self.slices.values() if isinstance(each.traffic, Drawn) and not lacks_rate(each.traffic)
         ]
         mistakes += self._load_mistakes(drawn)
-        if (labelled := self.training.label_blocks) and not self.least_blocks <= labelled <= self.cell.most_blocks:
-            mistakes.append(f"training.label_blocks must be {self.least_blocks} to {self.cell.most_blocks} here")
-        if len(self.slices) > self.cell.total_blocks or shares.least.sum() > shares.total:
-            mistakes.append(f"{self.cell.total_blocks} blocks cannot give each slice one. Raise cell.bandwidth")
+        if (labelled := self.training.label_blocks) and not self.least_prbs <= labelled <= self.cell.most_prbs:
+            mistakes.append(f"training.label_blocks must be {self.least_prbs} to {self.cell.most_prbs} here")
+        if len(self.slices) > self.cell.total_prbs or shares.least.sum() > shares.total:
+            mistakes.append(f"{self.cell.total_prbs} blocks cannot give each slice one. Raise cell.bandwidth")
         return mistakes
 
     def _load_mistakes(self, slices: Iterable[Slice]) -> list[str]:
@@ -209,7 +209,7 @@ class SlicingScenario(Scenario):
         return [("reward", self.own_reward)] if self.own_reward else []
 
     @property
-    def user_count(self) -> int:
+    def ue_count(self) -> int:
         """Users in all slices."""
         return sum(each.users for each in self.slices.values())
 
@@ -236,7 +236,7 @@ class SlicingScenario(Scenario):
         return any(each.coverage < 1 for each in self.slices.values())
 
     @property
-    def least_blocks(self) -> int:
+    def least_prbs(self) -> int:
         """The narrowest cell that gives each slice a PRB. With quotas, an equal whole percent must come to one."""
         return math.ceil(100 / (100 // len(self.slices))) if self.quotas else len(self.slices)
 
@@ -249,16 +249,16 @@ class SlicingScenario(Scenario):
         return math.floor(of.deadline_s / self.cell.slot_s + 1e-9)
 
     @property
-    def share_blocks(self) -> Ints:
+    def share_prbs(self) -> Ints:
         """The blocks that each size of share gives. Quotas are in percent, rounded down as base stations do."""
-        blocks = self.cell.total_blocks
+        blocks = self.cell.total_prbs
         return np.arange(101) * blocks // 100 if self.quotas else np.arange(blocks + 1)
 
     @property
     def shares(self) -> Shares:
         """The action: at least one block for each slice, in blocks or, with quotas, in percent."""
-        total = len(self.share_blocks) - 1
-        least = np.full(len(self.slices), np.searchsorted(self.share_blocks, 1))
+        total = len(self.share_prbs) - 1
+        least = np.full(len(self.slices), np.searchsorted(self.share_prbs, 1))
         most = np.array([math.floor(each.max_share * total + 1e-9) for each in self.slices.values()])
         return Shares(tuple(self.slices), total, least, np.maximum(np.minimum(most, total - least[1:].sum()), least))
 

@@ -19,7 +19,7 @@ from bandwise.problems.slicing.scoring import Scorer
 from bandwise.traffic.models import mean_load
 
 
-class Lane:
+class LiveEpisode:
     """One episode. It begins with an unscored step, so that the first decision has a report.
 
     That decision takes effect at once, as one made earlier would have, and holds while the queues settle.
@@ -85,7 +85,7 @@ def observation_scales(scenario: SlicingScenario) -> Floats:
         packets, bits = np.maximum(mean_load(each.offered, each.users), 1e-9) * scenario.traffic_scale * scenario.step_s
         row[[reports.ARRIVED, reports.SERVED]] = packets
         row[[reports.ARRIVED_BITS, reports.THROUGHPUT_BITS, reports.BACKLOG_BITS]] = bits
-    scales[:, [reports.NEEDED, reports.USED, reports.GRANTED]] = scenario.cell.total_blocks
+    scales[:, [reports.NEEDED, reports.USED, reports.GRANTED]] = scenario.cell.total_prbs
     scales[:, reports.CQI] = 15
     return scales
 
@@ -94,40 +94,40 @@ class SlicingSimulator:
     """See `contract.simulator.Simulator`. Shares that add up to less than the total leave blocks unused."""
 
     def __init__(
-        self, scenario: SlicingScenario, lanes: int, steps: int | None = None, favour_busy: bool = False
+        self, scenario: SlicingScenario, envs: int, steps: int | None = None, favour_busy: bool = False
     ) -> None:
         self.scenario = scenario
         self.blueprint = blueprint_of(scenario)
         self._favour_busy = favour_busy
         self.actions = scenario.shares
         self.scorer = Scorer(scenario)
-        self.lanes: dict[int, Lane] = {}
+        self.envs: dict[int, LiveEpisode] = {}
         self._fields = np.array(reports.OBSERVED[scenario.control.observations])
         self.features = tuple(f"{name}.{reports.FIELDS[field]}" for name in scenario.slices for field in self._fields)
         self._steps = steps or scenario.evaluation.steps
         self._scales = observation_scales(scenario)
-        self.reports = np.zeros((lanes, *self._scales.shape))
-        """What a controller reads: [lane, slice, field], aged, smoothed, and with only what it may see."""
-        self.scores = np.zeros((lanes, 4))
-        """Each lane's last `Scorer.score`."""
+        self.reports = np.zeros((envs, *self._scales.shape))
+        """What a controller reads: [env, slice, field], aged, smoothed, and with only what it may see."""
+        self.scores = np.zeros((envs, 4))
+        """Each env's last `Scorer.score`."""
         self._step = Step(
-            observation=np.zeros((lanes, len(self.features)), np.float32),
-            mask=np.ones((lanes, len(scenario.slices)), bool),
-            reward=np.zeros(lanes),
-            elapsed_slots=np.zeros(lanes, np.int64),
-            terminated=np.zeros(lanes, bool),
-            truncated=np.ones(lanes, bool),
+            observation=np.zeros((envs, len(self.features)), np.float32),
+            mask=np.ones((envs, len(scenario.slices)), bool),
+            reward=np.zeros(envs),
+            elapsed_slots=np.zeros(envs, np.int64),
+            terminated=np.zeros(envs, bool),
+            truncated=np.ones(envs, bool),
         )
 
-    def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
-        for number, episode in zip(range(len(self.reports)) if lanes is None else lanes, episodes, strict=True):
-            self.start(number, Lane(self.blueprint, episode, self._steps, favour_busy=self._favour_busy))
+    def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
+        for number, episode in zip(range(len(self.reports)) if envs is None else envs, episodes, strict=True):
+            self.start(number, LiveEpisode(self.blueprint, episode, self._steps, favour_busy=self._favour_busy))
         return self._observe()
 
-    def start(self, number: int, lane: Lane) -> None:
-        """Put a new episode in a lane."""
-        self.lanes[number] = lane
-        self.reports[number] = self._visible(lane.latest)
+    def start(self, number: int, env: LiveEpisode) -> None:
+        """Put a new episode in an env."""
+        self.envs[number] = env
+        self.reports[number] = self._visible(env.latest)
         self.scores[number] = self._step.elapsed_slots[number] = self._step.truncated[number] = 0
 
     def step(self, actions: Array) -> Step:
@@ -135,11 +135,11 @@ class SlicingSimulator:
         self.scores[:] = self._step.elapsed_slots[:] = 0
         decisions, latest = np.array(actions, np.int64), []
         for number in live.nonzero()[0].tolist():
-            lane = self.lanes[number]
-            self.scores[number] = lane.finish(lane.in_force(decisions[number]), self.scorer)
-            self._step.elapsed_slots[number] = lane.running.slots
-            self._step.truncated[number] = lane.ledger.steps >= self._steps
-            latest.append(lane.latest)
+            env = self.envs[number]
+            self.scores[number] = env.finish(env.in_force(decisions[number]), self.scorer)
+            self._step.elapsed_slots[number] = env.running.slots
+            self._step.truncated[number] = env.ledger.steps >= self._steps
+            latest.append(env.latest)
         if latest:
             visible, weight = self._visible(np.array(latest)), self.scenario.control.smoothing
             self.reports[live] = reports.smoothed(self.reports[live], visible, weight) if weight else visible
@@ -154,11 +154,11 @@ class SlicingSimulator:
         return self._step
 
     def snapshot(self) -> object:
-        return copy.deepcopy((self.lanes, self.reports, self.scores, self._step))
+        return copy.deepcopy((self.envs, self.reports, self.scores, self._step))
 
     def restore(self, snapshot: object) -> None:
         assert isinstance(snapshot, tuple)
-        self.lanes, self.reports, self.scores, self._step = copy.deepcopy(snapshot)
+        self.envs, self.reports, self.scores, self._step = copy.deepcopy(snapshot)
 
-    def outcome(self, lane: int) -> Outcome:
-        return self.lanes[lane].outcome()
+    def outcome(self, env: int) -> Outcome:
+        return self.envs[env].outcome()

@@ -15,9 +15,9 @@ class CellWidth:
     fixed_rule = "static"
 
     def blocks(self, scenario: SlicingScenario) -> tuple[int, int, int]:
-        cell, own = scenario.cell, scenario.cell.total_blocks
-        most = cell.most_blocks if isinstance(cell, NrCell) else min(_MOST_PAPER_WIDENING * own, cell.most_blocks)
-        return scenario.least_blocks, own, most
+        cell, own = scenario.cell, scenario.cell.total_prbs
+        most = cell.most_prbs if isinstance(cell, NrCell) else min(_MOST_PAPER_WIDENING * own, cell.most_prbs)
+        return scenario.least_prbs, own, most
 
     def block_hz(self, scenario: SlicingScenario) -> float:
         return scenario.cell.block_hz

@@ -35,8 +35,8 @@ class Urllc(Problem[UrllcScenario]):
     counted = "packets"
     export = staticmethod(export)
 
-    def simulator(self, scenario: UrllcScenario, lanes: int) -> UrllcSimulator:
-        return UrllcSimulator(scenario, lanes)
+    def simulator(self, scenario: UrllcScenario, envs: int) -> UrllcSimulator:
+        return UrllcSimulator(scenario, envs)
 
     def baselines(self, scenario: UrllcScenario) -> tuple[str, ...]:
         return (*BASELINES, "floor") if scenario.drops else tuple(BASELINES)

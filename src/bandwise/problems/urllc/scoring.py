@@ -1,4 +1,4 @@
-"""Reading a lane's counters as metrics."""
+"""Reading an env's counters as metrics."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,9 @@ import numpy as np
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Array, Floats, Ints, Record
 from bandwise.core.episodes import Episode
-from bandwise.mac.delays import BIN_ENDS
 from bandwise.problems.urllc.engine.state import HISTORY_COLUMNS, HISTORY_STEPS, World
 from bandwise.problems.urllc.scenario import UrllcScenario
+from bandwise.ran.delays import BIN_ENDS
 from bandwise.traffic.holdout import block_of
 
 POOLS = ("unlicensed", "licensed", "power")
@@ -58,7 +58,7 @@ def _delay_counts(scenario: UrllcScenario, state: Record, any_lost: bool) -> tup
 def outcome_of(
     scenario: UrllcScenario, state: Record, episode: Episode | None, with_timeline: bool, booked: Ints | None = None
 ) -> Outcome:
-    """One lane's results. Only `delay_s` and `slowdown` leave lost packets out.
+    """One env's results. Only `delay_s` and `slowdown` leave lost packets out.
 
     `booked` [pool] is the part of `state["used"]` that lies ahead of the clock, in an episode that has not ended.
     """
@@ -91,7 +91,7 @@ def outcome_of(
 
 
 def outcomes_of(scenario: UrllcScenario, world: World, episodes: Sequence[Episode]) -> list[Outcome]:
-    """Each lane's results. Runs store only the first episode's timeline, and bursts are too many to make more."""
+    """Each env's results. Runs store only the first episode's timeline, and bursts are too many to make more."""
     return [
         outcome_of(scenario, state, episode, with_timeline=episode.number == 0)
         for state, episode in zip(world.states, episodes, strict=True)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel
 from bandwise.contract.actions import Choice
 from bandwise.contract.outcome import Outcome
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Ints, Records
 from bandwise.core.episodes import Episode
-from bandwise.core.jit import kernel
 from bandwise.problems.urllc.engine.building import layout_of
-from bandwise.problems.urllc.engine.dynamics import begin, lane_of, play_move
+from bandwise.problems.urllc.engine.dynamics import begin, env_of, play_move
 from bandwise.problems.urllc.engine.observation import feature_names, move_of, observe
 from bandwise.problems.urllc.engine.state import START, World
 from bandwise.problems.urllc.scenario import UrllcScenario
@@ -22,17 +22,17 @@ _NO_STARTS = np.zeros(0, START)
 
 
 @kernel
-def _advance(world: World, lanes: Ints, starts: Records, actions: Ints, orders: Ints, shown: Step) -> None:
-    """Start an episode in each of `lanes` if there are `starts`, and otherwise act in each."""
-    for number, index in enumerate(lanes):
-        lane = lane_of(world, index)
-        state, reward, clock = lane.state, lane.state.reward, lane.state.clock
+def _advance(world: World, envs: Ints, starts: Records, actions: Ints, orders: Ints, shown: Step) -> None:
+    """Start an episode in each of `envs` if there are `starts`, and otherwise act in each."""
+    for number, index in enumerate(envs):
+        env = env_of(world, index)
+        state, reward, clock = env.state, env.state.reward, env.state.clock
         if len(starts):
-            begin(lane, starts[number])
+            begin(env, starts[number])
             reward, clock = 0.0, 0
         elif not state.ended:
-            play_move(lane, move_of(actions[index], orders[index]))
-        observe(lane, orders[index], shown.observation[index], shown.mask[index])
+            play_move(env, move_of(actions[index], orders[index]))
+        observe(env, orders[index], shown.observation[index], shown.mask[index])
         shown.reward[index], shown.elapsed_slots[index] = state.reward - reward, state.clock - clock
         shown.terminated[index] = state.ended
 
@@ -43,37 +43,37 @@ class UrllcSimulator:
     An episode is never truncated: after the last arrival it runs until every packet is sent or dropped.
     """
 
-    def __init__(self, scenario: UrllcScenario, lanes: int) -> None:
+    def __init__(self, scenario: UrllcScenario, envs: int) -> None:
         self.scenario = scenario
         self._layout = layout_of(scenario)
         slots = self._layout.slots
         self.actions = Choice(2 * slots + 1)
         self.features = feature_names(slots)
-        self.world = self._layout.new_world(lanes)
+        self.world = self._layout.new_world(envs)
         self.world.states["ended"] = True
-        self.orders = np.full((lanes, slots), -1, np.int16)
-        """[lane, slot]: how many waiting packets are older than the one in each slot, or -1 for an empty slot."""
-        self._all = np.arange(lanes)
-        self._episodes: list[Episode | None] = [None] * lanes
+        self.orders = np.full((envs, slots), -1, np.int16)
+        """[env, slot]: how many waiting packets are older than the one in each slot, or -1 for an empty slot."""
+        self._all = np.arange(envs)
+        self._episodes: list[Episode | None] = [None] * envs
         self._shown = Step(
-            observation=np.zeros((lanes, len(self.features)), np.float32),
-            mask=np.full((lanes, self.actions.count), not scenario.decisions.masked),
-            reward=np.zeros(lanes),
-            elapsed_slots=np.zeros(lanes, np.int64),
-            terminated=np.zeros(lanes, np.bool_),
-            truncated=np.zeros(lanes, np.bool_),
+            observation=np.zeros((envs, len(self.features)), np.float32),
+            mask=np.full((envs, self.actions.count), not scenario.decisions.masked),
+            reward=np.zeros(envs),
+            elapsed_slots=np.zeros(envs, np.int64),
+            terminated=np.zeros(envs, np.bool_),
+            truncated=np.zeros(envs, np.bool_),
         )
 
-    def reset(self, episodes: Sequence[Episode], lanes: Sequence[int] | None = None) -> Step:
-        """Start an episode in each of `lanes`, or in all of them."""
-        chosen = self._all if lanes is None else self._all[np.asarray(lanes, np.int64)]
-        for lane, episode in zip(chosen.tolist(), episodes, strict=True):
-            self._episodes[lane] = episode
+    def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
+        """Start an episode in each of `envs`, or in all of them."""
+        chosen = self._all if envs is None else self._all[np.asarray(envs, np.int64)]
+        for env, episode in zip(chosen.tolist(), episodes, strict=True):
+            self._episodes[env] = episode
         _advance(self.world, chosen, self._layout.starts(episodes), self._all, self.orders, self._shown)
         return self._shown
 
     def step(self, actions: Array) -> Step:
-        """Act in every lane. An action that does not fit is a wait."""
+        """Act in every env. An action that does not fit is a wait."""
         actions = np.ascontiguousarray(actions, np.int64).reshape(len(self._all))
         _advance(self.world, self._all, _NO_STARTS, actions, self.orders, self._shown)
         return self._shown
@@ -92,8 +92,8 @@ class UrllcSimulator:
         for array, saved in zip(self._changing(), arrays, strict=True):
             array[...] = saved
 
-    def outcome(self, lane: int) -> Outcome:
-        """Results for the packets that a lane has so far sent or dropped."""
-        state, releases = self.world.states[lane], self.world.releases[lane, :, :3]
+    def outcome(self, env: int) -> Outcome:
+        """Results for the packets that an env has so far sent or dropped."""
+        state, releases = self.world.states[env], self.world.releases[env, :, :3]
         steps_left = (np.arange(len(releases)) - state["clock"]) % len(releases)
-        return outcome_of(self.scenario, state, self._episodes[lane], with_timeline=True, booked=steps_left @ releases)
+        return outcome_of(self.scenario, state, self._episodes[env], with_timeline=True, booked=steps_left @ releases)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.jit import part
 from bandwise.problems.sharing.engine.fronts import gain, left_bits, mean_rate, urgency
 from bandwise.problems.sharing.engine.state import State
 

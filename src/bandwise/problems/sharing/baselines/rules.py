@@ -1,8 +1,8 @@
 """The baselines, which play whole episodes in compiled code."""
 
+from bandwise.compiled.jit import kernel, part
+from bandwise.compiled.references import by_reference
 from bandwise.core.arrays import Floats
-from bandwise.core.jit import kernel, part
-from bandwise.core.references import by_reference
 from bandwise.problems.sharing.baselines.muting import Contest, mute_jointly, mute_pairwise
 from bandwise.problems.sharing.engine.fronts import find_fronts, give_to_front
 from bandwise.problems.sharing.engine.queues import queue_of

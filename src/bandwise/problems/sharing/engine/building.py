@@ -7,7 +7,8 @@ import numpy as np
 from bandwise.core.arrays import Floats, Records
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.mac.queues import NEVER, PACKET
+from bandwise.phy.geometry import ground_distances
+from bandwise.phy.pathloss import LIGHT_MPS
 from bandwise.problems.sharing.engine.demand import arrival_rates
 from bandwise.problems.sharing.engine.state import (
     CELL,
@@ -27,8 +28,7 @@ from bandwise.problems.sharing.engine.state import (
 )
 from bandwise.problems.sharing.engine.users import cell_widths_m, draw_users, median_snr
 from bandwise.problems.sharing.scenario import SharingScenario, slots
-from bandwise.radio.geometry import ground_distances
-from bandwise.radio.pathloss import LIGHT_MPS
+from bandwise.ran.queues import NEVER, PACKET
 
 MOST_FILES = 5 * 10**6
 MOST_QUEUE_GROUPS = 2 * 10**6

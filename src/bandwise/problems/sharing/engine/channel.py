@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from bandwise.compiled.bits import float_bits
+from bandwise.compiled.draws import fork
+from bandwise.compiled.jit import inline, part, vectorised
 from bandwise.core.arrays import Floats, Ints, Record
-from bandwise.core.bits import float_bits
-from bandwise.core.draws import fork
-from bandwise.core.jit import inline, part, vectorised
 from bandwise.problems.sharing.engine.state import FADING_STARTS, State
 
 SYMBOLS_PER_SLOT = np.float32(180)  # a sub-channel of 180 kHz for 1 ms

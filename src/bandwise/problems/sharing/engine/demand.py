@@ -5,8 +5,8 @@ import numpy as np
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.memo import shared
+from bandwise.core.units import DAY_S
 from bandwise.problems.sharing.scenario import SharingScenario
-from bandwise.traffic.holdout import DAY_S
 from bandwise.traffic.windows import Load, Timetable, Window
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Ints
-from bandwise.core.jit import part
 from bandwise.problems.sharing.engine.channel import efficiency
 from bandwise.problems.sharing.engine.protection import allowed_bands
 from bandwise.problems.sharing.engine.queues import queue_of

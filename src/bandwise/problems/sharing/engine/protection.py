@@ -7,7 +7,7 @@ is lower. Oldest-first service reaches each file no later, and fading is the sam
 one slot on. A signalling radius, a signalling delay or another scheduler each break one of those steps.
 """
 
-from bandwise.core.jit import part
+from bandwise.compiled.jit import part
 from bandwise.problems.sharing.engine.state import FOREVER, SLOTS_PER_STEP, State
 
 

@@ -1,7 +1,7 @@
 """Each operator's files in each cell, as a linked list in order of arrival, and whose turn it is."""
 
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record, Records
-from bandwise.core.jit import part
 from bandwise.problems.sharing.engine.state import LEAST_REMAINING, NONE, OLDEST_FIRST, State
 
 

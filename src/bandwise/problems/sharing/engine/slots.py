@@ -8,10 +8,9 @@ such events are served in one go, with the very result of serving them one by on
 
 import numpy as np
 
+from bandwise.compiled.bits import count_ones, lowest_one
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
-from bandwise.core.bits import count_ones, lowest_one
-from bandwise.core.jit import part
-from bandwise.mac.queues import first_in_time
 from bandwise.problems.sharing.engine.channel import serving_cell, update_rate
 from bandwise.problems.sharing.engine.protection import (
     allowed_bands,
@@ -22,6 +21,7 @@ from bandwise.problems.sharing.engine.protection import (
 )
 from bandwise.problems.sharing.engine.queues import join, leave, pass_turn, queue_of
 from bandwise.problems.sharing.engine.state import NONE, PARTS, ROUND_ROBIN, TIME_BINS, State
+from bandwise.ran.queues import first_in_time
 
 
 @part

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel, part
+from bandwise.compiled.references import by_reference
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Bools, Floats, Ints
-from bandwise.core.jit import kernel, part
-from bandwise.core.references import by_reference
 from bandwise.problems.sharing.engine.channel import SYMBOLS_PER_SLOT
 from bandwise.problems.sharing.engine.protection import allowed_bands
 from bandwise.problems.sharing.engine.slots import (
@@ -32,56 +32,56 @@ from bandwise.problems.sharing.engine.views import (
 class Sight(NamedTuple):
     """What observations are made from, besides the state."""
 
-    rates: Floats  # [lane, step, operator]
-    reports: Floats  # [lane, cell, neighbour feature]
+    rates: Floats  # [env, step, operator]
+    reports: Floats  # [env, cell, neighbour feature]
     scratch: Ints  # [2, cell]
     heard: Floats  # [cell]
 
 
 @kernel
-def advance(all_lanes: State, lanes: Ints, starting: bool, actions: Bools, sight: Sight, step: Step) -> None:
-    """Run `lanes` to their first decision, or apply `actions` and run them to their next.
+def advance(all_envs: State, envs: Ints, starting: bool, actions: Bools, sight: Sight, step: Step) -> None:
+    """Run `envs` to their first decision, or apply `actions` and run them to their next.
 
-    Each array of `all_lanes` has a first axis of lanes.
+    Each array of `all_envs` has a first axis of envs.
     """
-    for lane in lanes:
+    for env in envs:
         episode = State(
-            all_lanes.run[lane],
-            all_lanes.operators[lane],
-            all_lanes.cells[lane],
-            all_lanes.queues[lane],
-            all_lanes.users[lane],
-            all_lanes.arrivals[lane],
-            all_lanes.files[lane],
-            all_lanes.signals[lane],
-            all_lanes.hears[lane],
-            all_lanes.neighbours[lane],
-            all_lanes.gains[lane],
-            all_lanes.shadowing[lane],
-            all_lanes.gain_by_metre[lane],
-            all_lanes.shifts_m[lane],
-            all_lanes.rayleigh[lane],
-            all_lanes.widths[lane],
-            all_lanes.holders[lane],
-            all_lanes.senders[lane],
-            all_lanes.power[lane],
-            all_lanes.interference[lane],
-            all_lanes.active[lane],
-            all_lanes.usage[lane],
-            all_lanes.overlap[lane],
-            all_lanes.delivered_bits[lane],
+            all_envs.run[env],
+            all_envs.operators[env],
+            all_envs.cells[env],
+            all_envs.queues[env],
+            all_envs.users[env],
+            all_envs.arrivals[env],
+            all_envs.files[env],
+            all_envs.signals[env],
+            all_envs.hears[env],
+            all_envs.neighbours[env],
+            all_envs.gains[env],
+            all_envs.shadowing[env],
+            all_envs.gain_by_metre[env],
+            all_envs.shifts_m[env],
+            all_envs.rayleigh[env],
+            all_envs.widths[env],
+            all_envs.holders[env],
+            all_envs.senders[env],
+            all_envs.power[env],
+            all_envs.interference[env],
+            all_envs.active[env],
+            all_envs.usage[env],
+            all_envs.overlap[env],
+            all_envs.delivered_bits[env],
         )
         state = by_reference(episode)
         run = state.run[0]
         began, oldest_file = run.now, run.oldest_file
         if starting or not finished(run):
-            _act(state, actions[lane], starting)
+            _act(state, actions[env], starting)
             _run_to_decision(state, starting)
             if report_is_due(run):
-                exchange_reports(state, sight.reports[lane], sight.scratch, sight.heard)
-            _observe(state, sight.rates[lane], sight.reports[lane], step.observation[lane], step.mask[lane])
-        _reward(state, oldest_file, step.reward[lane])
-        step.elapsed_slots[lane], step.truncated[lane] = run.now - began, finished(run)
+                exchange_reports(state, sight.reports[env], sight.scratch, sight.heard)
+            _observe(state, sight.rates[env], sight.reports[env], step.observation[env], step.mask[env])
+        _reward(state, oldest_file, step.reward[env])
+        step.elapsed_slots[env], step.truncated[env] = run.now - began, finished(run)
 
 
 @part

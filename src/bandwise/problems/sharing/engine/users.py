@@ -4,13 +4,13 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.episodes import Episode
+from bandwise.phy.geometry import drop_ues, ground_distances
+from bandwise.phy.pathloss import PathLoss, from_db, noise_dbm
 from bandwise.problems.sharing.engine.state import (
     USER,
 )
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.sites import LEAST_USER_DISTANCE_M
-from bandwise.radio.geometry import drop_users, ground_distances
-from bandwise.radio.pathloss import PathLoss, from_db, noise_dbm
 
 _POWER_BANDWIDTH_HZ = 9e6  # what 10 MHz leaves after guards
 
@@ -44,7 +44,7 @@ def draw_users(
         shadowing_db = generator.normal(0, scenario.radio.shadowing_db, (len(positions_m), len(sites_m)))
         return median_at(positions_m) * from_db(shadowing_db)
 
-    positions_m, gains = drop_users(sites_m, homes, widths_m, LEAST_USER_DISTANCE_M, gains_at, generator)
+    positions_m, gains = drop_ues(sites_m, homes, widths_m, LEAST_USER_DISTANCE_M, gains_at, generator)
     users = np.zeros(len(homes), USER)
     users["cell"] = homes
     if not scenario.layout.moving:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bandwise.compiled.bits import count_ones
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Floats, Ints, Record
-from bandwise.core.bits import count_ones
-from bandwise.core.jit import part
 from bandwise.problems.sharing.engine.fronts import find_fronts, gain, left_bits, mean_rate, urgency
 from bandwise.problems.sharing.engine.protection import allowed_bands
 from bandwise.problems.sharing.engine.queues import queue_of

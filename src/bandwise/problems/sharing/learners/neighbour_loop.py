@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.draws import below
+from bandwise.compiled.jit import kernel, part
+from bandwise.compiled.references import by_reference
 from bandwise.contract.compiled_network import compiled_forward, new_scratch
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Floats, Ints, Record, Records, record_type
-from bandwise.core.draws import below
-from bandwise.core.jit import kernel, part
-from bandwise.core.references import by_reference
 from bandwise.problems.sharing.engine.fronts import give_to_front
 from bandwise.problems.sharing.engine.slots import finished, next_multiple, open_slot, serve, steady_slots, transmit
 from bandwise.problems.sharing.engine.state import FOREVER, NONE, State

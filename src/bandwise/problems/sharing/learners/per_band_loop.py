@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel, part
+from bandwise.compiled.references import by_reference
 from bandwise.core.arrays import Floats, Records, record_type
-from bandwise.core.jit import kernel, part
-from bandwise.core.references import by_reference
 from bandwise.learn.descent import Trainees, predict
 from bandwise.learn.online import Replay, rehearse, remember
 from bandwise.problems.sharing.engine.slots import (

@@ -19,23 +19,23 @@ class Question(NamedTuple):
     networks: list[Network]
     network_of_agent: Ints  # [agent]
     input_names: tuple[str, ...]
-    inputs: Floats  # [lane, agent, input]
-    on_if_positive: Bools  # [lane, agent, band]
-    always_on: Bools  # [lane, agent, band]
+    inputs: Floats  # [env, agent, input]
+    on_if_positive: Bools  # [env, agent, band]
+    always_on: Bools  # [env, agent, band]
 
     def outputs(self) -> Floats:
-        """Each agent's outputs [lane, agent, output]."""
+        """Each agent's outputs [env, agent, output]."""
         by_agent = zip(self.network_of_agent, self.inputs.swapaxes(0, 1), strict=True)
         return np.stack([self.networks[network].outputs(inputs) for network, inputs in by_agent], axis=1)
 
     def switches(self, outputs: Floats) -> Bools:
-        """The action [lane, agent, band] that these outputs mean."""
+        """The action [env, agent, band] that these outputs mean."""
         return self.always_on | (self.on_if_positive & (outputs > 0))
 
 
 def question(learner: str, scenario: SharingScenario, model: Model, step: Step) -> Question:
     """What a trained learner's networks are asked at `step`. The answer is that of its weights as stored."""
-    names, (lanes, agents, count) = list(scenario.operators), step.mask.shape
+    names, (envs, agents, count) = list(scenario.operators), step.mask.shape
     own = np.broadcast_to(np.tile(np.eye(count, dtype=bool), (agents // count, 1)), step.mask.shape)
     if learner == per_band.NAME:
         training, networks = per_band.training_of(model), per_band.networks_of(scenario, model)
@@ -47,7 +47,7 @@ def question(learner: str, scenario: SharingScenario, model: Model, step: Step) 
     inputs = step.observation[..., -len(NEIGHBOUR_FEATURES) :].copy()
     front = step.observation[..., -len(NEIGHBOUR_FEATURES) - 1, None] > 0
     offered = step.mask & front
-    taken = offered.reshape(lanes, -1, count, count).any(axis=2).repeat(count, axis=1)
+    taken = offered.reshape(envs, -1, count, count).any(axis=2).repeat(count, axis=1)
     always_on = (offered & (inputs[..., AHEAD, None] == 0)) | (own & (~taken | bool(scenario.protection)))
     networks = [neighbour_aware.network_of(model)]
     return Question(networks, np.zeros(agents, np.int64), NEIGHBOUR_FEATURES, inputs, offered, always_on)

@@ -12,7 +12,7 @@ from bandwise.problems.slicing.control.rules import Tuned
 from bandwise.problems.slicing.control.signals import FLOORS, NEED, Memory
 
 Predictor = Callable[[Floats], Floats]
-"""From signals [lane, slice, signal] to a mixture [lane, slice, (logits, centres, log widths)] of log blocks."""
+"""From signals [env, slice, signal] to a mixture [env, slice, (logits, centres, log widths)] of log blocks."""
 
 HOPELESS = 0.05
 _SURPRISE = 1e-4  # the weight of a very wide component, so that no chance is ever exactly 0 or 1
@@ -32,8 +32,8 @@ def log_signals(signals: Floats) -> Floats:
 
 def anchor(signals: Floats) -> Floats:
     """The log blocks from which the network measures its centres, so that it extends to loads it never saw."""
-    log_blocks: Floats = np.log(signals[..., NEED] + 2.0)
-    return log_blocks
+    log_prbs: Floats = np.log(signals[..., NEED] + 2.0)
+    return log_prbs
 
 
 def network_predictor(arrays: Mapping[str, Array]) -> Predictor:
@@ -43,7 +43,7 @@ def network_predictor(arrays: Mapping[str, Array]) -> Predictor:
 
 
 def chances(signals: Floats, mixture: Floats, blocks: Ints) -> Floats:
-    """The chance [lane, slice, share] that each of `blocks` is enough."""
+    """The chance [env, slice, share] that each of `blocks` is enough."""
     logits, centres, log_widths = (
         mixture.astype(np.float64).reshape(*mixture.shape[:2], 3, -1, 1).transpose(2, 0, 1, 3, 4)
     )
@@ -56,15 +56,15 @@ def chances(signals: Floats, mixture: Floats, blocks: Ints) -> Floats:
 
 
 def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
-    """The shares with the highest summed `values` [lane, slice, share], by dynamic programming.
+    """The shares with the highest summed `values` [env, slice, share], by dynamic programming.
 
-    Also returns the highest sum for each total [lane, total].
+    Also returns the highest sum for each total [env, total].
     """
-    lanes, sizes = np.arange(len(values)), np.arange(values.shape[-1])
+    envs, sizes = np.arange(len(values)), np.arange(values.shape[-1])
     values = np.where((sizes >= shares.least[:, None]) & (sizes <= shares.most[:, None]), values, -np.inf)
     bests = [values[:, 0]]
     padded = np.full((len(values), 2 * len(sizes) - 1), -np.inf)
-    # A view [lane, this slice's share, total] of the best that the others make of the rest.
+    # A view [env, this slice's share, total] of the best that the others make of the rest.
     strides = padded.strides[0], -padded.itemsize, padded.itemsize
     others = np.ndarray((len(values), len(sizes), len(sizes)), float, padded, strides[2] * (len(sizes) - 1), strides)
     for number in range(1, values.shape[1]):
@@ -74,7 +74,7 @@ def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
     left = np.full(len(values), min(shares.total, shares.most.sum()))
     for number in range(values.shape[1] - 1, 0, -1):
         padded[:, len(sizes) - 1 :] = bests[number - 1]
-        split[:, number] = (others[lanes, :, left] + values[:, number]).argmax(axis=-1)
+        split[:, number] = (others[envs, :, left] + values[:, number]).argmax(axis=-1)
         left -= split[:, number]
     split[:, 0] = left
     return split, bests[-1]
@@ -83,7 +83,7 @@ def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
 class DemandController:
     """Picks the split with the best joint chance, unless the guard hands the step to the tuned rule.
 
-    `arrays` are those of the stored model. After each decision, these hold a value for each lane: `chance` that
+    `arrays` are those of the stored model. After each decision, these hold a value for each env: `chance` that
     the step will meet the SLA, `spare` blocks that a 95% chance does not need, and whether it `handed_over`.
     """
 
@@ -92,13 +92,13 @@ class DemandController:
         arrays: Mapping[str, Array],
         predict: Predictor,
         shares: Shares,
-        share_blocks: Ints,
+        share_prbs: Ints,
         priorities: Floats,
         guard: bool,
     ) -> None:
         self._predict = predict
         self._shares = shares
-        self._share_blocks = share_blocks
+        self._share_prbs = share_prbs
         self._priorities = priorities[:, None]
         self._unequal = bool(np.ptp(priorities))
         self._memory = Memory()
@@ -107,18 +107,18 @@ class DemandController:
 
     def decide(self, reports: Floats) -> Ints:
         signals = self._memory.update(reports)
-        chance = chances(signals, self._predict(signals), self._share_blocks)
+        chance = chances(signals, self._predict(signals), self._share_prbs)
         split, best = best_split(np.log(chance), self._shares)
         if self._unequal and (hopeless := best.max(axis=1) < np.log(HOPELESS)).any():
             # The SLA is lost, so save the slices that matter most.
             values = self._priorities * chance[hopeless] + 1e-3 * np.log(chance[hopeless])
             split[hopeless], _ = best_split(values, self._shares)
         enough = best >= np.log(0.95)
-        self.spare = np.where(enough.any(axis=1), self._share_blocks[-1] - self._share_blocks[enough.argmax(axis=1)], 0)
+        self.spare = np.where(enough.any(axis=1), self._share_prbs[-1] - self._share_prbs[enough.argmax(axis=1)], 0)
         self.handed_over = np.zeros(len(split), bool)
         if self._guard:
             ruled = self._rule.decide(reports)
-            self.handed_over = self._guard.objects(reports, signals, self._share_blocks[ruled], _joint(chance, ruled))
+            self.handed_over = self._guard.objects(reports, signals, self._share_prbs[ruled], _joint(chance, ruled))
             split[self.handed_over] = ruled[self.handed_over]
         self.chance = _joint(chance, split)
         return split

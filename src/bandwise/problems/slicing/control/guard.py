@@ -26,15 +26,15 @@ class Guard:
         self._regrets: Floats = np.zeros(1)
         self._expected: Floats = np.zeros(1)
 
-    def objects(self, reports: Floats, signals: Floats, rule_blocks: Ints, rule_chance: Floats) -> Bools:
-        """Whether each lane is handed over in this step."""
+    def objects(self, reports: Floats, signals: Floats, rule_prbs: Ints, rule_chance: Floats) -> Bools:
+        """Whether each env is handed over in this step."""
         if len(self._offers) > self._lag_steps:
             offered, chance = self._offers.pop(0)
             missed = reports[..., MISSED] > 0.5
             regret = missed.any(axis=-1) & (~missed | (offered > reports[..., GRANTED])).all(axis=-1)
             self._regrets = self._regrets * (1 - 1 / _GUARD_WINDOW) + regret
             self._expected = self._expected * (1 - 1 / _GUARD_WINDOW) + 1 - chance
-        self._offers.append((rule_blocks, rule_chance))
+        self._offers.append((rule_prbs, rule_chance))
         watched = signals.take(self.WATCHED, axis=-1)
         unfamiliar = ((watched < self._familiar[0]) | (watched > self._familiar[1])).any(axis=(-2, -1))
         objects: Bools = unfamiliar | (self._regrets > self._expected + 2 * np.sqrt(self._expected) + 2)

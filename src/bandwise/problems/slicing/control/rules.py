@@ -14,7 +14,7 @@ class Controller(Protocol):
     """Decides for a batch of cells, step after step. A new one is made for each batch of episodes."""
 
     def decide(self, reports: Floats) -> Ints:
-        """Shares [lane, slice] from reports [lane, slice, field]."""
+        """Shares [env, slice] from reports [env, slice, field]."""
 
 
 class Fixed:

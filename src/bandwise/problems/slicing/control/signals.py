@@ -35,7 +35,7 @@ _RATES = np.array([0.3, *[0.08] * 7])[:, None, None]
 
 
 class Memory:
-    """Turns a stream of reports [lane, slice, field] into signals [lane, slice, signal]."""
+    """Turns a stream of reports [env, slice, field] into signals [env, slice, signal]."""
 
     def __init__(self) -> None:
         self._count = 0

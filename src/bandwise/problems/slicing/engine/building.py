@@ -11,19 +11,19 @@ import numpy as np
 from bandwise.core.arrays import Array, Floats, Ints, Records
 from bandwise.core.episodes import Episode, Split
 from bandwise.core.memo import shared
-from bandwise.mac.delays import BIN_ENDS
-from bandwise.mac.harq import PROCESS
-from bandwise.mac.olla import SINRS_DB, settled_margins_db
-from bandwise.mac.queues import NEVER, PACKET
-from bandwise.mac.schedulers import SCHEDULERS
+from bandwise.phy.fading import SAMPLES_PER_CYCLE, TRACK_SAMPLES, fading_track_db
+from bandwise.phy.nr import transport_block_table
+from bandwise.phy.pathloss import LIGHT_MPS, from_db
 from bandwise.problems.slicing.engine.offering import Offer, follow_logs, offer_of
 from bandwise.problems.slicing.engine.state import RADIO, SLICE, TALLY, USER, Cell
 from bandwise.problems.slicing.quotas import quota_ratios
 from bandwise.problems.slicing.radios import NrCell, PaperCell
 from bandwise.problems.slicing.scenario import Slice, SlicingScenario
-from bandwise.radio.fading import SAMPLES_PER_CYCLE, TRACK_SAMPLES, fading_track_db
-from bandwise.radio.nr import transport_block_table
-from bandwise.radio.pathloss import LIGHT_MPS, from_db
+from bandwise.ran.delays import BIN_ENDS
+from bandwise.ran.harq import PROCESS
+from bandwise.ran.olla import SINRS_DB, settled_margins_db
+from bandwise.ran.queues import NEVER, PACKET
+from bandwise.ran.schedulers import SCHEDULERS
 from bandwise.traffic.windows import Window
 
 _DROPPED_TOGETHER = 256
@@ -40,7 +40,7 @@ class Blueprint(NamedTuple):
     radio: Records
     slices: Records
     users: Records
-    share_blocks: Ints
+    share_prbs: Ints
     quota_blocks: Ints | None
     """PRBs by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
 
@@ -52,11 +52,11 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
     slices["promised_db"] = offer.promised_db
     if quotas := scenario.quotas:
         shares = np.arange(101)[:, None].repeat(len(slices), axis=1)
-        quota_blocks = scenario.share_blocks[
+        quota_blocks = scenario.share_prbs[
             quota_ratios(shares, quotas.dedicated, quotas.headroom, scenario.caps_percent)
         ]
     return Blueprint(
-        scenario, offer, _radio(scenario, slices), slices, _users(slices), scenario.share_blocks, quota_blocks
+        scenario, offer, _radio(scenario, slices), slices, _users(slices), scenario.share_prbs, quota_blocks
     )
 
 
@@ -112,7 +112,7 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
 def _radio(scenario: SlicingScenario, slices: Records) -> Records:
     cell, radio = scenario.cell, np.zeros(1, RADIO)
     by_urgency = np.argsort(slices["deadline_slots"], kind="stable")
-    radio["slots"], radio["blocks"] = scenario.step_slots, cell.total_blocks
+    radio["slots"], radio["blocks"] = scenario.step_slots, cell.total_prbs
     radio["borrower"], radio["lender"], radio["lender_floor"] = by_urgency[0], by_urgency[-1], scenario.borrowing_floor
     if isinstance(cell, NrCell):
         radio["downlink"] = sum(1 << place for place, kind in enumerate(cell.pattern) if kind == "D")

@@ -7,9 +7,9 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Records
 from bandwise.core.episodes import Episode
+from bandwise.phy.link import sinr_of_cqi_db
+from bandwise.phy.pathloss import to_db
 from bandwise.problems.slicing.scenario import SlicingScenario
-from bandwise.radio.link import sinr_of_cqi_db
-from bandwise.radio.pathloss import to_db
 from bandwise.traffic.channel import ChannelLog
 from bandwise.traffic.models import mean_load
 from bandwise.traffic.sources import Sources

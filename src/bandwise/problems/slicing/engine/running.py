@@ -7,7 +7,6 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.mac.queues import PACKET
 from bandwise.problems.slicing.engine.building import Blueprint, build_cell
 from bandwise.problems.slicing.engine.offering import load_scales
 from bandwise.problems.slicing.engine.slots import play_slots
@@ -15,6 +14,7 @@ from bandwise.problems.slicing.engine.state import BORROWING, COUNTS, ISOLATED, 
 from bandwise.problems.slicing.engine.steps import close_step, open_slice
 from bandwise.problems.slicing.reports import FIELDS, GRANTED
 from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
+from bandwise.ran.queues import PACKET
 from bandwise.traffic.arrivals import SOURCE
 
 
@@ -41,7 +41,7 @@ class RunningCell:
         self.speeds = load_scales(scenario, self.window, steps)  # [step, slice]
         self.report = np.zeros((len(scenario.slices), len(FIELDS)))
         self.delays = np.zeros_like(self.cell.delays)
-        self._sources = np.zeros((2, scenario.user_count), SOURCE)
+        self._sources = np.zeros((2, scenario.ue_count), SOURCE)
         stops = self.cell.slices["stop_user"].tolist()
         self._laws = [
             sources.start(self._sources[0, first:stop], episode, f"traffic/{name}")
@@ -49,9 +49,9 @@ class RunningCell:
         ]
         self._spare_packets = np.zeros(0, PACKET)
         self._usual_room = (
-            int(1.2 * offer.packets_per_step * traffic_factor * self.speeds[0].max()) + 2 * scenario.user_count
+            int(1.2 * offer.packets_per_step * traffic_factor * self.speeds[0].max()) + 2 * scenario.ue_count
         )
-        self._share_blocks = blueprint.share_blocks
+        self._share_prbs = blueprint.share_prbs
         self._quota_blocks = blueprint.quota_blocks
         self._sharing = ISOLATED if scenario.isolated else BORROWING if scenario.borrowing else QUOTAS
 
@@ -101,7 +101,7 @@ class RunningCell:
     def warm_up(self) -> None:
         """Play the first step, in which no slice has a grant yet. Each runs as if alone, so none can harm another."""
         self._open_step()
-        self.cell.slices["blocks"] = self.scenario.cell.total_blocks
+        self.cell.slices["blocks"] = self.scenario.cell.total_prbs
         play_slots(self.cell, ISOLATED, 0, len(self._laws), False)
         self.close_step()
         self.report[:, GRANTED] = self.delays[:] = 0
@@ -125,7 +125,7 @@ class RunningCell:
         """Whether an isolated slice would meet its target with this share. A failing try ends early."""
         self._open_step()
         self._played = None
-        self.cell.slices["blocks"][number] = self._share_blocks[share] if self.scenario.quotas else share
+        self.cell.slices["blocks"][number] = self._share_prbs[share] if self.scenario.quotas else share
         return play_slots(self.cell, ISOLATED, number, number + 1, True)
 
     def coming_need(self) -> Floats:

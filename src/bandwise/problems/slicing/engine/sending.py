@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
+from bandwise.compiled.draws import random_bits
+from bandwise.compiled.jit import part
+from bandwise.compiled.tabulated import EXPONENTIAL, draw, log2
 from bandwise.core.arrays import Record
-from bandwise.core.draws import random_bits
-from bandwise.core.jit import part
-from bandwise.core.tabulated import EXPONENTIAL, draw, log2
-from bandwise.mac.delays import delay_bin
-from bandwise.mac.harq import first_held, remove_first
-from bandwise.mac.olla import adapt_margin
-from bandwise.mac.schedulers import PROPORTIONAL_FAIR, after_service
+from bandwise.phy.fading import fading_db
+from bandwise.phy.link import CQI_SINR_DB, block_fails, cqi_at, mcs_at
 from bandwise.problems.slicing.engine.state import Cell
-from bandwise.radio.fading import fading_db
-from bandwise.radio.link import CQI_SINR_DB, block_fails, cqi_at, mcs_at
+from bandwise.ran.delays import delay_bin
+from bandwise.ran.harq import first_held, remove_first
+from bandwise.ran.olla import adapt_margin
+from bandwise.ran.schedulers import PROPORTIONAL_FAIR, after_service
 
 _NEPERS_PER_DB = math.log(10) / 10
 

@@ -4,12 +4,10 @@ import math
 
 import numpy as np
 
+from bandwise.compiled.bits import lowest_one
+from bandwise.compiled.jit import kernel, part
 from bandwise.core.arrays import Record
-from bandwise.core.bits import lowest_one
-from bandwise.core.jit import kernel, part
-from bandwise.mac.harq import first_held
-from bandwise.mac.queues import first_in_time
-from bandwise.mac.schedulers import EARLIEST_DEADLINE, ROUND_ROBIN, deal_equally, take_most_urgent
+from bandwise.phy.nr import CQI_EFFICIENCY
 from bandwise.problems.slicing.engine.sending import (
     blocks_wanted,
     deliver,
@@ -22,7 +20,9 @@ from bandwise.problems.slicing.engine.sending import (
     shannon_bits,
 )
 from bandwise.problems.slicing.engine.state import BORROWING, POOLED, QUOTAS, Cell
-from bandwise.radio.nr import CQI_EFFICIENCY
+from bandwise.ran.harq import first_held
+from bandwise.ran.queues import first_in_time
+from bandwise.ran.schedulers import EARLIEST_DEADLINE, ROUND_ROBIN, deal_equally, take_most_urgent
 
 _LOG_EFFICIENCY = np.log(np.concatenate([[1.0], CQI_EFFICIENCY]))
 _ONE = np.uint64(1)
@@ -49,7 +49,7 @@ def play_slots(cell: Cell, sharing: int, first: int, stop: int, stop_at_miss: bo
             count = _list_waiting(cell, cell.slices[number], now, count)
         if count == 0 or not downlink:
             continue
-        _share_blocks(cell, first, stop, now, count)
+        _share_prbs(cell, first, stop, now, count)
         for number in range(first, stop):
             own, tally = cell.slices[number], cell.tallies[number]
             if own.stop > own.start and own.usable > 0:
@@ -122,7 +122,7 @@ def _expire(cell: Cell, index: int, now: int, deadline_slots: int) -> None:
 
 
 @part
-def _share_blocks(cell: Cell, first: int, stop: int, now: int, count: int) -> None:
+def _share_prbs(cell: Cell, first: int, stop: int, now: int, count: int) -> None:
     """Set the blocks that each slice may use in this slot."""
     radio = cell.radio[0]
     for number in range(first, stop):

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel, part
 from bandwise.core.arrays import Floats, Ints, Record, Records
-from bandwise.core.jit import kernel, part
-from bandwise.mac.queues import NEVER
+from bandwise.phy.link import COVERAGE_DB, cqi_at
+from bandwise.phy.nr import CQI_EFFICIENCY
 from bandwise.problems.slicing.engine.sending import logged_db, sinr_db_at
 from bandwise.problems.slicing.engine.state import Cell
 from bandwise.problems.slicing.reports import (
@@ -23,8 +24,7 @@ from bandwise.problems.slicing.reports import (
     THROUGHPUT_BITS,
     USED,
 )
-from bandwise.radio.link import COVERAGE_DB, cqi_at
-from bandwise.radio.nr import CQI_EFFICIENCY
+from bandwise.ran.queues import NEVER
 from bandwise.traffic.arrivals import Law, emit
 
 _CQI_SAMPLES = 4

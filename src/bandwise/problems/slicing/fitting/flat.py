@@ -24,7 +24,7 @@ from bandwise.problems.slicing.simulator import SlicingSimulator, observation_sc
 
 MOST_SPLITS = 10_000
 _MOST_TABLE_ENTRIES = 10**7
-_LANES = 16
+_ENVS = 16
 _EPISODE_STEPS = 25
 _RATE = 0.01
 _TABLE_RATE = 0.1
@@ -57,17 +57,17 @@ def fit_flat(learner: str, scenario: SlicingScenario, fitting: Fitting) -> Model
 
     Of several checkpoints late in training, the one that does best on tuning episodes is kept.
     """
-    splits, simulator = all_splits(scenario, learner), SlicingSimulator(scenario, _LANES, _EPISODE_STEPS)
+    splits, simulator = all_splits(scenario, learner), SlicingSimulator(scenario, _ENVS, _EPISODE_STEPS)
     agent = _new_agent(learner, simulator, len(splits), fitting)
     fields = np.array(OBSERVED[scenario.control.observations])
     constants = {"splits": splits, "scales": observation_scales(scenario), "fields": fields}
-    rounds = -(-scenario.training.steps // _LANES)
+    rounds = -(-scenario.training.steps // _ENVS)
     saved_rounds = np.linspace(0.4 * rounds, rounds - 1, _CHECKPOINTS).astype(int)
     sums = np.zeros((min(_CURVE_POINTS, rounds), 4 + len(scenario.slices)))
     checkpoints: list[dict[str, Array]] = []
     with progress(f"Training {learner}", rounds) as advance:
-        for number in explore(agent, simulator, splits, _LANES, rounds, fitting.training_seed):
-            failed = np.mean([lane.running.report[:, FAILED] for lane in simulator.lanes.values()], axis=0)
+        for number in explore(agent, simulator, splits, _ENVS, rounds, fitting.training_seed):
+            failed = np.mean([env.running.report[:, FAILED] for env in simulator.envs.values()], axis=0)
             sums[number * len(sums) // rounds] += [1, *simulator.scores[:, 2::-1].mean(axis=0), *(1 - failed)]
             if number in saved_rounds:
                 learned = agent.to_arrays()
@@ -79,7 +79,7 @@ def fit_flat(learner: str, scenario: SlicingScenario, fitting: Fitting) -> Model
         return played_cost(scenario, lambda: FlatController(arrays), fitting.seed, effort=0.2)
 
     names = ("reward", "utility", "spectral_efficiency", *(f"qoe.{name}" for name in scenario.slices))
-    curve = {"step": _LANES * np.cumsum(sums[:, 0])} | dict(zip(names, sums[:, 1:].T / sums[:, 0], strict=True))
+    curve = {"step": _ENVS * np.cumsum(sums[:, 0])} | dict(zip(names, sums[:, 1:].T / sums[:, 0], strict=True))
     return Model(min(_worth_trying(checkpoints, simulator.reports), key=cost), stamp(scenario), curve)
 
 

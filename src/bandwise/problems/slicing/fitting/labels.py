@@ -12,6 +12,7 @@ from bandwise.core.episodes import Episode, episodes
 from bandwise.core.memo import shared
 from bandwise.core.progress import progress
 from bandwise.core.workers import in_batches
+from bandwise.phy.nr import MOST_PRBS
 from bandwise.problems.slicing.control.signals import NEED, Memory
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.fitting.lines import Needs, fit_line
@@ -19,8 +20,7 @@ from bandwise.problems.slicing.hindsight import LeastShares
 from bandwise.problems.slicing.playing import batches_that_fit
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingEvaluation, SlicingScenario
-from bandwise.problems.slicing.simulator import Lane, SlicingSimulator
-from bandwise.radio.nr import MOST_BLOCKS
+from bandwise.problems.slicing.simulator import LiveEpisode, SlicingSimulator
 from bandwise.traffic.folds import training_thirds
 
 # In real time the load hardly moves within an episode, so many short ones teach more than a few long ones.
@@ -54,7 +54,7 @@ class Labels(NamedTuple):
 
 def labelled_scenario(scenario: SlicingScenario) -> SlicingScenario:
     """The scenario that labels come from, without the settings that they do not depend on."""
-    blocks = scenario.training.label_blocks or scenario.cell.total_blocks
+    blocks = scenario.training.label_blocks or scenario.cell.total_prbs
     training = {name: field.default for name, field in Training.model_fields.items()} | {"label_blocks": None}
     update = {
         "cell": scenario.cell.model_copy(update={"blocks": blocks}),
@@ -102,13 +102,13 @@ def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], ste
     shares, lag = scenario.shares, scenario.steps_in(scenario.control.actuation_delay_s)
     # An isolated NR slice can be tried on more PRBs than the cell has, which tells by how much a step was lost.
     roomy = scenario.isolated and isinstance(scenario.cell, NrCell) and not scenario.quotas
-    most = np.full_like(shares.most, min(2 * shares.total, MOST_BLOCKS)) if roomy else shares.most
+    most = np.full_like(shares.most, min(2 * shares.total, MOST_PRBS)) if roomy else shares.most
     simulator, memory = SlicingSimulator(scenario, len(batch), steps + lag), Memory()
     finders, wobbles = [LeastShares(scenario, most) for _ in batch], []
     for number, episode in enumerate(batch):
         generator = episode.generator("behaviour")
         factor = np.exp(generator.uniform(*np.log(_SCALE_RANGE))) if episode.number >= scaled_from else 1.0
-        simulator.start(number, Lane(simulator.blueprint, episode, steps + lag, factor, favour_busy=True))
+        simulator.start(number, LiveEpisode(simulator.blueprint, episode, steps + lag, factor, favour_busy=True))
         noise = generator.normal(0, _BEHAVIOUR_NOISE, (steps + lag + 1, len(most)))
         wobbles.append(np.exp(noise[1:] + noise[0]))
     signals, growth, splits, least, offered = [], [], [], [], []
@@ -117,23 +117,23 @@ def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], ste
         growth.append(load_growth(simulator))
         splits.append(shares.repair((line[0] + line[1] * signals[-1][..., NEED]) * wobble))
         if step >= lag:
-            lanes = zip(finders, simulator.lanes.values(), splits[step - lag], strict=True)
-            least.append([finder.find(lane.running, others) for finder, lane, others in lanes])
-            offered.append([lane.running.coming_need() > 0 for lane in simulator.lanes.values()])
+            envs = zip(finders, simulator.envs.values(), splits[step - lag], strict=True)
+            least.append([finder.find(env.running, others) for finder, env, others in envs])
+            offered.append([env.running.coming_need() > 0 for env in simulator.envs.values()])
         simulator.step(splits[-1])
     found = np.array(least).swapaxes(0, 1)
-    blocks = scenario.share_blocks[np.minimum(found, most)] + (found > most) if scenario.quotas else found
+    blocks = scenario.share_prbs[np.minimum(found, most)] + (found > most) if scenario.quotas else found
     known = (np.array(each[:steps], np.float32).swapaxes(0, 1) for each in (signals, growth))
     usual = np.array([episode.number < scaled_from for episode in batch])
-    weights = np.array([lane.running.window.weight for lane in simulator.lanes.values()])
+    weights = np.array([env.running.window.weight for env in simulator.envs.values()])
     return Labels(next(known), next(known), blocks, found > most, np.array(offered).swapaxes(0, 1), usual, weights)
 
 
 def load_growth(simulator: SlicingSimulator) -> Floats:
-    """[lane, slice]: the true mean load of the step being decided, over that of the last step reported."""
+    """[env, slice]: the true mean load of the step being decided, over that of the last step reported."""
     scenario, ratios = simulator.scenario, []
     lag, age = (scenario.steps_in(each) for each in (scenario.control.actuation_delay_s, scenario.control.report_age_s))
-    for lane in simulator.lanes.values():
-        speeds, step = lane.running.speeds, max(lane.running.step, 1)
+    for env in simulator.envs.values():
+        speeds, step = env.running.speeds, max(env.running.step, 1)
         ratios.append((speeds[min(step + lag, len(speeds) - 1)] + 0.01) / (speeds[max(step - 1 - age, 0)] + 0.01))
     return np.array(ratios)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.jit import kernel
 from bandwise.problems.slicing.scenario import SlicingScenario
 
 _MOST_STEPS = 20_000
@@ -54,7 +54,7 @@ def _miss_shares(
 
 def label_cost(scenario: SlicingScenario, needs: Floats, known: Needs) -> Callable[[Floats], Floats]:
     """The share of steps that each of some lines [line, (a, w), slice] misses, when it reads `needs` [step, slice]."""
-    stride, total = -(-len(needs) // _MOST_STEPS), scenario.cell.total_blocks
+    stride, total = -(-len(needs) // _MOST_STEPS), scenario.cell.total_prbs
     columns = np.ascontiguousarray(needs[::stride].T, np.float32)
     wanted = np.vstack([known.blocks[::stride].T - 1, np.full(columns.shape[1], total)]).astype(np.float32, order="C")
     weights = (known.weights[::stride] / known.weights[::stride].mean()).astype(np.float32)
@@ -72,7 +72,7 @@ def fit_line(scenario: SlicingScenario, needs: Floats, known: Needs, seed: int, 
     """The best [(a, w), slice] by differential evolution, for a rule that reads `needs` [step, slice]."""
     from scipy.optimize import differential_evolution
 
-    slices, total, cost = needs.shape[1], scenario.cell.total_blocks, label_cost(scenario, needs, known)
+    slices, total, cost = needs.shape[1], scenario.cell.total_prbs, label_cost(scenario, needs, known)
     # The search starts from shares in proportion to a high quantile of each slice's labels.
     typical = np.quantile(np.minimum(known.blocks, total), 0.9, axis=0)
     slope = np.minimum(typical / (np.quantile(needs, 0.9, axis=0) + 1e-9), _MOST_SLOPE)

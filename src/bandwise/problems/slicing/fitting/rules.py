@@ -35,7 +35,7 @@ def best_static_split(scenario: SlicingScenario, seed: int) -> Ints:
         known = labels_for(scenario, seed).of_usual_traffic()
 
         def missed(split: Ints) -> float:
-            return float(known.weights @ (scenario.share_blocks[split] < known.blocks).any(axis=1))
+            return float(known.weights @ (scenario.share_prbs[split] < known.blocks).any(axis=1))
 
         fitted = shares.repair(fit_line(scenario, known.signals[..., NEED], known, seed, sloped=False)[0])
         starts.insert(0, climb([fitted, *starts], missed, shares, size))
@@ -91,7 +91,7 @@ def fit_tuned_plus(scenario: SlicingScenario, fitting: Fitting) -> Model:
     signals, blocks, _ = known
     forecast = np.zeros((blocks.shape[1], signals.shape[-1] + 1))
     for number, row in enumerate(forecast):
-        feasible = blocks[:, number] <= 2 * scenario.cell.total_blocks
+        feasible = blocks[:, number] <= 2 * scenario.cell.total_prbs
         inputs = np.column_stack([signals[feasible, number], np.ones(feasible.sum())])
         # Errors grow with the need, so each step is weighed by its inverse.
         weights = 1 / (signals[feasible, number, NEED] + 2)

@@ -7,15 +7,15 @@ import math
 
 import numpy as np
 
+from bandwise.compiled.draws import below, fork
+from bandwise.compiled.jit import kernel, part
 from bandwise.core.arrays import Floats, Records
-from bandwise.core.draws import below, fork
-from bandwise.core.jit import kernel, part
 from bandwise.problems.urllc.engine.arrivals import POLICY_STREAM
 from bandwise.problems.urllc.engine.dynamics import (
     begin,
     can_wait,
+    env_of,
     fits,
-    lane_of,
     oldest_that_fits,
     packet_at,
     play_move,
@@ -25,7 +25,7 @@ from bandwise.problems.urllc.engine.dynamics import (
     visible,
     waiting,
 )
-from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, WAIT, Lane, World
+from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, WAIT, Env, World
 
 RANDOM, SFF, GREEDY, LEAST_SLACK, TETRIS, TUNED = range(6)
 _SEATS = 1024
@@ -34,51 +34,51 @@ TUNED_TERMS = ("size", "room_left", "age", "eagerness", "spare", "crowd")
 
 
 @part
-def _random(lane: Lane) -> int:
-    unlicensed, licensed, power = rooms(lane)
+def _random(env: Env) -> int:
+    unlicensed, licensed, power = rooms(env)
     blocks, count = max(unlicensed, licensed), 0
-    for place in range(visible(lane)):
-        count += fits(packet_at(lane, place), blocks, power)
-    left, place = below(fork(lane.state.start.key, POLICY_STREAM), lane.state.decisions, count), -1
+    for place in range(visible(env)):
+        count += fits(packet_at(env, place), blocks, power)
+    left, place = below(fork(env.state.start.key, POLICY_STREAM), env.state.decisions, count), -1
     while left >= 0:
         place += 1
-        left -= fits(packet_at(lane, place), blocks, power)
-    return unlicensed_first(lane, place)
+        left -= fits(packet_at(env, place), blocks, power)
+    return unlicensed_first(env, place)
 
 
 @part
-def _assign_seats(lane: Lane) -> None:
+def _assign_seats(env: Env) -> None:
     """Give each packet that has entered the window the lowest seat that is free."""
-    for place in range(visible(lane)):
+    for place in range(visible(env)):
         seat = 0
-        while packet_at(lane, place).seat < 0:
+        while packet_at(env, place).seat < 0:
             holders = 0
             for older in range(place):
-                holders += packet_at(lane, older).seat == seat
-            packet_at(lane, place).seat = -1 if holders else seat
+                holders += packet_at(env, older).seat == seat
+            packet_at(env, place).seat = -1 if holders else seat
             seat += 1
 
 
 @part
-def _least(lane: Lane, by_slack: bool) -> int:
+def _least(env: Env, by_slack: bool) -> int:
     """The shortest packet that fits, or the one with the least slack."""
-    unlicensed, licensed, power = rooms(lane)
+    unlicensed, licensed, power = rooms(env)
     best, least = 0, 2**62
-    for place in range(visible(lane)):
-        packet = packet_at(lane, place)
+    for place in range(visible(env)):
+        packet = packet_at(env, place)
         value = (packet.arrival - packet.length if by_slack else packet.length) * _SEATS + packet.seat
         if fits(packet, max(unlicensed, licensed), power) & (value < least):
             best, least = place, value
-    return unlicensed_first(lane, best)
+    return unlicensed_first(env, best)
 
 
 @part
-def _tetris(lane: Lane) -> int:
+def _tetris(env: Env) -> int:
     """The largest dot product of demand and room, as shares of capacity (Grandl et al., SIGCOMM 2014)."""
-    room, capacity = rooms(lane), lane.system.capacity
+    room, capacity = rooms(env), env.system.capacity
     best, most, seat = WAIT, -1.0, 0
-    for place in range(visible(lane)):
-        packet = packet_at(lane, place)
+    for place in range(visible(env)):
+        packet = packet_at(env, place)
         for band in range(2):
             if fits(packet, room[band], room[POWER]):
                 # Multiplied through by the power's capacity squared, and divided last, so that ties are exact.
@@ -90,18 +90,18 @@ def _tetris(lane: Lane) -> int:
 
 
 @part
-def tuned_move(lane: Lane, terms: Floats) -> int:
+def tuned_move(env: Env, terms: Floats) -> int:
     """Prefer short, small, old packets that fill a band; hold one back if it would leave too little for others."""
-    system, room = lane.system, rooms(lane)
+    system, room = env.system, rooms(env)
     size, room_left, age, eagerness, spare, crowd = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
     per_block = 1 / (system.capacity[UNLICENSED] + system.capacity[LICENSED])
-    bar = crowd * min(waiting(lane), 10) / 10 - eagerness if can_wait(lane) else -math.inf
+    bar = crowd * min(waiting(env), 10) / 10 - eagerness if can_wait(env) else -math.inf
     best, most = WAIT, -math.inf
-    for place in range(visible(lane)):
-        packet = packet_at(lane, place)
+    for place in range(visible(env)):
+        packet = packet_at(env, place)
         if not fits(packet, max(room[UNLICENSED], room[LICENSED]), room[POWER]):
             continue
-        used = min((lane.state.clock - packet.arrival + packet.length) / system.patience, 1.0)
+        used = min((env.state.clock - packet.arrival + packet.length) / system.patience, 1.0)
         blocks_left = (room[UNLICENSED] + room[LICENSED] - packet.width) * per_block
         margin = spare * min(blocks_left, (room[POWER] - packet.power) * system.per_capacity[POWER])
         for band in range(2):
@@ -113,26 +113,26 @@ def tuned_move(lane: Lane, terms: Floats) -> int:
 
 
 @part
-def _move(lane: Lane, rule: int, terms: Floats) -> int:
-    if lane.system.ties_by_seat:
-        _assign_seats(lane)
+def _move(env: Env, rule: int, terms: Floats) -> int:
+    if env.system.ties_by_seat:
+        _assign_seats(env)
     if rule == RANDOM:
-        return _random(lane)
+        return _random(env)
     if rule == GREEDY:
-        return unlicensed_first(lane, oldest_that_fits(lane))
+        return unlicensed_first(env, oldest_that_fits(env))
     if rule == TETRIS:
-        return _tetris(lane)
+        return _tetris(env)
     if rule == TUNED:
-        return tuned_move(lane, terms)
-    return _least(lane, rule == LEAST_SLACK)
+        return tuned_move(env, terms)
+    return _least(env, rule == LEAST_SLACK)
 
 
 @kernel
 def play_rule(world: World, starts: Records, rule: int, terms: Floats, rewards: Floats) -> None:
-    """Play each episode to its end and note its `training_reward`. Lanes are reused if there are too few."""
+    """Play each episode to its end and note its `training_reward`. EnvBatch are reused if there are too few."""
     for index in range(len(starts)):
-        lane = lane_of(world, index % len(world.states))
-        begin(lane, starts[index])
-        while not lane.state.ended:
-            play_move(lane, _move(lane, rule, terms))
-        rewards[index] = training_reward(lane)
+        env = env_of(world, index % len(world.states))
+        begin(env, starts[index])
+        while not env.state.ended:
+            play_move(env, _move(env, rule, terms))
+        rewards[index] = training_reward(env)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from bandwise.compiled.draws import below, exponential, fork, uniform
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
-from bandwise.core.draws import below, exponential, fork, uniform
-from bandwise.core.jit import part
-from bandwise.problems.urllc.engine.state import NEVER, Lane
+from bandwise.problems.urllc.engine.state import NEVER, Env
 
 _GAP, _CLASS, _LENGTH, _WIDTH, _POWER, _SWAP, _DRAWS = range(7)
 _BACKGROUND_STREAM = -2
@@ -15,29 +15,29 @@ POLICY_STREAM = -3
 
 
 @part
-def _drawn_gap(lane: Lane) -> float:
-    gap = lane.system.gap * exponential(lane.state.start.key, lane.state.arrivals * _DRAWS + _GAP)
-    return np.floor(gap) + 1.0 if lane.system.one_a_step else gap  # type: ignore[no-any-return]
+def _drawn_gap(env: Env) -> float:
+    gap = env.system.gap * exponential(env.state.start.key, env.state.arrivals * _DRAWS + _GAP)
+    return np.floor(gap) + 1.0 if env.system.one_a_step else gap  # type: ignore[no-any-return]
 
 
 @part
-def begin_arrivals(lane: Lane) -> None:
+def begin_arrivals(env: Env) -> None:
     """Time the first packet, and start the background users in their long-run state."""
-    system, state = lane.system, lane.state
+    system, state = env.system, env.state
     state.arrivals = state.switches = state.taken = 0
-    state.next_arrival = state.start.first_gap if len(lane.trace) else _drawn_gap(lane)
+    state.next_arrival = state.start.first_gap if len(env.trace) else _drawn_gap(env)
     state.next_switch = NEVER
     if system.background_share > 0:
         present = uniform(fork(state.start.key, _BACKGROUND_STREAM), 0) < system.background_share
         state.taken = 0 if present else system.background_blocks
         state.next_switch = 0.0
-        switch_background(lane)
+        switch_background(env)
 
 
 @part
-def switch_background(lane: Lane) -> None:
+def switch_background(env: Env) -> None:
     """Let the background users come or go, for an exponential time."""
-    system, state = lane.system, lane.state
+    system, state = env.system, env.state
     state.switches += 1
     state.taken = system.background_blocks - state.taken
     draw = exponential(fork(state.start.key, _BACKGROUND_STREAM), state.switches)
@@ -45,9 +45,9 @@ def switch_background(lane: Lane) -> None:
 
 
 @part
-def draw_packet(lane: Lane, packet: Record) -> None:
+def draw_packet(env: Env, packet: Record) -> None:
     """Fill in the packet that is due, and time the one after it."""
-    system, state = lane.system, lane.state
+    system, state = env.system, env.state
     key, index = state.start.key, state.arrivals * _DRAWS
     width = system.least[2] + below(key, index + _WIDTH, system.choices[2])
     power = system.least[3] + below(key, index + _POWER, system.choices[3])
@@ -56,14 +56,14 @@ def draw_packet(lane: Lane, packet: Record) -> None:
     packet.arrival, packet.width, packet.power = int(state.next_arrival), width, power
     packet.seat = -1
     state.arrivals += 1
-    if len(lane.trace):
+    if len(env.trace):
         start = state.start
-        packet.length = max(1, math.ceil(lane.trace[start.trace_at].block_steps / width))
+        packet.length = max(1, math.ceil(env.trace[start.trace_at].block_steps / width))
         start.trace_at = start.trace_at + 1 if start.trace_at + 1 < start.trace_end else start.trace_first
-        state.next_arrival += lane.trace[start.trace_at].gap
+        state.next_arrival += env.trace[start.trace_at].gap
     else:
         kind = int(uniform(key, index + _CLASS) >= system.short_share)
         packet.length = system.least[kind] + below(key, index + _LENGTH, system.choices[kind])
-        state.next_arrival += _drawn_gap(lane)
+        state.next_arrival += _drawn_gap(env)
     packet.log_length = math.log(np.float32(packet.length))
     packet.log_size = math.log(np.float32((width * system.per_mean[1] + power * system.per_mean[2]) / 2))

@@ -37,14 +37,14 @@ class Layout:
         """The most packets that a policy sees."""
         return int(self.system["window"][0])
 
-    def new_world(self, lanes: int) -> state.World:
+    def new_world(self, envs: int) -> state.World:
         """Room for this many episodes at once."""
         return state.World(
             self.system,
             self.replay.packets if self.replay else np.zeros(0, state.TRACED),
-            np.zeros(lanes, state.STATE),
-            np.zeros((lanes, 2 * self.queue_places), state.PACKET),
-            np.zeros((lanes, self.ring_steps, 4), np.int32),
+            np.zeros(envs, state.STATE),
+            np.zeros((envs, 2 * self.queue_places), state.PACKET),
+            np.zeros((envs, self.ring_steps, 4), np.int32),
         )
 
     def starts(self, episodes: Sequence[Episode]) -> Records:

@@ -3,11 +3,8 @@
 A step is: release finished packets, add arrivals, drop what can no longer be on time, decide, tick.
 """
 
-import numba
-
+from bandwise.compiled.jit import part, pasted
 from bandwise.core.arrays import Record
-from bandwise.core.jit import part
-from bandwise.mac.delays import delay_bin
 from bandwise.problems.urllc.engine.arrivals import begin_arrivals, draw_packet, switch_background
 from bandwise.problems.urllc.engine.state import (
     DELAY,
@@ -19,40 +16,41 @@ from bandwise.problems.urllc.engine.state import (
     SLOWDOWN,
     UNLICENSED,
     WAIT,
-    Lane,
+    Env,
     World,
 )
+from bandwise.ran.delays import delay_bin
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def lane_of(world: World, index: int) -> Lane:
-    """One lane's arrays. Numba cannot return records in a tuple, so it pastes this function into its callers."""
-    return Lane(world.system[0], world.trace, world.states[index], world.queues[index], world.releases[index])
+@pasted
+def env_of(world: World, index: int) -> Env:
+    """One env's arrays. Numba cannot return records in a tuple, so it pastes this function into its callers."""
+    return Env(world.system[0], world.trace, world.states[index], world.queues[index], world.releases[index])
 
 
 @part
-def waiting(lane: Lane) -> int:
+def waiting(env: Env) -> int:
     """Packets in the window and the backlog."""
-    return lane.state.tail - lane.state.head  # type: ignore[no-any-return]
+    return env.state.tail - env.state.head  # type: ignore[no-any-return]
 
 
 @part
-def visible(lane: Lane) -> int:
+def visible(env: Env) -> int:
     """Packets in the window."""
-    return min(waiting(lane), lane.system.window)
+    return min(waiting(env), env.system.window)
 
 
 @part
-def packet_at(lane: Lane, place: int) -> Record:
+def packet_at(env: Env, place: int) -> Record:
     """The waiting packet that has `place` older ones."""
-    return lane.queue[lane.state.head + place]
+    return env.queue[env.state.head + place]
 
 
 @part
-def rooms(lane: Lane) -> tuple[int, int, int]:
+def rooms(env: Env) -> tuple[int, int, int]:
     """What a packet that starts now may have of each pool."""
-    free = lane.state.free
-    return max(0, free[UNLICENSED] - lane.state.taken), free[LICENSED], free[POWER]
+    free = env.state.free
+    return max(0, free[UNLICENSED] - env.state.taken), free[LICENSED], free[POWER]
 
 
 @part
@@ -62,67 +60,67 @@ def fits(packet: Record, blocks: int, power: int) -> bool:
 
 
 @part
-def can_wait(lane: Lane) -> bool:
+def can_wait(env: Env) -> bool:
     """Waiting is barred while nothing is being sent, so that no policy can stall for ever."""
-    return lane.system.may_wait and lane.state.free[POWER] < lane.system.capacity[POWER]  # type: ignore[no-any-return]
+    return env.system.may_wait and env.state.free[POWER] < env.system.capacity[POWER]  # type: ignore[no-any-return]
 
 
 @part
-def unlicensed_first(lane: Lane, place: int) -> int:
+def unlicensed_first(env: Env, place: int) -> int:
     """The move that starts a packet that fits, in the unlicensed band if it fits there."""
-    return 2 * place + int(packet_at(lane, place).width > rooms(lane)[UNLICENSED])
+    return 2 * place + int(packet_at(env, place).width > rooms(env)[UNLICENSED])
 
 
 @part
-def oldest_that_fits(lane: Lane) -> int:
+def oldest_that_fits(env: Env) -> int:
     """The place of that packet in the window, or -1."""
-    unlicensed, licensed, power = rooms(lane)
-    for place in range(visible(lane)):
-        if fits(packet_at(lane, place), max(unlicensed, licensed), power):
+    unlicensed, licensed, power = rooms(env)
+    for place in range(visible(env)):
+        if fits(packet_at(env, place), max(unlicensed, licensed), power):
             return place
     return -1
 
 
 @part
-def training_reward(lane: Lane) -> float:
+def training_reward(env: Env) -> float:
     """The reward so far. For loss it is less the packets that have come and gone, which no policy changes."""
-    state = lane.state
-    return -float(state.dropped[0] + state.dropped[1]) if lane.system.objective == LOSS else state.reward
+    state = env.state
+    return -float(state.dropped[0] + state.dropped[1]) if env.system.objective == LOSS else state.reward
 
 
 @part
-def _length_class(lane: Lane, packet: Record) -> int:
-    return int(packet.length > lane.system.longest_short)
+def _length_class(env: Env, packet: Record) -> int:
+    return int(packet.length > env.system.longest_short)
 
 
 @part
-def _count_sent(lane: Lane, packet: Record) -> None:
-    state, kind = lane.state, _length_class(lane, packet)
+def _count_sent(env: Env, packet: Record) -> None:
+    state, kind = env.state, _length_class(env, packet)
     delay = state.clock - packet.arrival + packet.length
     state.sent[kind] += 1
     state.delay[kind] += delay
     state.slowdown[kind] += delay / packet.length
-    state.late[kind] += delay > lane.system.late_after
+    state.late[kind] += delay > env.system.late_after
     place = delay_bin(delay)
     state.delay_counts[place, kind] += 1
     state.top_bin = max(state.top_bin, place)
-    if lane.system.objective == LOSS:
+    if env.system.objective == LOSS:
         state.reward += 1.0
 
 
 @part
-def _start(lane: Lane, place: int, band: int) -> None:
-    state, packet = lane.state, packet_at(lane, place)
-    ends = (state.clock + packet.length) & (len(lane.releases) - 1)
+def _start(env: Env, place: int, band: int) -> None:
+    state, packet = env.state, packet_at(env, place)
+    ends = (state.clock + packet.length) & (len(env.releases) - 1)
     for pool, amount in ((band, packet.width), (POWER, packet.power)):
         state.free[pool] -= amount
         state.used[pool] += amount * packet.length
-        lane.releases[ends, pool] += amount
-    _count_sent(lane, packet)
+        env.releases[ends, pool] += amount
+    _count_sent(env, packet)
     state.waiting_weight -= 1 / packet.length
     # Only packets in the window move, so the cost does not grow with the backlog.
     for index in range(state.head + place, state.head, -1):
-        lane.queue[index] = lane.queue[index - 1]
+        env.queue[index] = env.queue[index - 1]
     state.head += 1
     if state.head == state.tail:
         state.head = state.tail = 0
@@ -130,125 +128,125 @@ def _start(lane: Lane, place: int, band: int) -> None:
 
 
 @part
-def _admit(lane: Lane) -> None:
-    state, queue = lane.state, lane.queue
+def _admit(env: Env) -> None:
+    state, queue = env.state, env.queue
     if state.tail == len(queue):
-        for place in range(waiting(lane)):
-            queue[place] = packet_at(lane, place)
-        state.head, state.tail = 0, waiting(lane)
+        for place in range(waiting(env)):
+            queue[place] = packet_at(env, place)
+        state.head, state.tail = 0, waiting(env)
     packet = queue[state.tail]
-    draw_packet(lane, packet)
-    if waiting(lane) >= len(queue) // 2:
+    draw_packet(env, packet)
+    if waiting(env) >= len(queue) // 2:
         state.overflowed += 1
-        state.dropped[_length_class(lane, packet)] += 1
+        state.dropped[_length_class(env, packet)] += 1
         return
     state.tail += 1
     state.waiting_weight += 1 / packet.length
-    state.next_expiry = min(state.next_expiry, packet.arrival + lane.system.deadline - packet.length + 1)
+    state.next_expiry = min(state.next_expiry, packet.arrival + env.system.deadline - packet.length + 1)
 
 
 @part
-def _drop_expired(lane: Lane) -> None:
-    state, kept, next_expiry = lane.state, lane.state.head, NEVER
+def _drop_expired(env: Env) -> None:
+    state, kept, next_expiry = env.state, env.state.head, NEVER
     for index in range(state.head, state.tail):
-        packet = lane.queue[index]
-        expiry = packet.arrival + lane.system.deadline - packet.length + 1
+        packet = env.queue[index]
+        expiry = packet.arrival + env.system.deadline - packet.length + 1
         if expiry <= state.clock:
-            state.dropped[_length_class(lane, packet)] += 1
+            state.dropped[_length_class(env, packet)] += 1
             state.waiting_weight -= 1 / packet.length
         else:
-            lane.queue[kept] = packet
+            env.queue[kept] = packet
             kept, next_expiry = kept + 1, min(next_expiry, expiry)
     state.tail, state.next_expiry = kept, next_expiry
 
 
 @part
-def _open_step(lane: Lane) -> bool:
+def _open_step(env: Env) -> bool:
     """Release, admit and drop. Returns whether anything changed."""
-    state, due = lane.state, lane.state.clock & (len(lane.releases) - 1)
-    changed: bool = lane.releases[due, POWER] > 0
+    state, due = env.state, env.state.clock & (len(env.releases) - 1)
+    changed: bool = env.releases[due, POWER] > 0
     for pool in range(3):
-        state.free[pool] += lane.releases[due, pool]
-        lane.releases[due, pool] = 0
+        state.free[pool] += env.releases[due, pool]
+        env.releases[due, pool] = 0
     while state.next_switch <= state.clock:
-        switch_background(lane)
+        switch_background(env)
         changed = True
-    while state.next_arrival < min(state.clock + 1, lane.system.steps):
-        _admit(lane)
+    while state.next_arrival < min(state.clock + 1, env.system.steps):
+        _admit(env)
         changed = True
     if state.next_expiry <= state.clock:
-        _drop_expired(lane)
+        _drop_expired(env)
         changed = True
     return changed
 
 
 @part
-def _close_step(lane: Lane) -> None:
-    system, state = lane.system, lane.state
+def _close_step(env: Env) -> None:
+    system, state = env.system, env.state
     if system.objective == SLOWDOWN:
         state.reward -= state.waiting_weight
     elif system.objective == DELAY:
-        state.reward -= waiting(lane)
+        state.reward -= waiting(env)
     row = state.clock & (HISTORY_STEPS - 1)
     for pool in range(3):
         state.history[row, pool] = state.free[pool]
     state.history[row, 3] = state.taken
-    state.history[row, 4] = waiting(lane)
+    state.history[row, 4] = waiting(env)
     state.history[row, 5] = state.dropped[0] + state.dropped[1]
     state.clock += 1
 
 
 @part
-def _run_to_decision(lane: Lane, step_is_open: bool) -> None:
+def _run_to_decision(env: Env, step_is_open: bool) -> None:
     """Tick without asking until a visible packet fits, or the episode ends."""
-    system, state = lane.system, lane.state
+    system, state = env.system, env.state
     may_fit = True
     while True:
         if not step_is_open:
-            may_fit |= _open_step(lane)
-        if may_fit and oldest_that_fits(lane) >= 0:
+            may_fit |= _open_step(env)
+        if may_fit and oldest_that_fits(env) >= 0:
             return
-        if state.clock >= system.steps and waiting(lane) == 0 and state.free[POWER] == system.capacity[POWER]:
+        if state.clock >= system.steps and waiting(env) == 0 and state.free[POWER] == system.capacity[POWER]:
             state.ended = True
             return
-        _close_step(lane)
+        _close_step(env)
         may_fit = step_is_open = False
 
 
 @part
-def begin(lane: Lane, start: Record) -> None:
+def begin(env: Env, start: Record) -> None:
     """Start an episode with empty pools, and run to its first decision."""
-    state = lane.state
+    state = env.state
     state.start = start
     state.clock = state.head = state.tail = state.decisions = state.overflowed = 0
     state.waiting_weight = state.reward = 0.0
     state.next_expiry, state.ended = NEVER, False
     for pool in range(3):
-        state.free[pool], state.used[pool] = lane.system.capacity[pool], 0
-        for step in range(len(lane.releases)):
-            lane.releases[step, pool] = 0
+        state.free[pool], state.used[pool] = env.system.capacity[pool], 0
+        for step in range(len(env.releases)):
+            env.releases[step, pool] = 0
     for kind in range(2):
         state.sent[kind] = state.dropped[kind] = state.late[kind] = state.delay[kind] = state.slowdown[kind] = 0
         for place in range(state.top_bin + 1):
             state.delay_counts[place, kind] = 0
     state.top_bin = 0
-    begin_arrivals(lane)
-    _run_to_decision(lane, False)
+    begin_arrivals(env)
+    _run_to_decision(env, False)
 
 
 @part
-def play_move(lane: Lane, move: int) -> None:
+def play_move(env: Env, move: int) -> None:
     """Make a move and run to the next decision.
 
     A move that does not fit is a wait, and a wait that is barred starts the oldest packet that fits. So no
     caller can overdraw a pool.
     """
-    lane.state.decisions += 1
-    room = rooms(lane)
-    if not (0 <= move < 2 * visible(lane) and fits(packet_at(lane, move >> 1), room[move & 1], room[POWER])):
-        move = WAIT if can_wait(lane) else unlicensed_first(lane, oldest_that_fits(lane))
+    env.state.decisions += 1
+    room = rooms(env)
+    if not (0 <= move < 2 * visible(env) and fits(packet_at(env, move >> 1), room[move & 1], room[POWER])):
+        move = WAIT if can_wait(env) else unlicensed_first(env, oldest_that_fits(env))
     if move == WAIT:
-        _close_step(lane)
+        _close_step(env)
     else:
-        _start(lane, move >> 1, move & 1)
-    _run_to_decision(lane, move != WAIT)
+        _start(env, move >> 1, move & 1)
+    _run_to_decision(env, move != WAIT)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Bools, Floats, Ints
-from bandwise.core.jit import part
 from bandwise.problems.urllc.engine.dynamics import can_wait, fits, packet_at, rooms, visible, waiting
-from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, WAIT, Lane
+from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, WAIT, Env
 
 LOOK_AHEAD = 10
 _FIRST_SLOT = 3 * LOOK_AHEAD
@@ -21,12 +21,12 @@ def feature_names(slots: int) -> tuple[str, ...]:
 
 
 @part
-def _fill_slots(lane: Lane, order: Ints) -> int:
+def _fill_slots(env: Env, order: Ints) -> int:
     """Put the place of each slot's packet in `order`, and return how many slots are filled."""
     filled = 0
-    for place in range(visible(lane)):
-        slot, length = filled, packet_at(lane, place).length
-        while lane.system.by_length and slot > 0 and packet_at(lane, order[slot - 1]).length > length:
+    for place in range(visible(env)):
+        slot, length = filled, packet_at(env, place).length
+        while env.system.by_length and slot > 0 and packet_at(env, order[slot - 1]).length > length:
             if slot < len(order):
                 order[slot] = order[slot - 1]
             slot -= 1
@@ -37,37 +37,37 @@ def _fill_slots(lane: Lane, order: Ints) -> int:
 
 
 @part
-def _observe_pools(lane: Lane, features: Floats) -> None:
-    state, ring = lane.state, len(lane.releases) - 1
+def _observe_pools(env: Env, features: Floats) -> None:
+    state, ring = env.state, len(env.releases) - 1
     unlicensed, licensed, power = state.free[UNLICENSED] - state.taken, state.free[LICENSED], state.free[POWER]
-    scale = lane.system.per_capacity
+    scale = env.system.per_capacity
     for step in range(LOOK_AHEAD):
         due = (state.clock + step) & ring
-        unlicensed += lane.releases[due, UNLICENSED]
-        licensed += lane.releases[due, LICENSED]
-        power += lane.releases[due, POWER]
+        unlicensed += env.releases[due, UNLICENSED]
+        licensed += env.releases[due, LICENSED]
+        power += env.releases[due, POWER]
         features[step] = np.float32(max(unlicensed, 0)) * scale[UNLICENSED]
         features[LOOK_AHEAD + step] = np.float32(licensed) * scale[LICENSED]
         features[2 * LOOK_AHEAD + step] = np.float32(power) * scale[POWER]
 
 
 @part
-def observe(lane: Lane, order: Ints, features: Floats, mask: Bools) -> None:
+def observe(env: Env, order: Ints, features: Floats, mask: Bools) -> None:
     """Write the features and the mask for `len(order)` slots.
 
     `order` is -1 for an empty slot. Only slots that were or are filled are written, so all three arrays must be
     as the last call left them, or new.
     """
-    system, room, slots = lane.system, rooms(lane), len(order)
-    _observe_pools(lane, features)
-    filled, any_open = _fill_slots(lane, order), False
+    system, room, slots = env.system, rooms(env), len(order)
+    _observe_pools(env, features)
+    filled, any_open = _fill_slots(env, order), False
     per_patience = np.float32(1 / system.patience)
     for slot in range(filled):
-        packet, at = packet_at(lane, order[slot]), _FIRST_SLOT + 4 * slot
+        packet, at = packet_at(env, order[slot]), _FIRST_SLOT + 4 * slot
         features[at] = np.float32(packet.length) * system.per_most[0]
         features[at + 1] = np.float32(packet.width) * system.per_most[1]
         features[at + 2] = np.float32(packet.power) * system.per_most[2]
-        features[at + 3] = min(np.float32(lane.state.clock - packet.arrival) * per_patience, _MOST)
+        features[at + 3] = min(np.float32(env.state.clock - packet.arrival) * per_patience, _MOST)
         for band in range(2):
             mask[2 * slot + band] = fits(packet, room[band], room[POWER]) | (not system.masked)
             any_open |= mask[2 * slot + band]
@@ -78,8 +78,8 @@ def observe(lane: Lane, order: Ints, features: Floats, mask: Bools) -> None:
         for at in range(_FIRST_SLOT + 4 * slot, _FIRST_SLOT + 4 * slot + 4):
             features[at] = 0
         mask[2 * slot] = mask[2 * slot + 1] = not system.masked
-    features[_FIRST_SLOT + 4 * slots] = min(np.float32(waiting(lane) - filled) / np.float32(slots), _MOST)
-    mask[2 * slots] = can_wait(lane) or not any_open or not system.masked
+    features[_FIRST_SLOT + 4 * slots] = min(np.float32(waiting(env) - filled) / np.float32(slots), _MOST)
+    mask[2 * slots] = can_wait(env) or not any_open or not system.masked
 
 
 @part

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bandwise.compiled.jit import kernel
 from bandwise.core.arrays import Records
 from bandwise.core.episodes import Episode
-from bandwise.core.jit import kernel
 from bandwise.problems.urllc.engine.arrivals import begin_arrivals, draw_packet
 from bandwise.problems.urllc.engine.building import layout_of
-from bandwise.problems.urllc.engine.dynamics import lane_of
+from bandwise.problems.urllc.engine.dynamics import env_of
 from bandwise.problems.urllc.engine.state import PACKET, World
 from bandwise.problems.urllc.scenario import UrllcScenario
 
@@ -18,12 +18,12 @@ _CHUNK = 2**14
 
 @kernel
 def _draw(world: World, packets: Records) -> int:
-    """Draw the first lane's next packets, and return how many there were."""
-    lane, count = lane_of(world, 0), 0
-    if lane.state.arrivals == 0:
-        begin_arrivals(lane)
-    while count < len(packets) and lane.state.next_arrival < lane.system.steps:
-        draw_packet(lane, packets[count])
+    """Draw the first env's next packets, and return how many there were."""
+    env, count = env_of(world, 0), 0
+    if env.state.arrivals == 0:
+        begin_arrivals(env)
+    while count < len(packets) and env.state.next_arrival < env.system.steps:
+        draw_packet(env, packets[count])
         count += 1
     return count
 

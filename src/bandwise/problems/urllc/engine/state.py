@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Array, Record, Records, record_type
-from bandwise.mac.delays import DELAY_BINS
+from bandwise.ran.delays import DELAY_BINS
 
 UNLICENSED, LICENSED, POWER = range(3)
 SLOWDOWN, DELAY, LOSS = range(3)
@@ -90,12 +90,12 @@ class World(NamedTuple):
 
     system: Records  # one SYSTEM
     trace: Records  # TRACED [packet]; empty when arrivals are drawn
-    states: Records  # STATE [lane]
-    queues: Records  # PACKET [lane, place]; oldest first, from `head` to `tail`, and never over half full
-    releases: Array  # int32 [lane, step, 4]; a ring of what comes back to each pool, padded
+    states: Records  # STATE [env]
+    queues: Records  # PACKET [env, place]; oldest first, from `head` to `tail`, and never over half full
+    releases: Array  # int32 [env, step, 4]; a ring of what comes back to each pool, padded
 
 
-class Lane(NamedTuple):
+class Env(NamedTuple):
     """One episode's part of a `World`."""
 
     system: Record

@@ -18,7 +18,7 @@ from bandwise.learn.tape import NO_TAPE, Tape
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.engine.observation import feature_names
 from bandwise.problems.urllc.engine.state import World
-from bandwise.problems.urllc.learners.multipath_kernel import View, play_multipath, view_lane
+from bandwise.problems.urllc.learners.multipath_kernel import View, play_multipath, view_env
 from bandwise.problems.urllc.learners.rollouts import Rollouts
 from bandwise.problems.urllc.scenario import EXITS, UrllcScenario
 from bandwise.problems.urllc.scoring import outcomes_of
@@ -167,7 +167,7 @@ def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> li
 
 
 def _quality(scenario: UrllcScenario, world: World, name: str) -> dict[str, tuple[Any, Any]]:
-    """Totals and counts [lane] of the episodes just played."""
+    """Totals and counts [env] of the episodes just played."""
     sent, dropped, delay, slowdown = (world.states[key].sum(axis=1) for key in ("sent", "dropped", "delay", "slowdown"))
     return {
         f"loss.{name}": (dropped, sent + dropped),
@@ -177,14 +177,14 @@ def _quality(scenario: UrllcScenario, world: World, name: str) -> dict[str, tupl
 
 
 def multipath_inputs(simulator: UrllcSimulator) -> tuple[Floats, Bools, Ints]:
-    """Inputs [lane, feature], masks [lane, action] and exits [lane], from 0, at a simulator's present decisions.
+    """Inputs [env, feature], masks [env, action] and exits [env], from 0, at a simulator's present decisions.
 
     The network takes the first of the highest logits that the mask allows. Its actions are the simulator's,
     except that its last, to wait, is the simulator's last even where the simulator has more slots.
     """
     scenario = simulator.scenario
     views, costs = [_new_view(scenario) for _ in simulator.orders], _cost_steps(scenario, scenario.exits.only)
-    exits = np.array([view_lane(simulator.world, lane, costs, view) for lane, view in enumerate(views)])
+    exits = np.array([view_env(simulator.world, env, costs, view) for env, view in enumerate(views)])
     return np.stack([view.features for view in views]), np.stack([view.mask for view in views]), exits
 
 

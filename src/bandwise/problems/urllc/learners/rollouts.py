@@ -10,7 +10,7 @@ from bandwise.problems.urllc.scenario import UrllcScenario
 
 
 class Rollouts:
-    """The lanes in which a learner plays each update's fresh traces, every one several times."""
+    """The envs in which a learner plays each update's fresh traces, every one several times."""
 
     def __init__(self, scenario: UrllcScenario, seed: int) -> None:
         self._training, self._step_s, self._seed = scenario.training, scenario.step_s, seed
@@ -19,7 +19,7 @@ class Rollouts:
         self.world = self.layout.new_world(self._training.traces * self._training.rollouts)
 
     def starts(self, update: int) -> Records:
-        """One for each lane."""
+        """One for each env."""
         traces = episodes(self._seed, "train", self._training.traces, update * self._training.traces)
         return np.repeat(self.layout.starts(traces), self._training.rollouts)
 

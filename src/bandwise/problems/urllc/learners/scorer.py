@@ -22,7 +22,7 @@ from bandwise.learn.tape import NO_TAPE, Tape
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.learners.rollouts import Rollouts
 from bandwise.problems.urllc.learners.scorer_inputs import FEATURES, SITUATION_SIZE, Survey
-from bandwise.problems.urllc.learners.scorer_kernel import describe_lanes, play_scorer
+from bandwise.problems.urllc.learners.scorer_kernel import describe_envs, play_scorer
 from bandwise.problems.urllc.scenario import UrllcScenario
 from bandwise.problems.urllc.scoring import outcomes_of
 from bandwise.problems.urllc.simulator import UrllcSimulator
@@ -87,15 +87,15 @@ def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> li
 
 
 def scorer_inputs(simulator: UrllcSimulator) -> tuple[Floats, Bools]:
-    """The network's inputs [lane, start, feature] and the mask [lane, action] at a simulator's present decisions.
+    """The network's inputs [env, start, feature] and the mask [env, action] at a simulator's present decisions.
 
     Starts are numbered as the simulator's actions are. The scorer appends 0, for waiting, to the network's
     scores, and takes the first of the highest that the mask allows.
     """
-    lanes, slots = simulator.orders.shape
-    inputs = np.zeros((lanes, 2 * slots, len(FEATURES)), np.float32)
-    mask = np.zeros((lanes, 2 * slots + 1), np.bool_)
-    describe_lanes(simulator.world, simulator.orders, Survey.blank(layout_of(simulator.scenario).slots), inputs, mask)
+    envs, slots = simulator.orders.shape
+    inputs = np.zeros((envs, 2 * slots, len(FEATURES)), np.float32)
+    mask = np.zeros((envs, 2 * slots + 1), np.bool_)
+    describe_envs(simulator.world, simulator.orders, Survey.blank(layout_of(simulator.scenario).slots), inputs, mask)
     return inputs, mask
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.jit import part, vectorised
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.jit import part, vectorised
 from bandwise.problems.urllc.engine.dynamics import packet_at, visible, waiting
-from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, Lane
+from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, Env
 
 _HORIZON = 24
 _GLANCES = (0, 3, 8, 16)
@@ -58,17 +58,17 @@ def _squash(amount: np.float32) -> np.float32:
 
 
 @part
-def _survey_room(lane: Lane, room: Floats) -> int:
+def _survey_room(env: Env, room: Floats) -> int:
     """Fill in each pool's room at each step ahead, and return the steps to the next release."""
-    state, ring, next_release = lane.state, len(lane.releases) - 1, _HORIZON
+    state, ring, next_release = env.state, len(env.releases) - 1, _HORIZON
     unlicensed, licensed, power = state.free[UNLICENSED] - state.taken, state.free[LICENSED], state.free[POWER]
     for step in range(_HORIZON + 1):
         due = (state.clock + step) & ring
-        unlicensed += lane.releases[due, UNLICENSED]
-        licensed += lane.releases[due, LICENSED]
-        power += lane.releases[due, POWER]
+        unlicensed += env.releases[due, UNLICENSED]
+        licensed += env.releases[due, LICENSED]
+        power += env.releases[due, POWER]
         room[UNLICENSED, step], room[LICENSED, step], room[POWER, step] = max(unlicensed, 0), licensed, power
-        next_release = min(next_release, step if lane.releases[due, POWER] else _HORIZON)
+        next_release = min(next_release, step if env.releases[due, POWER] else _HORIZON)
     return next_release
 
 
@@ -83,29 +83,29 @@ def _steps_until_fit(room: Floats, width: np.float32, power: np.float32) -> int:
 
 
 @part
-def _survey_queue(lane: Lane, survey: Survey) -> None:
-    system, room, packets = lane.system, survey.room, survey.packets
-    next_release = _survey_room(lane, room)
+def _survey_queue(env: Env, survey: Survey) -> None:
+    system, room, packets = env.system, survey.room, survey.packets
+    next_release = _survey_room(env, room)
     total = best = _ZERO
-    for place in range(visible(lane)):
-        packet = packet_at(lane, place)
+    for place in range(visible(env)):
+        packet = packet_at(env, place)
         width, power, length = np.float32(packet.width), np.float32(packet.power), np.float32(packet.length)
         step = _steps_until_fit(room, width, power)
         packets[UNLICENSED, place] = room[UNLICENSED, step] - width
         packets[LICENSED, place] = room[LICENSED, step] - width
         packets[POWER, place] = room[POWER, step] - power
         packets[_EARLIEST, place] = step
-        packets[_SLACK, place] = system.patience - (lane.state.clock - packet.arrival + packet.length)
+        packets[_SLACK, place] = system.patience - (env.state.clock - packet.arrival + packet.length)
         packets[_SIZE, place] = _HALF * (width * system.per_mean[1] + power * system.per_mean[2])
         packets[_WEIGHT, place] = weight = _HALF / (length * system.per_mean[0])
         total += weight
         best = max(best, weight if step == 0 else _ZERO)
-    survey.queue[0] = _squash(np.float32(visible(lane)) / _FOUR) - _ONE
-    survey.queue[1] = _squash(np.float32(waiting(lane) - visible(lane)) / _FOUR)
+    survey.queue[0] = _squash(np.float32(visible(env)) / _FOUR) - _ONE
+    survey.queue[1] = _squash(np.float32(waiting(env) - visible(env)) / _FOUR)
     survey.queue[2] = _squash(total * _HALF) - _ONE
     survey.queue[3] = _squash(best) - _ONE
     survey.queue[4] = _squash(np.float32(next_release) * system.per_mean[0] * _FOUR) - _ONE
-    survey.queue[5] = _squash(np.float32((lane.state.clock - packet_at(lane, 0).arrival) / system.patience)) - _HALF
+    survey.queue[5] = _squash(np.float32((env.state.clock - packet_at(env, 0).arrival) / system.patience)) - _HALF
 
 
 @vectorised
@@ -130,8 +130,8 @@ def _effect_on_others(
 
 
 @part
-def _describe_start(lane: Lane, survey: Survey, place: int, band: int, row: Floats) -> None:
-    system, packet, room = lane.system, packet_at(lane, place), survey.room
+def _describe_start(env: Env, survey: Survey, place: int, band: int, row: Floats) -> None:
+    system, packet, room = env.system, packet_at(env, place), survey.room
     width, power, length = np.float32(packet.width), np.float32(packet.power), np.float32(packet.length)
     per_length, per_width, per_power = system.per_mean[0], system.per_mean[1], system.per_mean[2]
     slack = max(survey.packets[_SLACK, place], _ZERO)
@@ -149,7 +149,7 @@ def _describe_start(lane: Lane, survey: Survey, place: int, band: int, row: Floa
         row[at + 1] = room[1 - band, step] * system.per_capacity[1 - band] * np.float32(3) - _ONE
         row[at + 2] = (room[POWER, step] - held * power) * system.per_capacity[POWER] * np.float32(3) - _ONE
     still_fit, blocked_now, blocked_soon, delayed, doomed, largest = _effect_on_others(
-        survey.packets, visible(lane), place, band, width, power, length
+        survey.packets, visible(env), place, band, width, power, length
     )
     row[_AT_OTHERS], row[_AT_OTHERS + 1] = _squash(still_fit), _squash(blocked_now)
     row[_AT_OTHERS + 2], row[_AT_OTHERS + 3] = _squash(blocked_soon), _squash(delayed * per_length)
@@ -160,27 +160,27 @@ def _describe_start(lane: Lane, survey: Survey, place: int, band: int, row: Floa
 
 
 @part
-def describe_starts(lane: Lane, survey: Survey) -> int:
+def describe_starts(env: Env, survey: Survey) -> int:
     """List every start that fits in `survey.moves`, oldest packet first, with its inputs. Returns how many."""
-    _survey_queue(lane, survey)
+    _survey_queue(env, survey)
     count = 0
-    for place in range(visible(lane)):
+    for place in range(visible(env)):
         for band in range(2):
             if survey.packets[_EARLIEST, place] == 0 and survey.packets[band, place] >= 0:
                 survey.moves[count] = 2 * place + band
-                _describe_start(lane, survey, place, band, survey.inputs[count])
+                _describe_start(env, survey, place, band, survey.inputs[count])
                 count += 1
     return count
 
 
 @part
-def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
+def describe_situation(env: Env, survey: Survey, row: Floats) -> None:
     """The critic's inputs, after `describe_starts`. Only training uses them, so they may tell the time.
 
     In order: the room ahead (13), the time left (2), then sums over the queue (6), over the window (8) and over
     the backlog (3) of what packets need, how much they weigh and how near they are to being dropped.
     """
-    system, state, room = lane.system, lane.state, survey.room
+    system, state, room = env.system, env.state, survey.room
     for column in range(SITUATION_SIZE):
         row[column] = 0
     for glance in range(len(_GLANCES)):
@@ -191,8 +191,8 @@ def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
     row[12] = _TWO * (room[0, _HORIZON] * system.per_capacity[0] + room[1, _HORIZON] * system.per_capacity[1]) - _FOUR
     left = np.float32(max(system.steps - state.clock, 0))
     row[13], row[14] = _TWO * left / np.float32(system.steps) - _ONE, min(left / np.float32(system.patience), _ONE)
-    for place in range(min(waiting(lane), _MOST_SUMMED)):
-        packet = packet_at(lane, place)
+    for place in range(min(waiting(env), _MOST_SUMMED)):
+        packet = packet_at(env, place)
         length = np.float32(packet.length) * system.per_mean[0]
         width, power = np.float32(packet.width) * system.per_mean[1], np.float32(packet.power) * system.per_mean[2]
         area, weight = _HALF * length * (width + power), _HALF / length
@@ -202,7 +202,7 @@ def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
         row[18] += weight
         row[19] += weight * width
         row[20] += min(area, _ONE)
-        if place < visible(lane):
+        if place < visible(env):
             earliest = survey.packets[_EARLIEST, place]
             spare = (survey.packets[_SLACK, place] - earliest) * system.per_mean[0]
             risk = _ONE / (_ONE + max(spare, _ZERO))
@@ -216,7 +216,7 @@ def describe_situation(lane: Lane, survey: Survey, row: Floats) -> None:
             row[28] += width
         else:
             row[29] += weight
-            row[30] += weight * np.float32(place - visible(lane)) / _FOUR
+            row[30] += weight * np.float32(place - visible(env)) / _FOUR
             row[31] += area
     for column in range(15, SITUATION_SIZE):
         row[column] = row[column] * system.per_crowd

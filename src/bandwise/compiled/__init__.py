@@ -1,0 +1,1 @@
+"""The tools of compiled code. Only this folder imports Numba or llvmlite."""

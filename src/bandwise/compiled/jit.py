@@ -1,0 +1,143 @@
+"""The decorators that compile simulation code: `kernel` for entry points, `inline` for their parts.
+
+All release the GIL and turn reference counting off, which otherwise costs more than the work in a small
+inner call. So compiled code cannot allocate: callers pass in every array, scratch space included, and
+copy with loops, not slice assignment.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from filelock import FileLock
+
+from bandwise.core.cores import stop_if_interrupted
+from bandwise.core.files import sha256_of
+from bandwise.core.progress import note_once
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCE_ROOT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(r"^from (bandwise[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def inline(function: F) -> F:
+    """Compile a part of a kernel into each of its callers."""
+    return cast(F, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def part(function: F) -> F:
+    """Like `inline`, for a part that Python never calls. One that takes many arrays compiles much sooner so."""
+    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def pasted(function: F) -> F:
+    """Like `part`, but its source is pasted into each caller, so it may return what Numba cannot pass back."""
+    return cast(F, numba.njit(inline="always")(function))
+
+
+def vectorised(function: F) -> F:
+    """Compile a part whose sums may be reordered and fused, as SIMD needs. It rounds differently."""
+    return cast(F, numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function))
+
+
+def kernel(function: F) -> F:
+    """Compile an entry point on first use, and keep the result on disk where there is a place for it."""
+    folder = _cache_folder(Path(function.__code__.co_filename))
+    if folder is None:
+        return cast(F, _interruptible(numba.njit(**_OPTIONS)(function)))
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+    _guard(compiled._cache, folder / "lock")
+    return cast(F, _interruptible(compiled))
+
+
+def _interruptible(compiled: Any) -> Any:
+    """Every long loop calls some kernel, so this is where threads learn of Ctrl-C."""
+
+    @functools.wraps(compiled.py_func)
+    def call(*arguments: object, **named: object) -> object:
+        stop_if_interrupted()
+        return compiled(*arguments, **named)
+
+    # With this, compiled code can call the kernel too.
+    call._numba_type_ = compiled._numba_type_  # type: ignore[attr-defined]
+    return call
+
+
+def _guard(cache: Any, lock: Path) -> None:
+    """Let Numba read a kernel's files only as it wrote them. It would run damaged machine code.
+
+    It updates their index and their data in two moves, so other processes must wait between them. Each use makes its
+    own `FileLock`, since one does not work after a fork.
+    """
+    load, save = cache.load_overload, cache.save_overload
+    folder, stem = Path(cache.cache_path), cache._impl.filename_base
+    record = folder / f"{stem}.sha256"
+
+    def files() -> list[Path]:
+        return sorted(folder.glob(f"{stem}.*nb[ic]"))
+
+    def hashes() -> bytes:
+        return " ".join(map(sha256_of, files())).encode()
+
+    def discard_if_damaged() -> None:
+        if not record.exists() or record.read_bytes() != hashes():
+            for path in files():
+                path.unlink()
+
+    def load_or_announce(*signature_and_context: object) -> object:
+        found = None
+        with suppress(OSError), FileLock(lock):
+            discard_if_damaged()
+            found = load(*signature_and_context)
+        if found is None:
+            note_once("Compiling. This happens once; later runs start at once.")
+        return found
+
+    def save_if_there_is_room(*signature_and_code: object) -> None:
+        with suppress(OSError), FileLock(lock):
+            discard_if_damaged()
+            save(*signature_and_code)
+            record.write_bytes(hashes())
+
+    cache.load_overload, cache.save_overload = load_or_announce, save_if_there_is_room
+
+
+@functools.cache
+def _cache_folder(source: Path) -> Path | None:
+    """A folder named for all that a file's kernels depend on, since Numba checks that one file alone."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {sys.version}".encode())
+    root = Path(os.environ.get("BANDWISE_CACHE") or platformdirs.user_cache_dir("bandwise"))
+    try:
+        for path in sorted(_with_imports(source, set())):
+            digest.update(path.read_bytes())
+        folder = root / digest.hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def _with_imports(source: Path, found: set[Path]) -> set[Path]:
+    """A source file and every file of the package that it imports, directly or not."""
+    found.add(source)
+    for module, names in _OWN_IMPORT.findall(source.read_text(encoding="utf-8")):
+        stem = _SOURCE_ROOT.joinpath(*module.split("."))
+        for candidate in (stem, *(stem / name for name in re.findall(r"\w+", names))):
+            path = candidate.with_suffix(".py")
+            if path not in found and path.is_file():
+                _with_imports(path, found)
+    return found

@@ -1,0 +1,98 @@
+"""Where sites and users stand. Positions are [..., 2] arrays of east and north, in metres."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Ints
+from bandwise.core.errors import InputError
+
+_MOST_REDRAWS = 2000
+_SIXTHS = np.exp(1j * np.pi / 3 * np.arange(6))
+
+
+def _as_positions(points: np.typing.NDArray[np.complexfloating]) -> Floats:
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def hexagonal_site_count(rings: int) -> int:
+    """1, 7, 19, 37, ... sites."""
+    return 1 + 3 * rings * (rings + 1)
+
+
+def hexagonal_sites(rings: int, spacing_m: float) -> Floats:
+    """Sites [site, 2] of a hexagonal grid: the centre, then each ring anticlockwise from the east."""
+    points = [0j] + [
+        ring * _SIXTHS[side] + along * _SIXTHS[(side + 2) % 6]
+        for ring in range(1, rings + 1)
+        for side in range(6)
+        for along in range(ring)
+    ]
+    return _as_positions(spacing_m * np.array(points))
+
+
+def wrap_shifts(rings: int, spacing_m: float) -> Floats:
+    """Offsets [7, 2] of a hexagonal layout itself and of the six copies that tile the plane around it."""
+    first = spacing_m * (rings + 1 + rings * _SIXTHS[1])
+    return _as_positions(np.concatenate([[0j], first * _SIXTHS]))
+
+
+def ground_distances(points: Floats, sites: Floats, shifts: Floats | None = None) -> Floats:
+    """Distances [..., site] from `points` [..., 2]. With `wrap_shifts`, each is to the site's nearest copy."""
+    squared = np.inf
+    for copy in [sites] if shifts is None else sites + shifts[:, None]:
+        squared = np.minimum(squared, (points[..., :1] - copy[:, 0]) ** 2 + (points[..., 1:] - copy[:, 1]) ** 2)
+    return np.asarray(np.sqrt(squared))
+
+
+def points_in_hexagon(count: int, spacing_m: float, least_m: float, generator: np.random.Generator) -> Floats:
+    """Points [count, 2] uniform in the cell of a site at the origin, none nearer to it than `least_m`."""
+    if least_m > spacing_m / 2:
+        raise InputError(f"Users cannot keep {least_m:g} m from sites {spacing_m:g} m apart. Space the sites wider.")
+    corners = spacing_m / np.sqrt(3) * np.exp(1j * np.pi / 6) * _SIXTHS
+    points = np.zeros(count, complex)
+    todo = np.arange(count)
+    while len(todo):
+        # A hexagon is three rhombuses, each spanned by two corners a third of a turn apart.
+        rhombus = 2 * generator.integers(3, size=len(todo))
+        first, second = generator.random((2, len(todo)))
+        points[todo] = first * corners[rhombus] + second * corners[(rhombus + 2) % 6]
+        todo = todo[np.abs(points[todo]) < least_m]
+    return _as_positions(points)
+
+
+class Ues(NamedTuple):
+    """Users who each hear their own site best."""
+
+    positions_m: Floats  # [user, 2]
+    gains: Floats  # [user, site], in the caller's unit
+
+
+def drop_ues(
+    sites: Floats,
+    homes: Ints,
+    spacing_m: float | Floats,
+    least_m: float,
+    gains_at: Callable[[Floats], Floats],
+    generator: np.random.Generator,
+) -> Ues:
+    """One user in the hexagon of each site in `homes`, redrawn until that site is the strongest.
+
+    `gains_at` turns positions [user, 2] into gains [user, site], linear or in dB, and may draw shadowing.
+    `spacing_m` is the width of every hexagon, or of each site's.
+    """
+    widths_m = np.broadcast_to(spacing_m, len(sites))
+    users = Ues(np.zeros((len(homes), 2)), np.zeros((len(homes), len(sites))))
+    todo = np.arange(len(homes))
+    for _ in range(_MOST_REDRAWS):
+        if not len(todo):
+            return users
+        positions = sites[homes[todo]]
+        for width_m in np.unique(widths_m[homes[todo]]):
+            alike = widths_m[homes[todo]] == width_m
+            positions[alike] += points_in_hexagon(int(alike.sum()), width_m, least_m, generator)
+        gains = gains_at(positions)
+        users.positions_m[todo], users.gains[todo] = positions, gains
+        todo = todo[gains.argmax(axis=1) != homes[todo]]
+    raise InputError(f"Site {homes[todo[0]] + 1} is nowhere the strongest. Move it away from its neighbours.")

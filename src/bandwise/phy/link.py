@@ -1,0 +1,86 @@
+"""From SINR to CQI, MCS and block errors.
+
+A modulation needs the SINR at which Shannon's bound equals its efficiency, plus a gap; its block error rate is
+10% there and falls along a logistic curve. The gap and the slope are set to follow LDPC link simulations.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bandwise.compiled.jit import inline
+from bandwise.compiled.tabulated import draw, quantile_table
+from bandwise.core.arrays import Floats, Ints
+from bandwise.phy.nr import CQI_EFFICIENCY, MCS_EFFICIENCY
+
+_GAP_DB = 1.5
+_GAP_DB_PER_BIT = 0.25
+_LOGITS_PER_DB = 3.5
+# The margin over the threshold that one block turns out to need.
+_MARGIN_NEEDED_DB = quantile_table(lambda chance: np.log((1 / chance - 1 + 1e-9) / 9) / _LOGITS_PER_DB)
+
+
+def threshold_db(efficiency: Floats) -> Floats:
+    """The SINR at which a block of this efficiency fails one time in ten."""
+    needed: Floats = 10 * np.log10(2**efficiency - 1) + _GAP_DB + _GAP_DB_PER_BIT * efficiency
+    return needed
+
+
+MCS_THRESHOLD_DB = threshold_db(MCS_EFFICIENCY)
+CQI_THRESHOLD_DB = threshold_db(CQI_EFFICIENCY)
+COVERAGE_DB = float(MCS_THRESHOLD_DB[0])
+"""A user whose mean SINR is lower cannot use even the most robust MCS."""
+
+_GRID_FLOOR_DB = -10.0
+_GRID_PER_DB = 16
+_GRID_DB = _GRID_FLOOR_DB + np.arange(40 * _GRID_PER_DB) / _GRID_PER_DB
+_MCS_AT = np.maximum(np.searchsorted(MCS_THRESHOLD_DB, _GRID_DB, "right") - 1, 0).astype(np.uint8)
+_CQI_AT = np.maximum(np.searchsorted(CQI_THRESHOLD_DB, _GRID_DB, "right"), 1).astype(np.uint8)
+# What a base station takes a CQI to mean: the middle of the range that reports it.
+CQI_SINR_DB = np.concatenate([[np.nan], CQI_THRESHOLD_DB + np.diff(CQI_THRESHOLD_DB, append=30.0) / 2])
+
+
+def sinr_of_cqi_db(cqi: Floats) -> Floats:
+    """The SINR behind logged CQIs, which may be averages and so fractional."""
+    sinr_db: Floats = np.interp(cqi, np.arange(1, 16), CQI_SINR_DB[1:])
+    return sinr_db
+
+
+@inline
+def _grid_point(sinr_db: float) -> np.uint64:
+    return np.uint64(min(max(int((sinr_db - _GRID_FLOOR_DB) * _GRID_PER_DB), 0), len(_GRID_DB) - 1))
+
+
+@inline
+def cqi_at(sinr_db: float) -> int:
+    """The highest CQI that fails at most one time in ten, and 1 if none does."""
+    return int(_CQI_AT[_grid_point(sinr_db)])
+
+
+@inline
+def mcs_at(sinr_db: float) -> int:
+    """The highest MCS that fails at most one time in ten, and 0 if none does."""
+    return int(_MCS_AT[_grid_point(sinr_db)])
+
+
+@inline
+def block_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
+    """Whether a transport block is lost."""
+    return bool(sinr_db - MCS_THRESHOLD_DB[np.uint64(mcs)] < draw(_MARGIN_NEEDED_DB, random_bits))
+
+
+def bler_with_offset(measured_db: Floats, sent_db: Floats) -> Callable[[Floats], Floats]:
+    """From each link's OLLA offset to its mean BLER, given its SINR [link, block] at the CQI report and when sent."""
+
+    def grid_points(sinr_db: Floats) -> Ints:
+        return np.clip(((sinr_db - _GRID_FLOOR_DB) * _GRID_PER_DB).astype(np.int64), 0, len(_GRID_DB) - 1)
+
+    cqis, sent_db = _CQI_AT[grid_points(measured_db)].astype(np.int64) - 1, sent_db.astype(np.float32)
+
+    def bler(offsets_db: Floats) -> Floats:
+        by_cqi = MCS_THRESHOLD_DB[_MCS_AT[grid_points(CQI_SINR_DB[1:] - offsets_db[:, None])]].astype(np.float32)
+        logits = _LOGITS_PER_DB * (sent_db - np.take_along_axis(by_cqi, cqis, axis=1))
+        means: Floats = (1 / (1 + 9 * np.exp(np.clip(logits, -40, 40)))).mean(axis=1)
+        return means
+
+    return bler

@@ -1,0 +1,37 @@
+"""Outer-loop link adaptation (OLLA): the offset that a gNB takes off each UE's CQI, and where it settles."""
+
+import numpy as np
+
+from bandwise.compiled.jit import inline
+from bandwise.core.arrays import Floats, Record
+from bandwise.phy.link import bler_with_offset
+
+_LEAST_DB, _MOST_DB = -4.0, 12.0
+SINRS_DB = np.concatenate([np.arange(-6.0, 36.0, 2.0), np.arange(36.0, 70.0, 4.0)])
+_SAMPLES = 4096
+_HALVINGS = 7
+
+
+@inline
+def adapt_margin(link: Record, failed: bool, target: float) -> None:
+    """Move the offset after a first transmission. The steps balance when the BLER is at its target."""
+    step_db = 0.5 if failed else -0.5 * target / (1 - target)
+    link.margin_db = min(max(link.margin_db + step_db, _LEAST_DB), _MOST_DB)
+
+
+def settled_margins_db(track_db: Floats, oldest_cqi: float, target: float) -> Floats:
+    """The offset at which the BLER meets its target, at each mean SINR in `SINRS_DB`.
+
+    At a target of 0.1% the loop takes tens of seconds to get there, which is longer than an episode. A CQI is up to
+    `oldest_cqi` samples of the fading track old when it is used.
+    """
+    measured = np.arange(_SAMPLES) * (len(track_db) // _SAMPLES)
+    sent = measured + oldest_cqi * (np.arange(_SAMPLES) % 16) / 15
+    measured_db = SINRS_DB[:, None] + track_db[measured]
+    sent_db = SINRS_DB[:, None] + np.interp(sent % len(track_db), np.arange(len(track_db)), track_db)
+    bler = bler_with_offset(measured_db, sent_db)
+    low, high = np.full(len(SINRS_DB), _LEAST_DB), np.full(len(SINRS_DB), _MOST_DB)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = np.where(bler(middle) > target, (middle, high), (low, middle))
+    return high
