@@ -9,7 +9,7 @@ import numpy as np
 
 from bandwise.contract.method import Fitting
 from bandwise.core import episodes as drawn
-from bandwise.core.cores import using_jobs
+from bandwise.core.executor import using_jobs
 from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.problem import PROBLEM

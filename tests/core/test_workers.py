@@ -1,12 +1,12 @@
+import operator
 import threading
 import time
 
 import pytest
 
-from bandwise.core.cores import take_turns, using_jobs
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
-from bandwise.core.workers import in_batches, in_threads
+from bandwise.core.executor import using_jobs
+from bandwise.core.workers import computed, in_batches, in_threads, result_of, side_by_side, stage
 
 
 @pytest.mark.parametrize("jobs", [1, 2, 5])
@@ -21,18 +21,29 @@ def test_an_error_in_a_thread_reaches_the_caller():
         in_threads(lambda x: 1 / x, [3, 2, 1, 0, 1])
 
 
-def test_threads_that_want_the_same_result_compute_it_once():
+def test_a_stage_that_several_need_runs_once_and_before_them():
     calls = []
 
-    @shared(2)
     def slow(x):
-        calls.append(x)
         time.sleep(0.02)
+        calls.append(x)
         return x + 1
 
     with using_jobs(4):
-        assert in_threads(slow, [1, 1, 1, 1]) == [2] * 4
-    assert calls == [1]
+        sums = side_by_side(lambda x: result_of(stage(operator.add, stage(slow, 1), x)), range(4))
+    assert (sums, calls) == ([2, 3, 4, 5], [1])
+    assert result_of(stage(slow, 1)) == 2
+    assert calls == [1, 1], "nothing is kept from one study to the next"
+
+
+def test_an_error_in_a_stage_reaches_those_that_need_it():
+    with pytest.raises(ZeroDivisionError):
+        result_of(stage(abs, stage(operator.truediv, 1, 0)))
+
+
+def test_a_task_may_ask_for_a_stage_even_on_one_core():
+    with using_jobs(1):
+        assert computed(lambda: result_of(stage(abs, stage(operator.neg, 3)))) == 3
 
 
 def test_zero_jobs_is_refused():
@@ -56,26 +67,11 @@ def test_nested_work_never_uses_more_cores_than_asked(jobs):
     assert max(crowds) <= jobs
 
 
-def test_three_loops_that_take_turns_on_two_cores_all_begin_before_any_ends():
-    begun = set()
+def test_fits_that_wait_for_a_stage_leave_every_core_to_it():
+    both = threading.Barrier(2)
 
-    def loop(number):
-        begun.add(number)
-        for _ in range(5000):
-            if len(begun) == 3:
-                return True
-            time.sleep(0.001)
-            take_turns()
-        return False
-
-    with using_jobs(2):
-        assert in_threads(loop, range(3)) == [True] * 3
-
-
-def test_threads_that_wait_for_a_shared_result_leave_their_cores_to_its_own_threads():
-    @shared(1)
     def total():
-        return sum(in_threads(lambda x: time.sleep(0.01) or x, range(4)))
+        return sum(in_threads(lambda _: both.wait(60), range(2)))
 
     with using_jobs(2):
-        assert in_threads(lambda _: total(), range(6)) == [6] * 6
+        assert side_by_side(lambda _: result_of(stage(total)), range(6)) == [1] * 6

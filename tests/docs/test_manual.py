@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bandwise.cli.main import main
-from bandwise.core.cores import using_jobs
+from bandwise.core.executor import using_jobs
 from bandwise.problems import loading
 
 pytestmark = pytest.mark.usefixtures("clean_slate")

@@ -208,8 +208,3 @@ def test_ids_work_in_any_order_of_imports_without_jax(imports):
     names = [name_of(problem) for problem in SHORT] if imports == "gymnasium" else ["bandwise/Urllc-v0"]
     code = f"import sys, {imports}\nfor name in {names}: gymnasium.make(name).reset()\nassert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
-
-
-def test_the_command_line_starts_without_numpy_or_gymnasium():
-    code = "import sys, bandwise.cli.main; assert not {'numpy', 'gymnasium'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from bandwise.contract.actions import Shares, apportion
 from bandwise.contract.method import Fitting
-from bandwise.core.cores import using_jobs
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import DivergedError, InputError
+from bandwise.core.executor import using_jobs
 from bandwise.evaluate.contest import hold_contest
 from bandwise.problems.loading import changed, load_scenario
 from bandwise.problems.slicing import reports
@@ -65,7 +65,7 @@ def test_the_guard_hands_over_on_traffic_far_beyond_training_and_only_then(movin
     assert guarded.timeline["granted"].tolist() == ruled.timeline["granted"].tolist()
 
 
-@pytest.mark.parametrize(("rule_blocks", "objects"), [(20, True), (5, False)])
+@pytest.mark.parametrize(("rule_prbs", "objects"), [(20, True), (5, False)])
 def test_the_guard_objects_to_misses_only_if_the_rule_offered_more(rule_prbs, objects):
     guard = Guard(np.array([0, 10]).reshape(2, 1, 1), lag_steps=0)
     report = np.zeros((1, 1, len(reports.FIELDS)))

@@ -80,9 +80,18 @@ def test_a_billion_users_are_refused_within_two_gigabytes(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, bandwise.cli.main; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {"numpy", "numba", "jax", "polars", "pydantic", "matplotlib"}
+    for program in ([Path(sys.executable).with_name("bandwise")], ["-m", "bandwise"]):
+        shown = subprocess.run([sys.executable, "-X", "importtime", *program, "--help"], text=True, capture_output=True)
+        assert "typer" in shown.stderr.split()
+        assert not set(shown.stderr.split()) & {
+            "numpy",
+            "gymnasium",
+            "numba",
+            "jax",
+            "polars",
+            "pydantic",
+            "matplotlib",
+        }
 
 
 def test_a_printed_scenario_is_the_built_in_one(tmp_path, command):

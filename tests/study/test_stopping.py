@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from bandwise.compiled.jit import kernel
-from bandwise.core.cores import take_turns, using_jobs
-from bandwise.core.workers import in_threads
+from bandwise.core.executor import stop_if_interrupted, using_jobs
+from bandwise.core.workers import in_threads, side_by_side
 from bandwise.evaluate.folder import Folder
 
 PATIENCE_S = 120
@@ -108,7 +108,7 @@ def test_a_stopped_sweep_leaves_no_process(start_endless, stop):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize("step", [lambda: doubled(1), take_turns], ids=["kernel", "learner"])
+@pytest.mark.parametrize("step", [lambda: doubled(1), stop_if_interrupted], ids=["kernel", "learner"])
 def test_ctrl_c_stops_nested_threads_in_a_process_that_lives_on(jobs, step):
     over, once, begun = threading.Event(), threading.Lock(), []
     before = set(threading.enumerate())
@@ -121,12 +121,11 @@ def test_ctrl_c_stops_nested_threads_in_a_process_that_lives_on(jobs, step):
                 _thread.interrupt_main()
 
     try:
-        with using_jobs(jobs):
-            with pytest.raises(KeyboardInterrupt):
-                in_threads(lambda _: in_threads(loop, range(50)), range(50))
-            assert eventually(lambda: set(threading.enumerate()) <= before)
-            assert len(begun) <= (2 * jobs) ** 2
-            assert in_threads(doubled, [1, 2, 3]) == [2, 4, 6]
+        with pytest.raises(KeyboardInterrupt), using_jobs(jobs):
+            side_by_side(lambda _: in_threads(loop, range(50)), range(50))
+        assert eventually(lambda: set(threading.enumerate()) <= before)
+        assert len(begun) <= jobs
+        assert in_threads(doubled, [1, 2, 3]) == [2, 4, 6]
     finally:
         over.set()
 
@@ -139,9 +138,8 @@ def test_interrupted_work_neither_holds_up_later_work_nor_writes_a_checkpoint(tm
         go_on.wait(PATIENCE_S)
         return {"x": np.zeros(1)}
 
-    with using_jobs(1):
-        with pytest.raises(KeyboardInterrupt):
-            in_threads(lambda name: Folder(tmp_path).arrays(name, stuck), ["late"])
-        in_threads(lambda _: go_on.set(), [0])
+    with pytest.raises(KeyboardInterrupt), using_jobs(1):
+        in_threads(lambda name: Folder(tmp_path).arrays(name, stuck), ["late"])
+    in_threads(lambda _: go_on.set(), [0])
     assert eventually(lambda: set(threading.enumerate()) <= before)
     assert not list(tmp_path.iterdir())

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bandwise.core.plugins import load_plugins
+from bandwise.envs.registration import register_environments
 
 ScenarioName = Annotated[str, Argument(metavar="[SCENARIO]", help="A TOML file, or a name from `bandwise scenarios`.")]
 Overrides = Annotated[
@@ -43,5 +44,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 def users_code(plugins: list[Path] | None) -> Iterator[None]:
     """Load the plug-ins. Inside the block, what users' code prints goes to stderr, so that `--json` stays JSON."""
     with redirect_stdout(sys.stderr):
-        load_plugins(*plugins or ())
+        if plugins:
+            register_environments()
+            load_plugins(*plugins)
         yield

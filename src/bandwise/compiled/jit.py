@@ -19,7 +19,7 @@ import numba
 import platformdirs
 from filelock import FileLock
 
-from bandwise.core.cores import stop_if_interrupted
+from bandwise.core.executor import stop_if_interrupted
 from bandwise.core.files import sha256_of
 from bandwise.core.progress import note_once
 

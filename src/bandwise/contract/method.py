@@ -50,12 +50,14 @@ def nothing_to_fit(scenario: Scenario, fitting: Fitting) -> Model:
 
 @dataclass(frozen=True)
 class Method(Generic[S]):
-    """One named policy of a problem. Both functions are deterministic, and may run in several threads."""
+    """One named policy of a problem. Both functions are deterministic."""
 
     role: Role
     summary: str
     play: Callable[[S, Model, Sequence[Episode]], list[Outcome]]
     """One outcome for each episode, whatever else is in the batch."""
     fit: Callable[[S, Fitting], Model] = nothing_to_fit
-    """Uses "train" and "tune" episodes only."""
+    """Uses "train" and "tune" episodes only. Fits that share work are `Staged`."""
     takes_argument: bool = False
+    thread_safe: bool = True
+    """Whether `play` may run in several threads at once."""

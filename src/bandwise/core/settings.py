@@ -1,10 +1,11 @@
 """The base of every table in a scenario file."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationInfo, field_validator
 from pydantic_core import core_schema
@@ -23,6 +24,8 @@ class Settings(BaseModel):
     A validator's `ValueError` continues the sentence "KEY = VALUE ..." if it starts in lower case.
     """
 
+    __slots__ = ("_derived",)  # not a field, so it is never copied, compared or stored
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -33,6 +36,9 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    def __hash__(self) -> int:
+        return hash(tuple(frozenset(each.items()) if isinstance(each, dict) else each for _, each in self))
+
     def tables(self, key: str = "") -> Iterator[tuple[str, "Settings"]]:
         """This table and all those inside it, each with its dotted key."""
         yield key, self
@@ -41,6 +47,23 @@ class Settings(BaseModel):
             for suffix, item in value.items() if isinstance(value, dict) else [(None, value)]:
                 if isinstance(item, Settings):
                     yield from item.tables(inner if suffix is None else f"{inner}.{suffix}")
+
+
+T = TypeVar("T", bound=Settings)
+R = TypeVar("R")
+
+
+def derived(function: Callable[[T], R]) -> Callable[[T], R]:
+    """Keep a function's result on the table that it is given, as `functools.cached_property` would for a method."""
+
+    @functools.wraps(function)
+    def kept(table: T) -> R:
+        if not hasattr(table, "_derived"):
+            object.__setattr__(table, "_derived", {})
+        results: dict[object, R] = table._derived  # type: ignore[attr-defined]
+        return results[function] if function in results else results.setdefault(function, function(table))
+
+    return kept
 
 
 @dataclass(frozen=True)
@@ -83,10 +106,3 @@ class FileSettings(Settings):
     def read(self) -> object:
         """What the file holds. Raises `InputError` if it cannot be understood."""
         raise NotImplementedError
-
-    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        # Results are shared by the repr of a scenario, so it must change when a file does.
-        yield from super().__repr_args__()
-        if self.file.is_file():
-            status = self.file.stat()
-            yield "stamp", (status.st_size, status.st_mtime_ns)

@@ -1,68 +1,64 @@
-"""Spreading work over threads. Kernels and JAX release the GIL, so threads fill the cores with no start-up."""
+"""The ways to hand work to the executor. The main thread only waits, since compiled code cannot hear Ctrl-C."""
 
 import contextvars
 import threading
-from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Generic, ParamSpec, TypeVar
 
-from bandwise.core.cores import cores_here, job_count, off_the_core, on_a_core, stop_if_interrupted
+from bandwise.core.executor import Stage, awaited, executor_here, fulfil, job_count, on_worker, stop_if_interrupted
 
+P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
-# On Windows, and for some notebooks' stop buttons, a wait with no time limit does not hear Ctrl-C.
-_WAKE_S = 0.1
+_LEADS_A_CORE = 6
+
+
+def stage(work: Callable[..., R], *inputs: Hashable) -> Stage[R]:
+    """A piece of work that several fits may need. It starts when the stages among its inputs have ended."""
+    return Stage(work, inputs)
+
+
+def result_of(last: Stage[R]) -> R:
+    """Run a stage and those before it. A task cannot wait for others, so inside one they run in turn."""
+    if on_worker():
+        return last.work(*(result_of(each) if isinstance(each, Stage) else each for each in last.inputs))
+    with executor_here() as executor:
+        return awaited(executor.submit_stage(last))
+
+
+@dataclass(frozen=True)
+class Staged(Generic[P, R]):
+    """A function whose work is a graph of stages. `stages` only lays them out."""
+
+    stages: Callable[P, Stage[R]]
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return result_of(self.stages(*args, **kwargs))
+
+
+def computed(work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The result of one piece of work, done on the executor."""
+    if on_worker() or isinstance(work, Staged):
+        return work(*args, **kwargs)
+    with executor_here() as executor:
+        return awaited(executor.submit(lambda: work(*args, **kwargs)))
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`function` of each item, in order. The first error is raised, and no further item is started.
-
-    The main thread only waits, since it could not hear Ctrl-C in compiled code. Ctrl-C is raised at once. Each other
-    thread then stops before its next item or kernel.
-    """
-
-    def answer(item: T) -> R:
-        stop_if_interrupted()
-        return function(item)
-
-    # The spare threads step in whenever an item lends its core.
-    count = min(2 * job_count() if job_count() > 1 else 1, len(items))
-    if count <= 1 and threading.current_thread() is not threading.main_thread():
-        return [answer(item) for item in items]
-    cores = cores_here()
-    results: dict[int, R] = {}
-    errors: list[BaseException] = []
-    indices = iter(range(len(items)))
-
-    def work() -> None:
-        with on_a_core(cores):
-            try:
-                while not errors and (index := next(indices, None)) is not None:
-                    results[index] = answer(items[index])
-            except BaseException as error:
-                errors.append(error)
-
-    # Daemon threads, unlike a pool's, let Ctrl-C end the program without waiting for the item in hand.
-    threads = [threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True) for _ in range(count)]
-    with off_the_core():
-        try:
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                while thread.is_alive():
-                    thread.join(_WAKE_S)
-        except BaseException:
-            cores.interrupted = True
-            raise
-    if errors:
-        raise errors[0]
-    return [results[index] for index in range(len(items))]
-
-
-def side_by_side(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
-    """The results of two different pieces of work."""
-    one, other = in_threads(lambda work: work(), [first, second])
-    return cast(T, one), cast(R, other)
+    """`function` of each item, in order, on as many of the executor's threads as are free."""
+    if not on_worker():
+        return computed(in_threads, function, items)
+    take_items, results = _sharing_out(function, items)
+    with executor_here() as executor:
+        helpers = [executor.submit(take_items) for _ in range(min(executor.jobs, len(items)) - 1)]
+    take_items()
+    for helper in helpers:
+        if not helper.cancel():
+            awaited(helper)
+    return results()
 
 
 def in_batches(function: Callable[[Sequence[T]], list[R]], items: Sequence[T], most: int = 32) -> list[R]:
@@ -71,3 +67,41 @@ def in_batches(function: Callable[[Sequence[T]], list[R]], items: Sequence[T], m
     count = min(len(items), jobs * -(-len(items) // (most * jobs)))
     batches = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
     return [result for batch in in_threads(function, batches) for result in batch]
+
+
+def side_by_side(lead: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Like `in_threads` for a function that only hands out work and waits for it. It takes none of the cores."""
+    if on_worker() or job_count() == 1:
+        return [lead(item) for item in items]
+    take_items, results = _sharing_out(lead, items)
+    with executor_here() as executor:
+        leads: list[Future[None]] = [Future() for _ in range(min(_LEADS_A_CORE * executor.jobs, len(items)))]
+        for each in leads:
+            threading.Thread(
+                target=contextvars.copy_context().run, args=(fulfil, each, take_items), daemon=True
+            ).start()
+        for each in leads:
+            awaited(each)
+    return results()
+
+
+def _sharing_out(function: Callable[[T], R], items: Sequence[T]) -> tuple[Callable[[], None], Callable[[], list[R]]]:
+    """A loop that any number of threads may join, and its results. The first error ends it, and is raised with them."""
+    found: dict[int, R] = {}
+    errors: list[BaseException] = []
+    indices = iter(range(len(items)))
+
+    def take_items() -> None:
+        try:
+            while not errors and (index := next(indices, None)) is not None:
+                stop_if_interrupted()
+                found[index] = function(items[index])
+        except BaseException as error:
+            errors.append(error)
+
+    def results() -> list[R]:
+        if errors:
+            raise errors[0]
+        return [found[index] for index in range(len(items))]
+
+    return take_items, results

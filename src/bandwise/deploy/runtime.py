@@ -14,7 +14,7 @@ def _sources(module: str, found: set[Path]) -> set[Path]:
     """Add a module's file, its packages' and those of all that it imports from bandwise at its top level."""
     stem = _ROOT.joinpath(*module.split("."))
     path = next((each for each in (stem / "__init__.py", stem.with_suffix(".py")) if each.is_file()), None)
-    if module.partition(".")[0] == "bandwise" and path and path not in found:
+    if module.startswith("bandwise.") and path and path not in found:
         found.add(path)
         _sources(module.rpartition(".")[0] or module, found)
         for line in ast.parse(path.read_bytes()).body:
@@ -33,4 +33,5 @@ def runtime_archive() -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(_sources(_ENTRY, set())):
             archive.writestr(zipfile.ZipInfo(path.relative_to(_ROOT).as_posix()), path.read_bytes())
+        archive.writestr(zipfile.ZipInfo("bandwise/__init__.py"), f"from {_ENTRY} import Controller\n")
     return buffer.getvalue()

@@ -1,7 +1,6 @@
 """Playing a user's own policy on the simulator, one episode after another."""
 
 import inspect
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,16 +13,12 @@ from bandwise.contract.outcome import Outcome
 from bandwise.contract.scenario import Scenario
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array, Bools, Floats, as_array
-from bandwise.core.cores import holding
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.core.plugins import blaming
 from bandwise.problems.catalog import find_problem
 
 Act = Callable[[Floats, Bools], Any]
-
-# Users' code is not expected to be safe in threads, nor to keep two episodes apart.
-_playing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -58,8 +53,7 @@ def is_policy(policy: object) -> bool:
 def play_own(name: str, policy: Any, scenario: Scenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     """`Method.play` for a user's policy."""
     simulator = find_problem(scenario.problem).simulator(scenario, 1)
-    with holding(_playing):
-        return [_play_episode(name, policy, scenario, simulator, episode) for episode in episodes]
+    return [_play_episode(name, policy, scenario, simulator, episode) for episode in episodes]
 
 
 def _play_episode(name: str, policy: Any, scenario: Scenario, simulator: Simulator, episode: Episode) -> Outcome:
@@ -71,7 +65,7 @@ def _play_episode(name: str, policy: Any, scenario: Scenario, simulator: Simulat
             if fault := kind.fault(action, mask) if action.dtype.kind in "biuf" else "it is not numbers":
                 shown = " ".join(np.array2string(action, separator=", ", threshold=20).split())
                 advice = (
-                    "Mend it, or wrap it in bandwise.envs.Repaired to repair actions as environments do"
+                    "Fix it, or wrap it in bandwise.envs.Repaired to repair actions as environments do"
                     if _can_be_repaired(action, kind, mask)
                     else f"Return numbers of shape {_action_shape(kind, mask)}"
                 )

@@ -1,9 +1,10 @@
 """Fitting candidates, then playing them all on the same unseen episodes."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.progress import progress
-from bandwise.core.workers import in_threads, side_by_side
+from bandwise.core.workers import computed, side_by_side
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import metric_of
 from bandwise.evaluate.entries import Entry
@@ -21,8 +22,6 @@ from bandwise.evaluate.goals import Terms
 from bandwise.evaluate.samples import Sample, play_sample
 from bandwise.evaluate.stored import model_file, model_from_arrays, model_to_arrays, sample_file
 from bandwise.evaluate.verdict import LEARNED, ranked
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,58 +49,51 @@ def _kept(folder: Folder | None, name: str, compute: Callable[[], Arrays]) -> Ar
     return folder.arrays(name, compute) if folder else compute()
 
 
-def _for_each_model(
-    work: Callable[[int, int], T], scenario: Scenario, candidates: Sequence[Candidate]
-) -> list[list[T]]:
-    """`work` of each candidate's place and each of its training seeds, on all threads."""
-    seeds = [range(each.replicas(scenario)) for each in candidates]
-    results = iter(in_threads(lambda task: work(*task), [(place, n) for place, own in enumerate(seeds) for n in own]))
-    return [[next(results) for _ in own] for own in seeds]
+class Trial(NamedTuple):
+    """Where a contest's models are tested, and the folder that keeps each one's results."""
+
+    scenario: Scenario
+    episodes: Sequence[Episode]
+    folder: Folder | None = None
 
 
-def fit_models(
-    scenario: Scenario, candidates: Sequence[Candidate], seed: int, folder: Folder | None = None
-) -> list[list[Model]]:
-    """Each candidate's models, one for each training seed. With a folder, each is a checkpoint in it."""
-
-    def fit(place: int, replica: int) -> Model:
-        each = candidates[place]
-
-        def compute() -> Arrays:
-            fitting = Fitting(seed, replica, each.argument)
-            return model_to_arrays(each.models[replica] if each.models else each.method.fit(scenario, fitting))
-
-        model = model_from_arrays(_kept(folder, model_file(place, replica), compute))
-        advance(1)
-        return model
-
-    with progress("Training and tuning", sum(each.replicas(scenario) for each in candidates)) as advance:
-        return _for_each_model(fit, scenario, candidates)
-
-
-def play_models(
+def fit_and_test(
     problem: Problem[Any],
     scenario: Scenario,
     candidates: Sequence[Candidate],
-    models: Sequence[list[Model]],
-    played: Sequence[Episode],
-    folder: Folder | None = None,
+    seed: int,
+    folder: Folder | None,
+    trial: Trial,
 ) -> list[Entry]:
-    """Each candidate's results on the same episodes. With a folder, each model's are a checkpoint in it."""
+    """Each candidate's results on the same episodes. A model is tested as soon as it is fitted or found in `folder`."""
 
-    def play(place: int, replica: int) -> Sample:
-        def compute() -> Arrays:
-            return play_sample(candidates[place].method, scenario, models[place][replica], played, advance).to_arrays()
+    def fit(each: Candidate, replica: int) -> Arrays:
+        fitting = Fitting(seed, replica, each.argument)
+        return model_to_arrays(each.models[replica] if each.models else computed(each.method.fit, scenario, fitting))
 
-        return Sample.from_arrays(_kept(folder, sample_file(place, replica), compute))
+    def lead(task: tuple[int, int]) -> tuple[Model, Sample]:
+        each, replica = candidates[task[0]], task[1]
+        model = model_from_arrays(_kept(folder, model_file(*task), lambda: fit(each, replica)))
+        fitted(1)
 
-    label = "Testing on unseen traffic" if played[0].split == "test" else "Choosing on tuning traffic"
-    with progress(label, sum(map(len, models)) * len(played)) as advance:
-        samples = _for_each_model(play, scenario, candidates)
+        def test() -> Arrays:
+            return play_sample(each.method, trial.scenario, model, trial.episodes, tested).to_arrays()
+
+        return model, Sample.from_arrays(_kept(trial.folder, sample_file(*task), test))
+
+    counts = [each.replicas(scenario) for each in candidates]
+    tasks = [(place, replica) for place, count in enumerate(counts) for replica in range(count)]
+    label = "Testing on unseen traffic" if trial.episodes[0].split == "test" else "Choosing on tuning traffic"
+    with (
+        progress("Training and tuning", len(tasks)) as fitted,
+        progress(label, len(tasks) * len(trial.episodes)) as tested,
+    ):
+        results = iter(side_by_side(lead, tasks))
     entries = []
-    for each, its_models, its_samples in zip(candidates, models, samples, strict=True):
+    for each, count in zip(candidates, counts, strict=True):
+        its_models, its_samples = map(list, zip(*itertools.islice(results, count), strict=True))
         shares = [name for name in its_samples[0].tallies if metric_of(problem.metrics, name).events]
-        bursts = {name: problem.burst(scenario, name) for name in (*shares, *its_samples[0].distributions)}
+        bursts = {name: problem.burst(trial.scenario, name) for name in (*shares, *its_samples[0].distributions)}
         described = each.name, each.method_name, each.method.role, each.method.summary, problem.metrics
         entries.append(Entry(*described, its_models, its_samples, bursts))
     return entries
@@ -119,7 +111,7 @@ def _chosen_learner(
     if len(brought) < 2:
         return None
     tuning = episodes(seed, "tune", -(-scenario.evaluation.episodes // 2))
-    entries = play_models(problem, scenario, brought, [list(each.models) for each in brought], tuning)
+    entries = fit_and_test(problem, scenario, brought, seed, None, Trial(scenario, tuning))
     return ranked(entries, problem.columns(scenario)[0], _failing(problem, scenario, entries))[0].name
 
 
@@ -129,15 +121,10 @@ def hold_contest(
     candidates: Sequence[Candidate],
     seed: int,
     folder: Folder | None = None,
-    meanwhile: Callable[[], None] = lambda: None,
 ) -> Comparison:
-    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it.
-
-    `meanwhile` shares the cores with the tests.
-    """
-    models = fit_models(scenario, candidates, seed, folder)
+    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it."""
     unseen, terms = episodes(seed, "test", scenario.evaluation.episodes), Terms.of(problem, scenario)
-    entries, _ = side_by_side(lambda: play_models(problem, scenario, candidates, models, unseen, folder), meanwhile)
+    entries = fit_and_test(problem, scenario, candidates, seed, folder, Trial(scenario, unseen, folder))
     entries = [
         dataclasses.replace(
             each, reasons={part: problem.explain(scenario, part, each.means) for part in terms.promises}

@@ -16,8 +16,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from bandwise.contract.method import Role
 from bandwise.core.arrays import Array
-from bandwise.core.cores import stop_if_interrupted
 from bandwise.core.errors import InputError
+from bandwise.core.executor import stop_if_interrupted
 from bandwise.core.files import sha256_of, write_atomically
 from bandwise.core.progress import note
 from bandwise.evaluate.migrations import from_format_1

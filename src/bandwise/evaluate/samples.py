@@ -1,6 +1,7 @@
 """Playing a model on many episodes, and keeping what statistics and reports need of them."""
 
 import functools
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,10 +13,11 @@ from bandwise.contract.outcome import Outcome
 from bandwise.contract.scenario import Scenario
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
-from bandwise.core.workers import in_batches
+from bandwise.core.workers import computed, in_batches
 
 # Histograms are pooled into this many groups of episodes, so that their size does not grow with a run.
 _GROUPS = 32
+_one_at_a_time = threading.Lock()
 
 
 class Distribution(NamedTuple):
@@ -87,7 +89,11 @@ def play_sample(
         advance(len(batch))
         return [sample]
 
-    return joined(in_batches(play, episodes, most=min(max(32, len(episodes) // 16), 1024)))
+    most = min(max(32, len(episodes) // 16), 1024)
+    if method.thread_safe:
+        return joined(in_batches(play, episodes, most))
+    with _one_at_a_time:
+        return joined([computed(play, episodes[first : first + most])[0] for first in range(0, len(episodes), most)])
 
 
 def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Sample:

@@ -7,7 +7,6 @@ import numpy as np
 
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array, Floats, Ints
-from bandwise.core.cores import take_turns
 from bandwise.core.episodes import Episode, episodes
 
 DISCOUNT = 0.9
@@ -56,4 +55,3 @@ def explore(agent: Agent, simulator: Simulator, actions: Array, envs: int, round
         step = simulator.step(actions[chosen])
         agent.learn(Transitions(before, chosen, step.reward.copy(), step.observation.copy()), done)
         yield number
-        take_turns()

@@ -10,7 +10,7 @@ import optax
 
 from bandwise.contract.network import Network, forward, split_layers
 from bandwise.core.arrays import Floats
-from bandwise.core.cores import take_turns
+from bandwise.core.executor import stop_if_interrupted
 
 _BATCH = 256
 _ROUNDS = 20
@@ -75,7 +75,7 @@ def fit_intervals(
         weights, moments, *both = _train_round(sizes, weights, moments, batches, unseen, rate * slowing, decay)
         history.append(np.asarray(weights))
         losses.append(both)
-        take_turns()
+        stop_if_interrupted()
     training, validation = np.array(losses).T
     curve = {
         "update": per_round * np.arange(1.0, _ROUNDS + 1),

@@ -9,7 +9,6 @@ import numpy as np
 
 from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
-from bandwise.core.cores import off_the_core
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
 from bandwise.learn.descent import pushed_gradient
@@ -126,11 +125,9 @@ def reinforce(
             gather_rows(tape, generator.random(), inputs, pushes)
             gradient = trainer.gradient(weights, inputs, pushes)
             require_finite(gradient, name)
-            # The rest is many small NumPy calls, which mostly wait for Python's lock, so another seed can simulate.
-            with off_the_core():
-                step = trainer.direction(gradient) - plan.weight_decay * weights
-                weights = weights + plan.learning_rate * left * step
-                if valuer:
-                    valuer.learn(tape, generator, _CRITIC_RATE * (left + 0.1))
+            step = trainer.direction(gradient) - plan.weight_decay * weights
+            weights = weights + plan.learning_rate * left * step
+            if valuer:
+                valuer.learn(tape, generator, _CRITIC_RATE * (left + 0.1))
     columns = {column: np.array([row[column] for row in curve]) for column in curve[0]}
     return weights, {"update": np.arange(1, plan.updates + 1), **columns}

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bandwise.contract.scenario import Scenario
-from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError, suggest
+from bandwise.core.executor import using_jobs
 from bandwise.core.progress import note, progress
-from bandwise.core.workers import in_threads
+from bandwise.core.workers import side_by_side
 from bandwise.evaluate.claiming import claim_folder
 from bandwise.evaluate.contest import hold_contest
 from bandwise.evaluate.folder import Folder
@@ -101,6 +101,6 @@ def _run_all(tasks: Sequence[Task], seed: int, folder: Folder) -> dict[str, dict
 
     described: dict[str, dict[str, Any]] = {}
     with progress("Experiments", len(tasks)) as advance:
-        for task, each in zip(tasks, in_threads(run, tasks), strict=True):
+        for task, each in zip(tasks, side_by_side(run, tasks), strict=True):
             described.setdefault(task.paper, {})[task.experiment.key] = each
     return described

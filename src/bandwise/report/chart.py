@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bandwise.core.cores import holding
 from bandwise.report.style import SETTINGS, WIDTH_IN
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ class Chart:
 @contextmanager
 def _house_style() -> Iterator[None]:
     """Our settings on top of Matplotlib's defaults, whatever the user's own are, which are put back after."""
-    with holding(_styling):
+    with _styling:
         import matplotlib.style
 
         with matplotlib.style.context(["default", SETTINGS]):

@@ -15,6 +15,7 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of
 from bandwise.core.plugins import fingerprint, run_file
 from bandwise.envs.policies import Repaired, is_policy, play_own
+from bandwise.envs.registration import register_environments
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.entries import Entry
@@ -65,7 +66,8 @@ def _own(name: str, policy: object, identity: str = "") -> Candidate:
             "`act`, or a Stable-Baselines3 model."
         )
     summary = "your own policy" + (", with its infeasible actions repaired" if isinstance(seeds[0], Repaired) else "")
-    method: Method[Any] = Method(_role(_unwrapped(seeds[0])), summary, functools.partial(_play_seed, name, seeds))
+    play = functools.partial(_play_seed, name, seeds)
+    method: Method[Any] = Method(_role(_unwrapped(seeds[0])), summary, play, thread_safe=False)
     models = [Model(settings={"seed": number}) for number in range(len(seeds))]
     identity = identity or " ".join(fingerprint(_unwrapped(each)) for each in seeds)
     return Candidate(name, OWN, method, models=models, identity=identity)
@@ -85,6 +87,7 @@ def _play_seed(
 
 
 def _from_file(name: str, file: Path, choice: str) -> Candidate:
+    register_environments()
     module = run_file(file)
     if not hasattr(module, choice):
         known = [each for each, value in vars(module).items() if not each.startswith("_") and is_policy(value)]

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
+from bandwise.core.executor import awaited, using_jobs
 from bandwise.evaluate.claiming import claim_folder
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate, hold_contest
@@ -71,11 +71,14 @@ def compare(
 def _compare(
     request: Request, candidates: Sequence[Candidate], command: str, jobs: int | None, out: str | Path | None
 ) -> Comparison:
-    with using_jobs(jobs), claim_folder(out, request.stem, command, request.definition(candidates)) as folder:
+    definition = request.definition(candidates)
+    with using_jobs(jobs) as executor, claim_folder(out, request.stem, command, definition) as folder:
         if folder.finished:
             ensure_report(folder.path)
             return open_run(folder.path)
-        comparison = hold_contest(request.problem, request.scenario, candidates, request.seed, folder, load_libraries)
+        loading = executor.submit(load_libraries)
+        comparison = hold_contest(request.problem, request.scenario, candidates, request.seed, folder)
+        awaited(loading)
         finish_run(request, comparison, folder)
         ensure_report(folder.path)
         return dataclasses.replace(comparison, folder=folder.path)

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Split
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
+from bandwise.core.settings import derived
 from bandwise.data.options import ChannelQuantity, quantity_named
 from bandwise.data.series import Curve
 from bandwise.traffic.files import ChannelFile
@@ -67,7 +67,7 @@ class ChannelLog(ChannelFile):
         return len(loops.held_out) if split == "test" else loops.training_blocks
 
 
-@shared(64)
+@derived
 def _loops(log: ChannelLog) -> ChannelLoops:
     curve = ChannelFile.read(log)
     check_range(log.file, curve, log.quantity)

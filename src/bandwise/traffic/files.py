@@ -1,14 +1,12 @@
 """The scenario tables that name a measured file. The readers are imported only when a file is read."""
 
-import os
 from typing import Annotated, Any, ClassVar
 
 from pydantic import field_validator, model_validator
 
-from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
-from bandwise.core.settings import Quantity
+from bandwise.core.settings import Quantity, derived
 from bandwise.data.options import Kind, ReadOptions
+from bandwise.data.reading import read_once
 from bandwise.data.series import Curve, Packets
 
 
@@ -67,25 +65,15 @@ class ChannelFile(TraceFile):
         return curve
 
 
-_readers: set[int] = set()
-
-
+@derived
 def _read(source: TraceFile) -> Any:
-    """A file is read once, however it is then played."""
+    """How a file is played makes no difference to what it holds."""
     playing = {"holdout", "mean", "steps_per_row"} & set(type(source).model_fields)
-    return _read_once(source.model_copy(update=dict.fromkeys(playing)))
+    return read_once(_interpreted, source.model_copy(update=dict.fromkeys(playing)))
 
 
-@shared(64)
-def _read_once(source: TraceFile) -> Any:
+def _interpreted(options: ReadOptions) -> Curve | Packets:
     from bandwise.data.meaning import interpret
     from bandwise.data.samples import read_samples
 
-    if _readers - {os.getpid()}:
-        # Polars' threads do not survive a fork, so it would wait for them for ever.
-        raise InputError(
-            f"{source.file} cannot be read in a process that was forked after another file was read. Call "
-            'bandwise.load_scenario on it before the fork, or start the processes with context="spawn".'
-        )
-    _readers.add(os.getpid())
-    return interpret(source, read_samples(source))
+    return interpret(options, read_samples(options))

@@ -1,19 +1,18 @@
 """Traffic from a user's own function, played in a circle as a packet trace is."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
-from bandwise.core.plugins import blaming, find_registered, registered
-from bandwise.core.settings import Name, Settings
+from bandwise.core.plugins import blaming, find_registered
+from bandwise.core.settings import Name, Settings, derived
 from bandwise.traffic.replay import PacketLoop
 
 MOST_PACKETS = 10_000_000
+_FIRST = Episode(0, "train", 0)
 
 
 class OwnTraffic(Settings):
@@ -31,25 +30,19 @@ class OwnTraffic(Settings):
 
     def loop(self, episode: Episode) -> PacketLoop:
         """An episode's packets."""
-        return _loop(self, episode)
+        return _first_loop(self) if episode == _FIRST else _loop(self, episode)
 
     def mean_rate_bps(self) -> float:
         """One user's mean rate in the first training episode."""
-        gaps_s, bits = self.loop(Episode(0, "train", 0))
+        gaps_s, bits = self.loop(_FIRST)
         return float(bits.sum(dtype=np.float64) / gaps_s.sum())
 
-    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        # Results are shared by the repr of a scenario, so it must change when a notebook defines the function anew.
-        yield from super().__repr_args__()
-        function = registered.get(("traffic model", self.name))
-        _kept.add(function)
-        yield "stamp", id(function)
+
+@derived
+def _first_loop(traffic: OwnTraffic) -> PacketLoop:
+    return _loop(traffic, _FIRST)
 
 
-_kept: set[object] = set()  # so that no id is ever used again
-
-
-@shared(8)
 def _loop(traffic: OwnTraffic, episode: Episode) -> PacketLoop:
     draw, label = find_registered("traffic model", traffic.name), f'The traffic model "{traffic.name}"'
     with blaming(label):

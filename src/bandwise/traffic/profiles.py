@@ -10,8 +10,7 @@ from pydantic import Discriminator, Field, Tag
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode, Split
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
-from bandwise.core.settings import Settings
+from bandwise.core.settings import Settings, derived
 from bandwise.core.units import DAY_S
 from bandwise.data.series import Curve
 from bandwise.traffic.clock import GENERATED_ROW_S, clock_of
@@ -72,7 +71,7 @@ class MeasuredProfile(LoadFile):
         return held_out if split == "test" else training
 
 
-@shared(256)
+@derived
 def _summary(profile: MeasuredProfile) -> tuple[float, int, int]:
     """The mean of the training rows, and the number of training blocks and of held-out ones."""
     clock = clock_of([LoadFile.read(profile)], profile.holdout)

@@ -8,7 +8,7 @@ import numpy as np
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode, Split
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
+from bandwise.core.settings import derived
 from bandwise.data.series import Packets
 from bandwise.traffic.files import PacketFile
 from bandwise.traffic.holdout import Holdout, edges_s, hold_out
@@ -53,7 +53,7 @@ class PacketTrace(PacketFile):
         return _mean_rate_bps(self)
 
 
-@shared(64)
+@derived
 def _loops(trace: PacketTrace) -> _Loops:
     packets = PacketFile.read(trace)
     # The last packet is followed by one mean gap, so that a periodic trace keeps its period round the circle.
@@ -68,7 +68,7 @@ def _loops(trace: PacketTrace) -> _Loops:
     return loops
 
 
-@shared(256)
+@derived
 def _mean_rate_bps(trace: PacketTrace) -> float:
     loop = _loops(trace).training
     return float(loop.bits.sum(dtype=np.float64) / max(loop.gaps_s.sum(), 1e-9))

@@ -8,7 +8,6 @@ from pydantic import ValidationError
 from bandwise.contract.method import Fitting
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
 from bandwise.core.units import format_quantity
 from bandwise.problems.sharing.engine.building import check_size
 from bandwise.problems.sharing.scenario import SharingScenario
@@ -24,7 +23,6 @@ def check_before_fitting(scenario: SharingScenario, fitting: Fitting, practice: 
         check_size(scenario, episode, scenario.training.steps)
 
 
-@shared(8)
 def _check_tests(scenario: SharingScenario, seed: int) -> None:
     for episode in _of_distinct_size(scenario, episodes(seed, "test", scenario.evaluation.episodes)):
         check_size(scenario, episode, scenario.evaluation.steps)

@@ -5,9 +5,9 @@ from pydantic import Field, model_validator
 
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
 from bandwise.core.settings import FileSettings
 from bandwise.data.options import Column
+from bandwise.data.reading import read_once
 from bandwise.phy.geometry import ground_distances
 
 MOST_CELLS = 500
@@ -56,10 +56,9 @@ class SiteFile(FileSettings):
 
     def read(self) -> Floats:
         """East and north of each site [site, 2], in metres."""
-        return _read_sites(self)
+        return read_once(_read_sites, self)
 
 
-@shared(16)
 def _read_sites(source: SiteFile) -> Floats:
     from bandwise.data.formats import read_table
     from bandwise.data.selection import rows_where

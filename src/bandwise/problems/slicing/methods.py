@@ -10,13 +10,14 @@ from bandwise.contract.method import Method, Model
 from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
+from bandwise.core.workers import Staged
 from bandwise.problems.slicing.control.demand import DemandController, network_predictor
 from bandwise.problems.slicing.control.flat import FlatController
 from bandwise.problems.slicing.control.rules import Controller, Fixed, Proportional, Tuned
-from bandwise.problems.slicing.fitting.demand import fit_demand
+from bandwise.problems.slicing.fitting.demand import demand_stage
 from bandwise.problems.slicing.fitting.flat import fit_flat
 from bandwise.problems.slicing.fitting.labels import load_growth
-from bandwise.problems.slicing.fitting.rules import fit_static, fit_tuned, fit_tuned_plus
+from bandwise.problems.slicing.fitting.rules import static_stage, tuned_plus_stage, tuned_stage
 from bandwise.problems.slicing.fitting.stamp import require_fit
 from bandwise.problems.slicing.playing import play_controller, play_unaided
 from bandwise.problems.slicing.scenario import SlicingScenario
@@ -70,7 +71,10 @@ _FLAT = {
 
 METHODS: dict[str, Method[SlicingScenario]] = {
     "demand-model": Method(
-        "learner", "learns each slice's chance with each share, and takes the best split", _playing(_demand), fit_demand
+        "learner",
+        "learns each slice's chance with each share, and takes the best split",
+        _playing(_demand),
+        Staged(demand_stage),
     ),
     **{
         name: Method(
@@ -90,14 +94,14 @@ METHODS: dict[str, Method[SlicingScenario]] = {
         "rule",
         "the best fixed split",
         _playing(lambda model, run: Fixed(_within_limits(model.arrays["split"], run.actions))),
-        fit_static,
+        Staged(static_stage),
         takes_argument=True,
     ),
     "proportional": Method(
         "rule", "shares follow the last step's arrived bits", _playing(lambda _, run: Proportional(run.actions))
     ),
-    "tuned": Method("rule", "shares follow a fitted line in the last step's need", _TUNED, fit_tuned),
-    "tuned-plus": Method("rule", "tuned, given every input that demand-model has", _TUNED, fit_tuned_plus),
+    "tuned": Method("rule", "shares follow a fitted line in the last step's need", _TUNED, Staged(tuned_stage)),
+    "tuned-plus": Method("rule", "tuned, given every input that demand-model has", _TUNED, Staged(tuned_plus_stage)),
     "pooled": Method(
         "reference",
         "no slices, and so no isolation",
@@ -107,7 +111,7 @@ METHODS: dict[str, Method[SlicingScenario]] = {
         "bound",
         "demand-model, told the coming mean load but not the arrivals",
         _playing(functools.partial(_demand, foresight=True)),
-        functools.partial(fit_demand, foresight=True),
+        Staged(functools.partial(demand_stage, foresight=True)),
     ),
     "clairvoyant": Method(
         "bound",

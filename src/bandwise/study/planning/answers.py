@@ -11,8 +11,8 @@ from bandwise.contract.scenario import Scenario
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
-from bandwise.core.workers import in_threads
-from bandwise.evaluate.contest import Candidate, fit_models, play_models
+from bandwise.core.workers import side_by_side
+from bandwise.evaluate.contest import Candidate, Trial, fit_and_test
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import Folder
 from bandwise.evaluate.goals import worst
@@ -36,6 +36,8 @@ class Brief:
     """What the goal is a share of."""
     metrics: Sequence[str]
     """The goal must hold for each of these: the failures overall, then those of each slice or operator."""
+    scenario_at: Callable[[Scenario, int], Scenario]
+    """The question's, but with one copy for all the policies."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,13 @@ def _test_at(brief: Brief, candidate: Candidate, rung: int, folder: Folder) -> E
 
     def fold_entry(number: int) -> Entry:
         fold, part = brief.folds[number], folder.part(f"fold{number}")
-        fitted_on, tested_on = (brief.question.scenario_at(fold, each) for each in (home, rung))
-        models = fit_models(fitted_on, [candidate], brief.seed, part.part(f"at{home}"))
+        fitted_on, tested_on = (brief.scenario_at(fold, each) for each in (home, rung))
         # Each fold has episodes of its own, or all would meet the same UEs.
         unseen = episodes(brief.seed, "test", fold.evaluation.episodes, number * fold.evaluation.episodes)
-        return play_models(brief.problem, tested_on, [candidate], models, unseen, part.part(f"at{rung}"))[0]
+        trial = Trial(tested_on, unseen, part.part(f"at{rung}"))
+        return fit_and_test(brief.problem, fitted_on, [candidate], brief.seed, part.part(f"at{home}"), trial)[0]
 
-    entries = in_threads(fold_entry, range(len(brief.folds)))
+    entries = side_by_side(fold_entry, range(len(brief.folds)))
     return pooled_entry(entries) if len(entries) > 1 else entries[0]
 
 

@@ -1,15 +1,16 @@
 """The public function `plan`."""
 
+import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from bandwise.contract.scenario import Scenario
-from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
+from bandwise.core.executor import using_jobs
 from bandwise.core.progress import progress
-from bandwise.core.workers import in_threads
+from bandwise.core.workers import side_by_side
 from bandwise.evaluate.claiming import claim_folder
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.goals import Terms, check_goal
@@ -58,7 +59,8 @@ def plan(
     )
     terms = Terms.of(problem, request.scenario)
     metrics = terms.judged(terms.metric(of))
-    brief = Brief(problem, question, _folds(request, candidates), request.seed, sla_miss, terms.counted(of), metrics)
+    folds, scenario_at = _folds(request, candidates), functools.cache(question.scenario_at)
+    brief = Brief(problem, question, folds, request.seed, sla_miss, terms.counted(of), metrics, scenario_at)
     command = request.command(
         ("--sla-miss", [sla_miss]),
         ("--of", [of] if of else []),
@@ -69,7 +71,7 @@ def plan(
     with using_jobs(jobs), claim_folder(out, request.stem, command, definition) as folder:
         if not folder.finished:
             with progress("Searching, policy by policy", len(candidates)) as advance:
-                searches = in_threads(
+                searches = side_by_side(
                     lambda place: search_policy(brief, candidates[place], folder.part(f"policy{place}"), advance),
                     range(len(candidates)),
                 )

@@ -14,8 +14,8 @@ import cloudpickle
 
 from bandwise.contract.method import Method, Model
 from bandwise.contract.problem import Problem
-from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
+from bandwise.core.executor import using_jobs
 from bandwise.core.plugins import Kind, own_modules, registered
 from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.folder import Folder

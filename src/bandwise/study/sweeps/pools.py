@@ -14,8 +14,8 @@ from typing import Any
 
 import joblib
 
-from bandwise.core.cores import job_count
 from bandwise.core.errors import InputError, import_extra
+from bandwise.core.executor import job_count
 from bandwise.core.progress import note
 from bandwise.study.sweeps.jobs import Cargo, Done, Job, failed, run_job, scratch_prefix
 

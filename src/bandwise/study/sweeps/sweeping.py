@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bandwise.core.cores import using_jobs
 from bandwise.core.errors import InputError
+from bandwise.core.executor import using_jobs
 from bandwise.core.files import write_atomically
 from bandwise.core.plugins import fingerprint
 from bandwise.core.progress import note, progress

@@ -4,13 +4,13 @@ import numpy as np
 
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode
-from bandwise.core.memo import shared
+from bandwise.core.settings import derived
 from bandwise.core.units import DAY_S
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.traffic.windows import Load, Timetable, Window
 
 
-@shared(16)
+@derived
 def timetable_of(scenario: SharingScenario) -> Timetable:
     """The operators' profiles on one clock."""
     loads = [

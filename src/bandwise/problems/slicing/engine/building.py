@@ -10,7 +10,7 @@ import numpy as np
 
 from bandwise.core.arrays import Array, Floats, Ints, Records
 from bandwise.core.episodes import Episode, Split
-from bandwise.core.memo import shared
+from bandwise.core.settings import derived
 from bandwise.phy.fading import SAMPLES_PER_CYCLE, TRACK_SAMPLES, fading_track_db
 from bandwise.phy.nr import transport_block_table
 from bandwise.phy.pathloss import LIGHT_MPS, from_db
@@ -45,7 +45,7 @@ class Blueprint(NamedTuple):
     """PRBs by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
 
 
-@shared(32)
+@derived
 def blueprint_of(scenario: SlicingScenario) -> Blueprint:
     """Read a scenario's files, and lay its cell out."""
     offer, slices, quota_blocks = offer_of(scenario), _slices(scenario), None

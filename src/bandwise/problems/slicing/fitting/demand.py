@@ -6,12 +6,13 @@ from bandwise.contract.method import Fitting, Model
 from bandwise.contract.network import Network, split_layers
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.episodes import Episode
-from bandwise.core.memo import shared
+from bandwise.core.executor import Stage
+from bandwise.core.workers import stage
 from bandwise.learn.health import require_finite
 from bandwise.problems.slicing.control.demand import anchor, log_signals, network_inputs
 from bandwise.problems.slicing.control.guard import Guard
-from bandwise.problems.slicing.fitting.labels import labelled_scenario, labels_for
-from bandwise.problems.slicing.fitting.rules import best_line
+from bandwise.problems.slicing.fitting.labels import Labels, labelled_scenario, labels_stage
+from bandwise.problems.slicing.fitting.rules import line_stage
 from bandwise.problems.slicing.fitting.stamp import stamp
 from bandwise.problems.slicing.scenario import SlicingScenario
 
@@ -23,19 +24,19 @@ _VALIDATION_SHARE = 0.12
 _OPEN_END = 30.0
 
 
-def fit_demand(scenario: SlicingScenario, fitting: Fitting, foresight: bool = False) -> Model:
+def demand_stage(scenario: SlicingScenario, fitting: Fitting, foresight: bool = False) -> Stage[Model]:
     """With `foresight`, the network is also told how the mean load is about to change."""
-    arrays, curve = _network(labelled_scenario(scenario), fitting, foresight)
-    return Model(arrays | {"line": best_line(scenario, fitting.seed)}, stamp(scenario), curve)
+    network = stage(_network, labelled_scenario(scenario), labels_stage(scenario, fitting.seed), fitting, foresight)
+    return stage(_with_fallback, scenario, network, line_stage(scenario, fitting.seed))
 
 
-@shared(16)
-def _network(
-    scenario: SlicingScenario, fitting: Fitting, foresight: bool
-) -> tuple[dict[str, Array], dict[str, Floats]]:
+def _with_fallback(scenario: SlicingScenario, network: Model, line: Floats) -> Model:
+    return Model({**network.arrays, "line": line}, stamp(scenario), network.curve)
+
+
+def _network(scenario: SlicingScenario, labels: Labels, fitting: Fitting, foresight: bool) -> Model:
     from bandwise.learn.intervals import Examples, fit_intervals
 
-    labels = labels_for(scenario, fitting.seed)
     generator = Episode(fitting.training_seed, "train", 0).generator("demand-model")
     signals = np.concatenate([labels.signals, labels.growth[..., None]], axis=-1) if foresight else labels.signals
     logs = log_signals(signals)
@@ -58,12 +59,13 @@ def _network(
     require_finite(np.append(network.weights, curve["validation_loss"]), "demand-model")
     watched = labels.signals[..., Guard.WATCHED]
     control = scenario.control
-    return network.to_arrays("demand") | {
+    arrays = network.to_arrays("demand") | {
         "mean": mean,
         "spread": spread,
         "familiar": np.stack([0.5 * watched.min(axis=(0, 1)), 1.2 * watched.max(axis=(0, 1))]),
         "lag_steps": np.array(scenario.steps_in(control.report_age_s + control.actuation_delay_s)),
-    }, curve
+    }
+    return Model(arrays, curve=curve)
 
 
 def _first_network(features: int, generator: np.random.Generator) -> Network:

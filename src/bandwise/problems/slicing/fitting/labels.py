@@ -9,9 +9,9 @@ import numpy as np
 from bandwise.contract.scenario import Training
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.episodes import Episode, episodes
-from bandwise.core.memo import shared
+from bandwise.core.executor import Stage
 from bandwise.core.progress import progress
-from bandwise.core.workers import in_batches
+from bandwise.core.workers import in_batches, stage
 from bandwise.phy.nr import MOST_PRBS
 from bandwise.problems.slicing.control.signals import NEED, Memory
 from bandwise.problems.slicing.engine.building import blueprint_of
@@ -65,13 +65,12 @@ def labelled_scenario(scenario: SlicingScenario) -> SlicingScenario:
     return scenario.model_copy(update=update)
 
 
-def labels_for(scenario: SlicingScenario, seed: int) -> Labels:
+def labels_stage(scenario: SlicingScenario, seed: int) -> Stage[Labels]:
     """One set of labels, which every rule and learner of a run shares. The folds of a plan share each third's."""
     thirds = training_thirds(labelled_scenario(scenario))
-    return _joined([_labels(own, seed, third, len(thirds)) for third, own in thirds.items()])
+    return stage(_joined, *(stage(_labels, own, seed, third, len(thirds)) for third, own in thirds.items()))
 
 
-@shared(24)
 def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int) -> Labels:
     """Queues carry over, so labels depend on who was deciding. A rough rule goes first, then one tuned on that."""
     fast = blueprint_of(scenario).offer.timetable.step_s > scenario.step_s
@@ -88,13 +87,13 @@ def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int)
             return parts
 
         parts = in_batches(functools.partial(label, line), all_episodes[:rough], most=12)
-        known = _joined(parts).of_usual_traffic()
+        known = _joined(*parts).of_usual_traffic()
         line = fit_line(scenario, known.signals[..., NEED], known, seed)
         parts += in_batches(functools.partial(label, line), all_episodes[rough:], most=12)
-    return _joined(parts)
+    return _joined(*parts)
 
 
-def _joined(parts: Sequence[Labels]) -> Labels:
+def _joined(*parts: Labels) -> Labels:
     return Labels(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 

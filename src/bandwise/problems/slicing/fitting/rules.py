@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.contract.method import Fitting, Model
-from bandwise.core.arrays import Floats, Ints
+from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.errors import InputError, suggest
-from bandwise.core.memo import shared
+from bandwise.core.executor import Stage
+from bandwise.core.workers import stage
 from bandwise.problems.slicing.control.rules import Fixed, Tuned, linear_forecast
 from bandwise.problems.slicing.control.signals import NEED
-from bandwise.problems.slicing.fitting.labels import labels_for
-from bandwise.problems.slicing.fitting.lines import fit_line, label_cost
+from bandwise.problems.slicing.fitting.labels import Labels, labels_stage
+from bandwise.problems.slicing.fitting.lines import Needs, fit_line, label_cost
 from bandwise.problems.slicing.fitting.stamp import stamp
 from bandwise.problems.slicing.fitting.trials import played_cost
 from bandwise.problems.slicing.hindsight import climb
@@ -23,16 +24,50 @@ _TRIALS = 16
 
 def _labels_tell_all(scenario: SlicingScenario) -> bool:
     """Whether labels alone say how a rule would do. Otherwise its own decisions change them, so it is played."""
-    return scenario.isolated and scenario.control.observations != "standard"
+    return scenario.objective == "sla" and scenario.isolated and scenario.control.observations != "standard"
 
 
-@shared(8)
-def best_static_split(scenario: SlicingScenario, seed: int) -> Ints:
+def _needs_stage(scenario: SlicingScenario, seed: int) -> Stage[Needs]:
+    return stage(Labels.of_usual_traffic, labels_stage(scenario, seed))
+
+
+def _split_stage(scenario: SlicingScenario, seed: int) -> Stage[Ints]:
+    return stage(_best_split, scenario, _needs_stage(scenario, seed) if scenario.objective == "sla" else None, seed)
+
+
+def line_stage(scenario: SlicingScenario, seed: int) -> Stage[Floats]:
+    """`tuned`'s a and w for each slice."""
+    known = _needs_stage(scenario, seed) if scenario.objective == "sla" else None
+    return stage(_best_line, scenario, known, _split_stage(scenario, seed), seed)
+
+
+def static_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
+    """The split named after the colon, or else the best one."""
+    named = fitting.argument
+    split = stage(_named_split, scenario, named) if named else _split_stage(scenario, fitting.seed)
+    return stage(_model, scenario, "split", split)
+
+
+def tuned_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
+    """Shares follow a + w x the last step's need."""
+    return stage(_model, scenario, "line", line_stage(scenario, fitting.seed))
+
+
+def tuned_plus_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
+    """The same rule, on a least-squares forecast from every signal that `demand-model` sees."""
+    seed = fitting.seed
+    return stage(_tuned_plus, scenario, _needs_stage(scenario, seed), line_stage(scenario, seed), seed)
+
+
+def _model(scenario: SlicingScenario, name: str, array: Array) -> Model:
+    return Model({name: array}, stamp(scenario))
+
+
+def _best_split(scenario: SlicingScenario, known: Needs | None, seed: int) -> Ints:
     """The fixed split that does best on training traffic."""
     shares = scenario.shares
     starts, size = [shares.repair(np.ones(len(scenario.slices)))], max(shares.total // 12, 1)
-    if scenario.objective == "sla":
-        known = labels_for(scenario, seed).of_usual_traffic()
+    if known:
 
         def missed(split: Ints) -> float:
             return float(known.weights @ (scenario.share_prbs[split] < known.blocks).any(axis=1))
@@ -42,12 +77,6 @@ def best_static_split(scenario: SlicingScenario, seed: int) -> Ints:
         if scenario.isolated:
             return starts[0]
     return climb(starts, lambda each: played_cost(scenario, lambda: Fixed(each), seed), shares, size)
-
-
-def fit_static(scenario: SlicingScenario, fitting: Fitting) -> Model:
-    """The split named after the colon, or else the best one."""
-    split = _named_split(scenario, fitting.argument) if fitting.argument else best_static_split(scenario, fitting.seed)
-    return Model({"split": split}, stamp(scenario))
 
 
 def _named_split(scenario: SlicingScenario, text: str) -> Ints:
@@ -69,25 +98,14 @@ class _Rule(NamedTuple):
     forecast: Floats | None = None
 
 
-@shared(8)
-def best_line(scenario: SlicingScenario, seed: int) -> Floats:
-    """`tuned`'s a and w for each slice."""
-    split = best_static_split(scenario, seed)
+def _best_line(scenario: SlicingScenario, known: Needs | None, split: Ints, seed: int) -> Floats:
     rules = [_Rule(np.stack([split, 0.0 * split]))]
-    if scenario.objective == "sla":
-        known = labels_for(scenario, seed).of_usual_traffic()
+    if known:
         rules.insert(0, _Rule(fit_line(scenario, known.signals[..., NEED], known, seed)))
-    return _best(scenario, rules, seed).line
+    return _best(scenario, known, rules, seed).line
 
 
-def fit_tuned(scenario: SlicingScenario, fitting: Fitting) -> Model:
-    """Shares follow a + w x the last step's need."""
-    return Model({"line": best_line(scenario, fitting.seed)}, stamp(scenario))
-
-
-def fit_tuned_plus(scenario: SlicingScenario, fitting: Fitting) -> Model:
-    """The same rule, on a least-squares forecast from every signal that `demand-model` sees."""
-    known = labels_for(scenario, fitting.seed).of_usual_traffic()
+def _tuned_plus(scenario: SlicingScenario, known: Needs, plain_line: Floats, seed: int) -> Model:
     signals, blocks, _ = known
     forecast = np.zeros((blocks.shape[1], signals.shape[-1] + 1))
     for number, row in enumerate(forecast):
@@ -96,16 +114,15 @@ def fit_tuned_plus(scenario: SlicingScenario, fitting: Fitting) -> Model:
         # Errors grow with the need, so each step is weighed by its inverse.
         weights = 1 / (signals[feasible, number, NEED] + 2)
         row[:] = np.linalg.lstsq(inputs * weights[:, None], blocks[feasible, number] * weights)[0]
-    line = fit_line(scenario, linear_forecast(forecast, signals), known, fitting.seed)
+    line = fit_line(scenario, linear_forecast(forecast, signals), known, seed)
     last_need = np.tile(np.arange(forecast.shape[1]) == NEED, (len(forecast), 1)).astype(np.float64)
-    rules = [_Rule(line, forecast), _Rule(best_line(scenario, fitting.seed), last_need)]
-    return Model(_best(scenario, rules, fitting.seed)._asdict(), stamp(scenario))
+    rules = [_Rule(line, forecast), _Rule(plain_line, last_need)]
+    return Model(_best(scenario, known, rules, seed)._asdict(), stamp(scenario))
 
 
-def _best(scenario: SlicingScenario, rules: list[_Rule], seed: int) -> _Rule:
+def _best(scenario: SlicingScenario, known: Needs | None, rules: list[_Rule], seed: int) -> _Rule:
     """The best of some rules by the labels or, where those do not tell all, by play, which then refines it."""
-    if scenario.objective == "sla" and _labels_tell_all(scenario):
-        known = labels_for(scenario, seed).of_usual_traffic()
+    if known and _labels_tell_all(scenario):
 
         def missed(rule: _Rule) -> float:
             needs = known.signals[..., NEED] if rule.forecast is None else linear_forecast(rule.forecast, known.signals)

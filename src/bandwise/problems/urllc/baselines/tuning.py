@@ -6,7 +6,7 @@ import numpy as np
 
 from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
+from bandwise.core.settings import derived
 from bandwise.problems.urllc.baselines import rules
 from bandwise.problems.urllc.engine.building import layout_of, scaled
 from bandwise.problems.urllc.scenario import UrllcScenario
@@ -34,7 +34,7 @@ def _greedy_loss(scenario: UrllcScenario) -> float:
     return -float(rewards.sum()) / max(arrived, 1)
 
 
-@shared(8)
+@derived
 def with_visible_loss(scenario: UrllcScenario) -> UrllcScenario:
     """The scenario, with its load raised if need be until `greedy` loses one packet in 500.
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from bandwise.core.arrays import Records
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.core.memo import shared
+from bandwise.core.settings import derived
 from bandwise.problems.urllc.engine import state
 from bandwise.problems.urllc.engine.replay import Replay, replay_of
 from bandwise.problems.urllc.scenario import WIDEST_WINDOW, UrllcScenario
@@ -91,7 +91,7 @@ def _set_background(system: Records, scenario: UrllcScenario) -> None:
         system["background_steps"] = present * (1 - background.share) / background.share, present
 
 
-@shared(16)
+@derived
 def layout_of(scenario: UrllcScenario) -> Layout:
     """The constants and sizes of a scenario."""
     pools, packets, decisions = scenario.pools, scenario.packets, scenario.decisions

@@ -1,0 +1,6 @@
+from .batch import Transition as Transition
+from .parallel import ParallelEnv as ParallelEnv
+from .policies import Repaired as Repaired
+from .policies import Task as Task
+from .single import Env as Env
+from .vector import VectorEnv as VectorEnv
