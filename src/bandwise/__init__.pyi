@@ -8,6 +8,8 @@ from .evaluate.stored import open_run as open_run
 from .papers.running import reproduce as reproduce
 from .problems.catalog import register as register
 from .problems.loading import load_scenario as load_scenario
+from .ran.hook import Ue as Ue
+from .ran.hook import scheduler as scheduler
 from .study.controlling import control as control
 from .study.exporting import export as export
 from .study.notebook import figures as figures
@@ -21,4 +23,5 @@ from .study.running import run as run
 from .study.sweeps.result import Sweep as Sweep
 from .study.sweeps.result import open_sweep as open_sweep
 from .study.sweeps.sweeping import sweep as sweep
+from .study.tabling import tables as tables
 from .study.tracing.trace import trace as trace

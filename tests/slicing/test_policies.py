@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from bandwise.problems.slicing.engine.state import COUNTS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +17,6 @@ from bandwise.problems.slicing import reports
 from bandwise.problems.slicing.control.demand import best_split
 from bandwise.problems.slicing.control.guard import Guard
 from bandwise.problems.slicing.control.signals import SIGNALS
-from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.fitting.flat import all_splits
 from bandwise.problems.slicing.fitting.lines import Needs, fit_line
 from bandwise.problems.slicing.hindsight import least_that

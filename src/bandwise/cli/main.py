@@ -18,6 +18,7 @@ from bandwise.cli.reproduce import reproduce
 from bandwise.cli.run import run
 from bandwise.cli.scenarios import scenarios
 from bandwise.cli.sweep import sweep
+from bandwise.cli.tables import tables
 from bandwise.cli.trace import trace
 from bandwise.core.errors import InputError
 
@@ -35,6 +36,7 @@ for command in (
     sweep,
     reproduce,
     report,
+    tables,
     trace,
     export,
     control,

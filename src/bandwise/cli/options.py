@@ -24,7 +24,9 @@ Policies = Annotated[
 ]
 Plugins = Annotated[
     list[Path] | None,
-    Option("--plugin", metavar="FILE.py", help="Run this first, for the problems, rewards or traffic it registers."),
+    Option(
+        "--plugin", metavar="FILE.py", help="Run this first, for the problems, schedulers, rewards or traffic in it."
+    ),
 ]
 Seed = Annotated[int, Option(help="Decides all traffic, fading and training.")]
 Episodes = Annotated[int | None, Option(help="Test episodes.")]

@@ -7,6 +7,7 @@ copy with loops, not slice assignment.
 
 import functools
 import hashlib
+import inspect
 import os
 import re
 import sys
@@ -21,11 +22,14 @@ from filelock import FileLock
 
 from bandwise.core.executor import stop_if_interrupted
 from bandwise.core.files import sha256_of
+from bandwise.core.plugins import is_users_file, users_modules
 from bandwise.core.progress import note_once
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_method_names: set[str] = set()
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from (bandwise[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -50,18 +54,41 @@ def vectorised(function: F) -> F:
     return cast(F, numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function))
 
 
+def with_compiled_methods(kind: type[T]) -> type[T]:
+    """Let compiled code call the methods of a NamedTuple. The class is known when it compiles, so the call is free."""
+    for name, method in vars(kind).items():
+        if inspect.isfunction(method) and not name.startswith("_") and name not in _method_names:
+            _method_names.add(name)
+            choose = functools.wraps(method)(functools.partial(_method_of, name))
+            options = {"strict": False, "jit_options": {"forceinline": True, **_OPTIONS}}
+            numba.extending.overload_method(numba.types.BaseNamedTuple, name, **options)(choose)
+    return kind
+
+
+def _method_of(name: str, self: Any, *_: object) -> object:
+    return getattr(self.instance_class, name, None)
+
+
 def kernel(function: F) -> F:
     """Compile an entry point on first use, and keep the result on disk where there is a place for it."""
-    folder = _cache_folder(Path(function.__code__.co_filename))
+    return cast(F, _interruptible(cached(function)))
+
+
+def cached(function: Callable[..., Any]) -> Any:
+    """Numba's dispatcher for a kernel."""
+    source = Path(function.__code__.co_filename)
+    # What a user's kernel imports is already loaded, though its source need not say where from.
+    users = [source, *(Path(str(each.__file__)) for each in users_modules())] if is_users_file(source) else []
+    folder = _cache_folder.__wrapped__(*users) if users else _cache_folder(source)
     if folder is None:
-        return cast(F, _interruptible(numba.njit(**_OPTIONS)(function)))
+        return numba.njit(**_OPTIONS)(function)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
     _guard(compiled._cache, folder / "lock")
-    return cast(F, _interruptible(compiled))
+    return compiled
 
 
 def _interruptible(compiled: Any) -> Any:
@@ -117,12 +144,12 @@ def _guard(cache: Any, lock: Path) -> None:
 
 
 @functools.cache
-def _cache_folder(source: Path) -> Path | None:
+def _cache_folder(*sources: Path) -> Path | None:
     """A folder named for all that a file's kernels depend on, since Numba checks that one file alone."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {sys.version}".encode())
     root = Path(os.environ.get("BANDWISE_CACHE") or platformdirs.user_cache_dir("bandwise"))
     try:
-        for path in sorted(_with_imports(source, set())):
+        for path in sorted(functools.reduce(_with_imports, sources, set[Path]())):
             digest.update(path.read_bytes())
         folder = root / digest.hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
@@ -131,13 +158,13 @@ def _cache_folder(source: Path) -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
-def _with_imports(source: Path, found: set[Path]) -> set[Path]:
+def _with_imports(found: set[Path], source: Path) -> set[Path]:
     """A source file and every file of the package that it imports, directly or not."""
     found.add(source)
-    for module, names in _OWN_IMPORT.findall(source.read_text(encoding="utf-8")):
+    for module, names in _OWN_IMPORT.findall(source.read_text("utf-8", "replace")):
         stem = _SOURCE_ROOT.joinpath(*module.split("."))
         for candidate in (stem, *(stem / name for name in re.findall(r"\w+", names))):
             path = candidate.with_suffix(".py")
             if path not in found and path.is_file():
-                _with_imports(path, found)
+                _with_imports(found, path)
     return found

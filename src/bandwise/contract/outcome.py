@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from bandwise.core.arrays import Array, Floats
 
+Columns = dict[str, Array]
+
 
 class Tally(NamedTuple):
     """A metric as a ratio. Over many episodes it is the sum of totals over the sum of counts."""
@@ -17,7 +19,7 @@ class Tally(NamedTuple):
 class Histogram(NamedTuple):
     """How often each value occurred. Empty bins may be left out."""
 
-    values: Floats  # [bin], rising; a bin that spans a range has its upper end here
+    values: Floats  # [bin], rising; a bin of delays has its upper end here
     counts: Array  # [bin]
 
 
@@ -37,6 +39,10 @@ class Outcome:
     """What its tallies, histograms and sums are multiplied by, where some times are drawn more often than others."""
     sums: Mapping[str, Array] = field(default_factory=dict)
     """Arrays of one shape in every episode. They are added up, and reach `Problem.draw` beside the timeline."""
+    tables: Mapping[str, Columns] = field(default_factory=dict)
+    """For a `recorded` episode alone: all that happened in it, by table."""
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each column of those tables that holds the numbers of labels, the labels."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """All that the product needs to know about a problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
 from bandwise.contract.export import Export
 from bandwise.contract.method import Method, Model, S
-from bandwise.contract.outcome import Metric
+from bandwise.contract.outcome import Metric, Outcome
 from bandwise.contract.simulator import Simulator
 from bandwise.contract.spectrum import Spectrum
 from bandwise.core.arrays import Array
+from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -94,6 +95,12 @@ class Problem(ABC, Generic[S]):
         """Sentences that a reader needs beside every result on this scenario. Any table may add its own `notes`."""
         tables = (table for _, table in scenario.tables() if hasattr(table, "notes"))
         return list(dict.fromkeys(note for table in tables for note in table.notes()))
+
+    def scheduling(self, scheduler: Any) -> Callable[[S, Model, Sequence[Episode]], list[Outcome]]:
+        """`Method.play` for a user's function with `@bandwise.scheduler`."""
+        raise InputError(
+            f"{scheduler.__name__} schedules UEs in one cell, and {self.name} is another problem. Use slicing."
+        )
 
     @staticmethod
     def export(scenario: Any, method: str, model: Model, rules: Mapping[str, Model]) -> Export:

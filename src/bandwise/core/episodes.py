@@ -18,6 +18,8 @@ class Episode(NamedTuple):
     seed: int
     split: Split
     number: int
+    recorded: bool = False
+    """Whether its outcome should have `tables`. It changes no result."""
 
     def key(self, stream: str) -> int:
         """The signed 64-bit key of a named stream, for `compiled.draws` in compiled code."""

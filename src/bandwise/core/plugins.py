@@ -3,10 +3,13 @@
 import hashlib
 import inspect
 import math
+import os
+import site
 import sys
+import sysconfig
 import traceback
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -15,10 +18,15 @@ from typing import Any, Literal, TypeVar
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of
 
-Kind = Literal["problem", "reward", "traffic model"]
+Kind = Literal["problem", "reward", "scheduler", "traffic model"]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PREFIX = "bandwise_plugin_"
+_LIBRARIES = tuple(
+    f"{folder}{os.sep}"
+    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.USER_SITE, Path(__file__).parents[1])
+)
+_imported: dict[str, str] = {}  # the hash of each user's module that `run_file` has caused to be imported
 registered: dict[tuple[Kind, str], Any] = {}
 """Everything that users' code has registered, by kind and name."""
 plugin_files: list[str] = []
@@ -40,12 +48,15 @@ def register_traffic(function: F) -> F:
     return function
 
 
-def find_registered(kind: Kind, name: str) -> Any:
+def find_registered(kind: Kind, name: str, built_in: Iterable[str] = ()) -> Any:
     """What was registered under this name."""
     if (kind, name) not in registered:
         known = [each for other, each in registered if other == kind]
-        mend = suggest(name, known) if known else "Give the file that registers it with --plugin, or import that file."
-        raise InputError(f'The {kind} "{name}" is not registered. {mend}')
+        own = (
+            "" if known else "For one of your own, give the file that registers it with --plugin, or import that file."
+        )
+        advice = suggest(name, [*built_in, *known]) if built_in or known else ""
+        raise InputError(f'The {kind} "{name}" is not registered. {advice} {own}'.replace("  ", " ").strip())
     return registered[kind, name]
 
 
@@ -59,7 +70,7 @@ def own_reward(name: str, metrics: dict[str, float]) -> float:
 
 
 def load_plugins(*files: str | Path) -> None:
-    """Run Python files for the problems, rewards and traffic models that they register."""
+    """Run Python files for the problems, rewards, schedulers and traffic models that they register."""
     for file in files:
         run_file(Path(file))
         if str(file) not in plugin_files:
@@ -75,10 +86,39 @@ def run_file(path: Path) -> ModuleType:
     module.__file__, sys.modules[module.__name__] = str(file), module
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
-    with blaming(str(path)):
-        # Not through an import, whose cache of bytecode misses a quick edit that keeps the file's size.
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    _forget_edited_imports()
+    # Python's cache of bytecode misses a quick edit that keeps a file's size.
+    before, sys.dont_write_bytecode, usual = set(sys.modules), True, sys.dont_write_bytecode
+    try:
+        with blaming(str(path)):
+            exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    finally:
+        sys.dont_write_bytecode = usual
+        _imported.update({each.__name__: _version(each) for each in users_modules() if each.__name__ not in before})
     return module
+
+
+def _version(module: ModuleType | None) -> str:
+    file = Path(str(getattr(module, "__file__", "")))
+    return sha256_of(file) if file.is_file() else ""
+
+
+def _forget_edited_imports() -> None:
+    """If a file that users' files imported has changed, have them all imported anew."""
+    if any(_version(sys.modules.get(name)) != version for name, version in _imported.items()):
+        while _imported:
+            sys.modules.pop(_imported.popitem()[0], None)
+
+
+def is_users_file(file: object) -> bool:
+    """Whether source code lies outside Python, its installed libraries and bandwise."""
+    return isinstance(file, str | Path) and not str(file).startswith(_LIBRARIES)
+
+
+def users_modules() -> list[ModuleType]:
+    """The loaded modules whose source is a file of the user's."""
+    modules = [module for module in list(sys.modules.values()) if isinstance(module, ModuleType)]
+    return [each for each in modules if is_users_file(file := vars(each).get("__file__")) and Path(str(file)).is_file()]
 
 
 def own_modules() -> list[ModuleType]:

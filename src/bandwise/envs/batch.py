@@ -90,8 +90,7 @@ class EnvBatch:
                 self.episodes[env] = Episode(drawn, self._split, -1)
         for _ in range(_MOST_EMPTY_EPISODES):
             for env in envs:
-                seed, split, number = self.episodes[env]
-                self.episodes[env] = Episode(seed, split, number + 1)
+                self.episodes[env] = self.episodes[env]._replace(number=self.episodes[env].number + 1)
             self._step = step = self.simulator.reset([self.episodes[env] for env in envs], envs)
             envs = [env for env in envs if step.terminated[env] or step.truncated[env]]
             if not envs:

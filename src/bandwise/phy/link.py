@@ -64,7 +64,7 @@ def mcs_at(sinr_db: float) -> int:
 
 
 @inline
-def block_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
+def decoding_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
     """Whether a transport block is lost."""
     return bool(sinr_db - MCS_THRESHOLD_DB[np.uint64(mcs)] < draw(_MARGIN_NEEDED_DB, random_bits))
 

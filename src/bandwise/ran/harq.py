@@ -1,35 +1,47 @@
-"""Hybrid ARQ: transport blocks that failed, each waiting to be sent again and combined with its earlier tries."""
+"""Hybrid ARQ: transport blocks that failed, each waiting to be sent again and combined with what was received.
+
+A UE's processes are `cell.processes[index, :ue.processes]`, the one due soonest first. A UE with one due sends nothing
+new, so there are never more of them than slots in a round trip.
+"""
 
 import numpy as np
 
-from bandwise.compiled.jit import inline
-from bandwise.core.arrays import Records, record_type
+from bandwise.compiled.jit import part
+from bandwise.core.arrays import record_type
+from bandwise.ran.state import Cell
 
 PROCESS = record_type(
     first=np.int32,  # the packets that it carries a part of
     last=np.int32,
     due_slot=np.int32,
-    blocks=np.int16,
+    prbs=np.int16,
     mcs=np.int8,
-    tries=np.int8,
+    transmissions=np.int8,
     bits=np.float32,  # of packets, without padding
-    sinr=np.float32,  # linear, summed over its tries (Chase combining)
+    sinr=np.float32,  # linear, summed over its transmissions (Chase combining)
 )
-# A user's processes are `processes[user, :count]`, the one due soonest first. A user with one due sends nothing
-# new, so there are never more of them than slots in a round trip.
 
 
-@inline
-def remove_first(processes: Records, user: int, count: int) -> int:
-    """Take out the process that is due soonest. Returns the new count."""
-    for place in range(1, count):
-        processes[user, place - 1] = processes[user, place]
-    return count - 1
+@part
+def retransmission_due(cell: Cell, index: int, now: int) -> bool:
+    """Whether one of a UE's failed transport blocks is due."""
+    return bool(cell.ues[index].processes > 0 and cell.processes[index, 0].due_slot <= now)
 
 
-@inline
-def first_held(processes: Records, user: int, count: int, unsent: int) -> int:
-    """The first packet that cannot be delivered yet. Delivery is in order, so a failed block holds back the rest."""
-    for place in range(count):
-        unsent = min(unsent, processes[user, place].first)
-    return unsent
+@part
+def remove_first(cell: Cell, index: int) -> None:
+    """Take out the process that is due soonest."""
+    ue = cell.ues[index]
+    for place in range(1, ue.processes):
+        cell.processes[index, place - 1] = cell.processes[index, place]
+    ue.processes -= 1
+
+
+@part
+def first_held(cell: Cell, index: int) -> int:
+    """The first packet that cannot be delivered yet. Delivery is in order, so a failure holds back the rest."""
+    ue = cell.ues[index]
+    held: int = ue.unsent
+    for place in range(ue.processes):
+        held = min(held, cell.processes[index, place].first)
+    return held

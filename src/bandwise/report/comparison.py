@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from bandwise.contract.outcome import Metric
+from bandwise.core.arrays import Floats
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of, metric_of
 from bandwise.evaluate.entries import Entry
@@ -37,6 +38,7 @@ def page_of(folder: Path) -> Page:
         Section("The comparison", [*tables, *_headline_charts(comparison, styles)], comparison.notes),
         Section("Learning", list(_curve_charts(comparison, styles))),
         Section("Delays", list(_delay_charts(comparison, styles))),
+        Section("UE throughput", list(_throughput_charts(comparison, styles))),
         Section("What the policies did", list(_pictures(comparison))),
         Section("In full", [_policy_table(comparison), _metric_table(comparison)]),
     ]
@@ -142,19 +144,44 @@ def _curve_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
         )
 
 
-def _delay_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+def _distributions(
+    comparison: Comparison, stem: str, each_part: bool
+) -> Iterator[tuple[str, dict[str, tuple[Floats, Floats]], str]]:
+    """A metric's histogram for each policy, overall or for the first few parts, with its part and any caveat."""
     names = dict.fromkeys(name for entry in comparison.entries for name in entry.samples[0].distributions)
-    parts = [name for name in names if name.startswith("delay_s.")]
-    for number, name in enumerate(["delay_s"] if "delay_s" in names else parts[:_MOST_DISTRIBUTIONS], 1):
+    parts = [name for name in names if name.startswith(f"{stem}.")]
+    for number, name in enumerate(
+        [stem] if stem in names and not (each_part and parts) else parts[:_MOST_DISTRIBUTIONS], 1
+    ):
         entries = [entry for entry in comparison.ranking if name in entry.samples[0].distributions]
         pooled = {entry.name: pooled_distribution(entry.samples, name) for entry in entries}
         histograms = {policy: (each.values, each.counts.sum(axis=0)) for policy, each in pooled.items()}
-        part = name.removeprefix("delay_s").replace(".", ", ", 1)
+        cut = f" These figures are the first {number} of {len(parts)}; the table of every metric has all."
+        yield (
+            name.removeprefix(stem).replace(".", ", ", 1),
+            histograms,
+            cut * (number == _MOST_DISTRIBUTIONS < len(parts)),
+        )
+
+
+def _delay_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    caption = "How often the delay is at least this long. What was lost stands at its deadline or just past it."
+    for number, (part, histograms, cut) in enumerate(_distributions(comparison, "delay_s", False), 1):
         title, metric = f"The tail of the delay{part}", Metric(f"Delay{part}", "s")
-        caption = "How often the delay is at least this long. What was lost stands at its deadline or just past it."
-        if number == _MOST_DISTRIBUTIONS < len(parts):
-            caption += f" These figures are the first {number} of {len(parts)}; the table of every metric has all."
-        yield distribution_chart(f"delay-{number}", title, histograms, metric, styles, caption)
+        yield distribution_chart(f"delay-{number}", title, histograms, metric, styles, caption + cut)
+
+
+def _throughput_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
+    """One figure for all UEs, or one for each slice where the comparison is about their throughput."""
+    caption = (
+        "The CDF over all UEs and episodes. A UE's throughput is its received bits over the time it had data waiting."
+    )
+    each_part = any(name.startswith("ue_throughput") for name in comparison.columns)
+    for number, (part, histograms, cut) in enumerate(_distributions(comparison, "ue_throughput_bps", each_part), 1):
+        metric = Metric(f"UE throughput{part}", "bit/s")
+        yield distribution_chart(
+            f"ue-throughput-{number}", metric.label, histograms, metric, styles, caption + cut, tail=False
+        )
 
 
 def _pictures(comparison: Comparison) -> Iterator[Chart]:

@@ -23,6 +23,7 @@ from bandwise.evaluate.folder import MANIFEST, read_manifest
 from bandwise.evaluate.stored import open_run
 from bandwise.evaluate.verdict import LEARNED
 from bandwise.problems.overrides import HOLDOUT, traces_in
+from bandwise.ran.hook import is_scheduler
 from bandwise.traffic.folds import holdouts
 from bandwise.traffic.holdout import thirds_held_out
 
@@ -41,7 +42,9 @@ def find_candidates(problem: Problem[Any], policies: Sequence[PolicySource]) -> 
         for name, policy in _by_name(source).items():
             if named.setdefault(name, policy) is not policy:
                 raise InputError(f'Two policies are called "{name}". Name them: {{"first": one, "second": other}}.')
-    return [_candidate(problem, name) if policy is None else _own(name, policy) for name, policy in named.items()]
+    return [
+        _candidate(problem, name) if policy is None else _own(problem, name, policy) for name, policy in named.items()
+    ]
 
 
 def _by_name(source: PolicySource) -> dict[str, object]:
@@ -57,8 +60,13 @@ def _unwrapped(policy: object) -> object:
     return policy.policy if isinstance(policy, Repaired) else policy
 
 
-def _own(name: str, policy: object, identity: str = "") -> Candidate:
+def _own(problem: Problem[Any], name: str, policy: object, identity: str = "") -> Candidate:
     """A user's policy, or a list of them that differ only in their training seed."""
+    if is_scheduler(policy):
+        scheduling = Method[Any](
+            _role(policy), "one pool for all slices, with your scheduler", problem.scheduling(policy)
+        )
+        return Candidate(name, OWN, scheduling, models=[Model()], identity=identity or fingerprint(policy))
     seeds = list(policy) if isinstance(policy, list | tuple) else [policy]
     if not (seeds and all(map(is_policy, seeds))):
         raise InputError(
@@ -86,14 +94,14 @@ def _play_seed(
     return play_own(name, seeds[model.settings["seed"]], scenario, model, episodes)
 
 
-def _from_file(name: str, file: Path, choice: str) -> Candidate:
+def _from_file(problem: Problem[Any], name: str, file: Path, choice: str) -> Candidate:
     register_environments()
     module = run_file(file)
     if not hasattr(module, choice):
         known = [each for each, value in vars(module).items() if not each.startswith("_") and is_policy(value)]
         advice = suggest(choice, known) if known else "Define a function or a class in it."
         raise InputError(f'{file} has no "{choice}". Write {file}:NAME. {advice}')
-    return _own(name, getattr(module, choice), fingerprint(module))
+    return _own(problem, name, getattr(module, choice), fingerprint(module))
 
 
 def identity_of(candidate: Candidate, scenario: Scenario) -> str:
@@ -114,7 +122,7 @@ def _candidate(problem: Problem[Any], name: str) -> Candidate:
     if folder and Path(folder).is_dir():
         return _from_run(problem, name, Path(folder), choice)
     if folder.endswith(".py") or name.endswith(".py"):
-        return _from_file(name, Path(folder), choice) if folder.endswith(".py") else _from_file(name, Path(name), "")
+        return _from_file(problem, name, *((Path(folder), choice) if folder.endswith(".py") else (Path(name), "")))
     raise InputError(f'"{name}" is not a {problem.name} policy or a run folder. {suggest(stem, problem.methods)}')
 
 

@@ -1,6 +1,7 @@
 """The traffic models of a scenario file. A `rate` is the mean of all a slice's users together."""
 
 import functools
+import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -103,7 +104,21 @@ class Pareto(Drawn):
         return _capped_pareto(self.shape, caps[0]), _capped_pareto(self.shape, caps[1])
 
 
-Traffic = Annotated[Poisson | Periodic | Pareto | Ftp | PacketTrace | OwnTraffic, Field(discriminator="model")]
+class FullBuffer(Drawn):
+    """Every UE always has data. It is not in packets, so none can be late."""
+
+    model: Literal["full-buffer"]
+
+    def means(self, users: int) -> tuple[float, float]:
+        return math.inf, 0.0
+
+    def shapes(self) -> tuple[Floats, Floats]:
+        return CONSTANT, CONSTANT
+
+
+Traffic = Annotated[
+    Poisson | Periodic | Pareto | Ftp | FullBuffer | PacketTrace | OwnTraffic, Field(discriminator="model")
+]
 
 
 @functools.lru_cache(32)

@@ -21,7 +21,9 @@ class Sources:
         if isinstance(traffic, Drawn):
             (gap_s, size_bits), (gaps, sizes) = traffic.means(users), traffic.shapes()
             self._gap_slots = gap_s / slot_s
-            self._law = Law(gaps * np.float32(self._gap_slots), sizes * np.float32(size_bits), np.zeros((0, 2)))
+            self._law = Law(
+                gaps * np.float32(min(self._gap_slots, 1e30)), sizes * np.float32(size_bits), np.zeros((0, 2))
+            )
 
     def start(self, sources: Records, episode: Episode, stream: str) -> Law:
         """Set each UE's place at the start of an episode, and return the law that they follow."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from bandwise.problems.slicing.engine.building import tries_in_time
+from bandwise.problems.slicing.engine.building import transmissions_in_time
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 
@@ -23,7 +23,7 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
         pause_slots = max(map(len, (2 * cell.pattern).split("D")))
         if pause_slots >= scenario.deadline_slots(each):
             return f"the TDD pattern pauses for {pause_slots} slots, which uses up its deadline"
-        if tries_in_time(scenario, each) == 1 and errors > failed / 3:
+        if transmissions_in_time(scenario, each) == 1 and errors > failed / 3:
             return (
                 "its deadline is shorter than a retransmission, so every block error loses packets "
                 f"(the BLER is {errors:.2%}, and its target allows {1 - each.target:.2%} of packets)"

@@ -72,7 +72,7 @@ class LeastShares:
         room = self._shares.total - share
         trial = trial * room // trial.sum() if trial.sum() > room else trial
         trial[number] = share
-        running.play(trial)
+        running.simulate(trial)
         return bool(running.cell.slices["met"][number])
 
 
@@ -117,13 +117,13 @@ class Clairvoyant:
             if (
                 expected is not None
                 and expected.sum() < self._shares.total
-                and running.play(split := self._shares.repair(expected))
+                and running.simulate(split := self._shares.repair(expected))
             ):
                 return split
             return self._from_least_shares(running, self._least.find(running, self._last))
 
         def cost(split: Ints) -> float:
-            running.play(split)
+            running.simulate(split)
             _, utility, _, shortfall = self._scorer.score(running.counts)
             return shortfall or (-utility if self._for_utility else 0.0)
 
@@ -138,4 +138,4 @@ class Clairvoyant:
         # Spare blocks shorten the queues that the next step inherits. But more blocks also reshuffle block
         # errors, so the generous split is tried before it is trusted.
         generous = Shares(self._shares.parts, self._shares.total, least, self._shares.most).repair(weights)
-        return generous if running.play(generous) else least
+        return generous if running.simulate(generous) else least

@@ -1,18 +1,22 @@
 """What an episode came to."""
 
+import dataclasses
+import itertools
+
 import numpy as np
 
 from bandwise.contract.outcome import Histogram, Outcome, Tally
 from bandwise.core.arrays import Array, Floats
 from bandwise.problems.slicing.engine.running import RunningCell
-from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.reports import FAILED, GRANTED, MISSED, NEEDED
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.ran.counters import COUNTS
 from bandwise.ran.delays import BIN_ENDS
 
 TIMELINE_STEPS = 288
 HOURS = 24
-_SERVED, _DROPPED = COUNTS.index("served"), COUNTS.index("dropped")
+_BINS_PER_OCTAVE = 64
+_DELIVERED, _DROPPED = COUNTS.index("delivered"), COUNTS.index("dropped")
 _DRAWN = {"needed": NEEDED, "granted": GRANTED, "failed": FAILED, "missed": MISSED}
 
 
@@ -29,14 +33,14 @@ class Ledger:
         self.reports: list[Floats] = []
 
     def add(self, counts: Floats, report: Floats, score: tuple[float, float, float, float]) -> None:
-        """Enter a step. The report is kept, not copied. A slice is judged only if a packet of its was settled."""
+        """Enter a step, and keep its report. A slice is judged only if one of its packets was delivered or lost."""
         efficiency, utility, reward, shortfall = score
         self.steps += 1
         self.efficiency += efficiency
         self.utility += utility
         self.reward += reward
         self.counts += counts
-        idle = [at for at in range(len(report)) if not (counts.item(at, _SERVED) or counts.item(at, _DROPPED))]
+        idle = [at for at in range(len(report)) if not (counts.item(at, _DELIVERED) or counts.item(at, _DROPPED))]
         self.judged += len(idle) < len(report)
         for number in idle:
             self.slice_idle[number] += 1
@@ -57,11 +61,14 @@ class Ledger:
         late_slots = running.cell.slices["deadline_slots"] + 1
         lost_s = offered[:, _DROPPED] * late_slots * scenario.cell.slot_s
         tallies |= self._tallies(scenario, offered.sum(axis=0), promised.sum(axis=0), scenario.ue_count, lost_s.sum())
-        histograms = {}
+        by_ue, histograms = _ue_results(running)
+        tallies |= by_ue
         for number, (name, each) in enumerate(scenario.slices.items()):
             own = self._tallies(scenario, offered[number], promised[number], each.users, lost_s[number])
             tallies[f"sla_miss.{name}"] = Tally(self.slice_misses[number], steps - self.slice_idle[number])
             tallies |= {f"{metric}.{name}": tally for metric, tally in own.items()}
+            if each.full_buffer:
+                continue
             slots = np.append(
                 np.minimum(BIN_ENDS[: running.delays.shape[1]], late_slots[number] - 1), late_slots[number]
             )
@@ -72,26 +79,53 @@ class Ledger:
         if window.timetable.timed:
             timeline["time_of_day_s"] = window.times_of_day_s(np.arange(len(reports) + 1.0))
             sums = _by_hour(timeline)
-        return Outcome(tallies, histograms, timeline, window.block, window.weight, sums)
+        outcome = Outcome(tallies, histograms, timeline, window.block, window.weight, sums)
+        if recorder := running.recorder:
+            return dataclasses.replace(
+                outcome, tables=recorder.tables(running.cell, running.by_ue), labels=recorder.labels()
+            )
+        return outcome
 
     def _tallies(
-        self, scenario: SlicingScenario, offered: Floats, promised: Floats, users: int, lost_s: float
+        self, scenario: SlicingScenario, offered: Floats, promised: Floats, ues: int, lost_s: float
     ) -> dict[str, Tally]:
         count, judged = (dict(zip(COUNTS, each.tolist(), strict=True)) for each in (offered, promised))
-        packets, due = (each["served"] + each["dropped"] for each in (count, judged))
+        packets, due = (each["delivered"] + each["dropped"] for each in (count, judged))
         seconds = self.steps * scenario.step_s
         return {
             "qoe": Tally(judged["timely"], due),
             "loss": Tally(packets - count["timely"], packets),
             **({"promised_loss": Tally(due - judged["timely"], due)} if scenario.exempts else {}),
-            "throughput_bps": Tally(count["carried_bits"], seconds),
-            "goodput_bps": Tally(count["served_bits"], seconds),
-            "delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s, count["served"]),
+            "throughput_bps": Tally(count["received_bits"], seconds),
+            "goodput_bps": Tally(count["delivered_bits"], seconds),
+            "delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s, count["delivered"]),
             "offered_delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s + lost_s, packets),
-            "block_use": Tally(count["used_blocks"], self.steps * scenario.step_slots * scenario.cell.total_prbs),
-            "block_error": Tally(count["errors"], count["sent"]),
-            "out_of_coverage": Tally(count["uncovered"], self.steps * users),
+            "block_use": Tally(count["used_prbs"], self.steps * scenario.step_slots * scenario.cell.total_prbs),
+            "block_error": Tally(count["errors"], count["first_transmissions"]),
+            "out_of_coverage": Tally(count["uncovered"], self.steps * ues),
         }
+
+
+def _ue_results(running: RunningCell) -> tuple[dict[str, Tally], dict[str, Histogram]]:
+    """A UE's throughput is the bits that it received over the time in which it had data waiting, if it ever had."""
+    bits, slots = running.by_ue
+    active = np.flatnonzero(slots)
+    rates_bps = bits[active] / (slots[active] * running.scenario.cell.slot_s)
+    with np.errstate(divide="ignore"):
+        binned_bps = np.exp2(np.rint(np.log2(rates_bps) * _BINS_PER_OCTAVE) / _BINS_PER_OCTAVE)
+    edges = np.searchsorted(active, running.cell.slices["stop_ue"]).tolist()
+    parts = {
+        f".{name}": slice(*ends)
+        for name, ends in zip(running.scenario.slices, itertools.pairwise([0, *edges]), strict=True)
+    }
+    tallies, histograms = {}, {}
+    for part, ues in {"": slice(None), **parts}.items():
+        own = rates_bps[ues]
+        total, squares = float(own.sum()), float(own @ own)
+        tallies[f"ue_throughput_bps{part}"] = Tally(total, len(own))
+        tallies[f"jain{part}"] = Tally(total**2 / (len(own) * squares), 1) if squares else Tally(0, 0)
+        histograms[f"ue_throughput_bps{part}"] = Histogram(np.sort(binned_bps[ues]), np.ones(len(own)))
+    return tallies, histograms
 
 
 def _by_hour(timeline: dict[str, Array]) -> dict[str, Array]:

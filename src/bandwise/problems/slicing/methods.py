@@ -19,9 +19,11 @@ from bandwise.problems.slicing.fitting.flat import fit_flat
 from bandwise.problems.slicing.fitting.labels import load_growth
 from bandwise.problems.slicing.fitting.rules import static_stage, tuned_plus_stage, tuned_stage
 from bandwise.problems.slicing.fitting.stamp import require_fit
-from bandwise.problems.slicing.playing import play_controller, play_unaided
+from bandwise.problems.slicing.playing import play_clairvoyant, play_controller, play_scheduler
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.simulator import SlicingSimulator
+from bandwise.ran.hook import Compiled
+from bandwise.ran.schedulers import SCHEDULERS
 
 Play = Callable[[SlicingScenario, Model, Sequence[Episode]], list[Outcome]]
 
@@ -59,6 +61,15 @@ def _within_limits(splits: Ints, shares: Shares) -> Ints:
 
 def _flat(model: Model, simulator: SlicingSimulator) -> Controller:
     return FlatController({**model.arrays, "splits": _within_limits(model.arrays["splits"], simulator.actions)})
+
+
+def _scheduling(name: str) -> Play:
+    return functools.partial(play_scheduler, functools.partial(Compiled.of, SCHEDULERS[name]))
+
+
+def _summary(function: object) -> str:
+    text = str(function.__doc__).rstrip(".")
+    return text[0].lower() + text[1:]
 
 
 _TUNED = _playing(lambda model, run: Tuned(run.actions, model.arrays["line"], model.arrays.get("forecast")))
@@ -102,10 +113,14 @@ METHODS: dict[str, Method[SlicingScenario]] = {
     ),
     "tuned": Method("rule", "shares follow a fitted line in the last step's need", _TUNED, Staged(tuned_stage)),
     "tuned-plus": Method("rule", "tuned, given every input that demand-model has", _TUNED, Staged(tuned_plus_stage)),
+    **{
+        name: Method("rule", f"one pool for all slices: {_summary(function)}", _scheduling(name))
+        for name, function in SCHEDULERS.items()
+    },
     "pooled": Method(
         "reference",
         "no slices, and so no isolation",
-        lambda scenario, _, episodes: play_unaided(scenario, episodes, clairvoyant=False),
+        _scheduling("earliest-deadline"),
     ),
     "foresight": Method(
         "bound",
@@ -116,6 +131,6 @@ METHODS: dict[str, Method[SlicingScenario]] = {
     "clairvoyant": Method(
         "bound",
         "tries splits on the coming step's real arrivals and fading",
-        lambda scenario, _, episodes: play_unaided(scenario, episodes, clairvoyant=True),
+        play_clairvoyant,
     ),
 }

@@ -1,22 +1,24 @@
 """Playing whole episodes: with a controller, without slices, or with knowledge of the future."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from bandwise.contract.method import Model
 from bandwise.contract.outcome import Outcome, Tally
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing.control.demand import DemandController
 from bandwise.problems.slicing.control.rules import Controller
-from bandwise.problems.slicing.engine.building import blueprint_of
+from bandwise.problems.slicing.engine.building import Blueprint, blueprint_of
+from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.hindsight import Clairvoyant
 from bandwise.problems.slicing.ledger import TIMELINE_STEPS
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
 from bandwise.problems.slicing.simulator import LiveEpisode, SlicingSimulator
+from bandwise.ran.hook import Compiled
 
 _BATCH_BYTES = 64 * 2**20
 
@@ -83,15 +85,27 @@ class _Forecasts:
         )
 
 
-def play_unaided(scenario: SlicingScenario, episodes: Sequence[Episode], clairvoyant: bool) -> list[Outcome]:
-    """Run episodes on no reports at all: as one pool, or with each step's split chosen by trying them."""
-    blueprint, scorer, steps = blueprint_of(scenario), Scorer(scenario), scenario.evaluation.steps
-    outcomes = []
-    for episode in episodes:
-        env, seer = LiveEpisode(blueprint, episode, steps), Clairvoyant(scenario, scorer)
-        choose = functools.partial(seer.choose, env.running) if clairvoyant else lambda: None
-        env.settle(choose)
-        for _ in range(steps):
-            env.finish(choose(), scorer)
-        outcomes.append(env.outcome())
-    return outcomes
+def play_scheduler(
+    find: Callable[[], Compiled], scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]
+) -> list[Outcome]:
+    """Run episodes as one pool, in which a scheduler orders the UEs of all slices."""
+    blueprint = blueprint_of(scenario)
+    blueprint = blueprint._replace(schedulers=(*blueprint.schedulers[:-1], find()))
+    return [_play_without_reports(blueprint, episode, lambda _: None) for episode in episodes]
+
+
+def play_clairvoyant(scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    """Run episodes with each step's split chosen by trying some."""
+    blueprint, scorer = blueprint_of(scenario), Scorer(scenario)
+    return [_play_without_reports(blueprint, episode, Clairvoyant(scenario, scorer).choose) for episode in episodes]
+
+
+def _play_without_reports(
+    blueprint: Blueprint, episode: Episode, choose: Callable[[RunningCell], Ints | None]
+) -> Outcome:
+    steps, scorer = blueprint.scenario.evaluation.steps, Scorer(blueprint.scenario)
+    live = LiveEpisode(blueprint, episode, steps)
+    live.run_in(lambda: choose(live.running))
+    for _ in range(steps):
+        live.finish(choose(live.running), scorer)
+    return live.outcome()

@@ -1,5 +1,6 @@
 """Slicing, as the rest of the product sees it."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +11,15 @@ from bandwise.core.errors import InputError
 from bandwise.problems.slicing.causes import likely_cause
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.exporting import export
-from bandwise.problems.slicing.methods import METHODS
+from bandwise.problems.slicing.methods import METHODS, Play
 from bandwise.problems.slicing.notes import notes_on
 from bandwise.problems.slicing.picture import draw_allocation
+from bandwise.problems.slicing.playing import play_scheduler
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import METRICS
 from bandwise.problems.slicing.simulator import SlicingSimulator
 from bandwise.problems.slicing.spectrum import CellWidth
+from bandwise.ran.hook import Compiled, SchedulerFunction
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,13 +44,18 @@ class Slicing(Problem[SlicingScenario]):
         return SlicingSimulator(scenario, envs)
 
     def baselines(self, scenario: SlicingScenario) -> tuple[str, ...]:
+        if not scenario.has_sla:
+            return ("round-robin", "proportional-fair", "max-cqi")
         informed = ("tuned-plus",) if scenario.objective == "sla" else ()
         return ("equal", "static", "proportional", "tuned", *informed, "pooled", "clairvoyant")
 
     def columns(self, scenario: SlicingScenario) -> tuple[str, ...]:
+        if not scenario.has_sla:
+            return ("throughput_bps", "ue_throughput_p5_bps", "jain")
         if scenario.objective == "utility":
             return ("utility", *(f"qoe.{name}" for name in list(scenario.slices)[:2]), "spectral_efficiency")
-        return ("sla_miss", "qoe", "goodput_bps", "throughput_bps")
+        full = [f"ue_throughput_p5_bps.{name}" for name, each in scenario.slices.items() if each.full_buffer]
+        return ("sla_miss", "qoe", *(full[:1] or ["goodput_bps"]), "throughput_bps")
 
     def scale_traffic(self, scenario: SlicingScenario, factor: float) -> SlicingScenario:
         scaled = scenario.model_copy(update={"traffic_scale": scenario.traffic_scale * factor})
@@ -61,7 +69,15 @@ class Slicing(Problem[SlicingScenario]):
     def promises(self, scenario: SlicingScenario) -> dict[str, dict[str, float]]:
         steps = {self.goal: _USUAL_MISSES} if scenario.objective == "sla" else {}
         packets = self.goals(scenario)["packets"]
-        return {name: steps | {packets: round(1 - each.target, 12)} for name, each in scenario.slices.items()}
+        return {
+            name: steps | {packets: round(1 - each.target, 12)}
+            for name, each in scenario.slices.items()
+            if not each.full_buffer
+        }
+
+    def scheduling(self, scheduler: SchedulerFunction) -> Play:
+        Compiled.of(scheduler)  # so that a mistake in it is named before any work
+        return functools.partial(play_scheduler, functools.partial(Compiled.of, scheduler))
 
     def explain(self, scenario: SlicingScenario, part: str, means: Mapping[str, float]) -> str:
         return likely_cause(scenario, part, means)
@@ -72,7 +88,11 @@ class Slicing(Problem[SlicingScenario]):
         users = scenario.slices[name].users if name else scenario.ue_count
         if stem == self.goal:
             return 1.0
-        return 1 / users if stem in ("out_of_coverage", "block_error") else max(1 / users, OVERLOAD_BURST)
+        return (
+            1 / users
+            if stem in ("out_of_coverage", "block_error", "ue_throughput_bps")
+            else max(1 / users, OVERLOAD_BURST)
+        )
 
     def window_steps(self, scenario: SlicingScenario) -> int:
         """In real time, other hours and other UEs tell more than further steps with the same ones."""

@@ -1,7 +1,7 @@
 """The two kinds of `[cell]` table: a 5G NR cell, and the slicing paper's."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -127,6 +127,8 @@ class PaperCell(Settings):
     receive_gain_db: Gain = 20.0
     rate_gain: float = Field(64 * math.log10(2), gt=0, le=1000)
     """The factor on every rate. The paper prints none, but its figures need this one."""
+
+    pattern: ClassVar[str] = "D"
 
     @model_validator(mode="after")
     def _has_prbs(self) -> Self:

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from bandwise.contract.actions import Shares
 from bandwise.contract.problem import SETTLING_DEADLINES
 from bandwise.contract.scenario import Evaluation, Scenario, Training
 from bandwise.core.arrays import Ints
-from bandwise.core.errors import InputError
+from bandwise.core.errors import InputError, suggest
 from bandwise.core.settings import Name, Quantity, Settings
 from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
+from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
 from bandwise.traffic.channel import ChannelLog
-from bandwise.traffic.models import ONE_PACE, Drawn, Poisson, Traffic, lacks_rate, mean_load
+from bandwise.traffic.models import ONE_PACE, Drawn, FullBuffer, Poisson, Traffic, lacks_rate, mean_load
 from bandwise.traffic.own import OwnTraffic
 from bandwise.traffic.profiles import MeasuredProfile, Profile
 
@@ -45,7 +46,8 @@ class Slice(Settings):
     channel: ChannelLog | None = None
     """A measured log that sets each user's mean SINR, in place of the cell's geometry."""
     min_rate_bps: Annotated[float, Quantity("rate", "0 bit/s", "1000 Gbit/s")] = 0.0
-    scheduler: Literal["round-robin", "proportional-fair", "earliest-deadline"] = "earliest-deadline"
+    scheduler: Name = Field("earliest-deadline", examples=list(SCHEDULERS))
+    """A built-in one, or the name of a function with `@bandwise.scheduler`. For a full buffer, "proportional-fair"."""
     priority: float = Field(1.0, gt=0, le=1000)
     """The weight of its QoE in the utility, and of its target when not all can be met."""
     max_share: float = Field(1.0, gt=0, le=1)
@@ -53,11 +55,36 @@ class Slice(Settings):
     block_error_target: float | None = Field(None, ge=1e-6, le=0.5)
     """10% by default, or 0.1% if the deadline leaves no time to retransmit."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_for_a_full_buffer(cls, table: Any) -> Any:
+        traffic = table.get("traffic") if isinstance(table, dict) else None
+        is_full = isinstance(traffic, dict) and traffic.get("model") == "full-buffer"
+        return {"deadline": "100 s", "scheduler": "proportional-fair"} | table if is_full else table
+
+    @field_validator("scheduler")
+    @classmethod
+    def _could_name_a_scheduler(cls, name: str) -> str:
+        if name not in SCHEDULERS and not name.isidentifier():
+            raise ValueError(f"is not a scheduler. {suggest(name, SCHEDULERS)}")
+        return name
+
     @model_validator(mode="after")
     def _has_a_rate(self) -> Self:
+        if self.full_buffer and (self.profile or self.min_rate_bps):
+            raise ValueError("a full buffer has no packets for profile or min_rate to act on. Leave those out")
         if lacks_rate(self.traffic) and not isinstance(self.profile, MeasuredProfile):
             raise ValueError(f"traffic has no rate. In traffic, {ONE_PACE}; or give a measured profile with a unit")
         return self
+
+    def own_names(self) -> list[tuple[str, str]]:
+        """See `catalog.own_code`."""
+        return [] if self.scheduler in SCHEDULERS else [("scheduler", self.scheduler)]
+
+    @property
+    def full_buffer(self) -> bool:
+        """Whether its UEs always have data."""
+        return isinstance(self.traffic, FullBuffer)
 
     @property
     def offered(self) -> Traffic:
@@ -198,7 +225,7 @@ class SlicingScenario(Scenario):
         mistakes = []
         for name, each in self.slices.items():
             try:
-                _ = each.offered
+                _ = each.offered, find_scheduler(each.scheduler)
             except InputError as error:
                 mistakes.append(f"slices.{name}: {error}")
         measured = [each for each in self.slices.values() if not isinstance(each.traffic, OwnTraffic)]
@@ -227,8 +254,13 @@ class SlicingScenario(Scenario):
     @property
     def settling_steps(self) -> int:
         """Unscored steps after the first decision. Without them, queues that start empty would hide an overload."""
-        longest_s = max(each.deadline_s for each in self.slices.values())
+        longest_s = max((each.deadline_s for each in self.slices.values() if not each.full_buffer), default=0.0)
         return min(math.floor(SETTLING_DEADLINES * longest_s / self.step_s + 1e-9), _MOST_SETTLING_STEPS)
+
+    @property
+    def has_sla(self) -> bool:
+        """Whether any slice has packets, and so deadlines to meet."""
+        return not all(each.full_buffer for each in self.slices.values())
 
     @property
     def exempts(self) -> bool:

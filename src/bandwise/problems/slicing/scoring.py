@@ -3,9 +3,9 @@
 from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
 from bandwise.core.plugins import own_reward
-from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.radios import PaperCell
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.ran.counters import COUNTS
 
 METRICS = {
     "sla_miss": Metric("SLA misses", "%", "lower", events=True),
@@ -14,6 +14,9 @@ METRICS = {
     "promised_loss": Metric("Packets late or lost where promised", "%", "lower", events=True),
     "throughput_bps": Metric("Throughput", "bit/s", "higher"),
     "goodput_bps": Metric("Goodput", "bit/s", "higher"),
+    "ue_throughput_bps": Metric("Mean UE throughput", "bit/s", "higher"),
+    "ue_throughput_p5_bps": Metric("5% UE throughput", "bit/s", "higher", percentile=("ue_throughput_bps", 5)),
+    "jain": Metric("Jain's index", "", "higher"),
     "spectral_efficiency": Metric("Spectral efficiency", "bit/s/Hz", "higher"),
     "utility": Metric("Utility", "", "higher"),
     "reward": Metric("Reward", "", "higher"),
@@ -21,18 +24,18 @@ METRICS = {
     "delay_s": Metric("Mean delay of packets in time", "s", "lower"),
     "delay_p50_s": Metric("Median delay", "s", "lower", percentile=("delay_s", 50)),
     "delay_p99_s": Metric("99th percentile delay", "s", "lower", percentile=("delay_s", 99)),
-    "block_use": Metric("Blocks used", "%"),
-    "block_error": Metric("Block errors", "%", events=True),
+    "block_use": Metric("PRBs used", "%"),
+    "block_error": Metric("BLER", "%", events=True),
     "out_of_coverage": Metric("UEs out of coverage", "%", "lower", events=True),
     "handed_over": Metric("Steps handed to the rule", "%"),
-    "spare_blocks": Metric("Blocks to spare at 95%", "blocks", "higher"),
+    "spare_blocks": Metric("PRBs to spare at 95%", "PRBs", "higher"),
     "promised": Metric("Chance given, where near 95%", "%"),
     "kept": Metric("Steps passed, where near 95%", "%"),
 }
 
 _EFFICIENCY_WEIGHT = 0.01
 _HIGH_EFFICIENCY = 380.0
-_SERVED, _TIMELY, _DROPPED = (COUNTS.index(name) for name in ("served", "timely", "dropped"))
+_DELIVERED, _TIMELY, _DROPPED = (COUNTS.index(name) for name in ("delivered", "timely", "dropped"))
 
 
 class Scorer:
@@ -41,7 +44,7 @@ class Scorer:
     def __init__(self, scenario: SlicingScenario) -> None:
         cell, slices = scenario.cell, scenario.slices.values()
         # The paper counts granted rate, even where the queue had less to send. Elsewhere, goodput counts.
-        self.bits = COUNTS.index("granted_bits" if isinstance(cell, PaperCell) else "served_bits")
+        self.bits = COUNTS.index("granted_bits" if isinstance(cell, PaperCell) else "delivered_bits")
         self._hertz_seconds = scenario.step_s * cell.spectrum_hz
         self._priorities = [each.priority for each in slices]
         self._targets = [each.target - 1e-12 for each in slices]
@@ -54,7 +57,7 @@ class Scorer:
         rows = counts.tolist()
         efficiency = sum(row[self.bits] for row in rows) / self._hertz_seconds
         promised = rows[: len(self._names)]
-        qoes = [row[_TIMELY] / settled if (settled := row[_SERVED] + row[_DROPPED]) else 1.0 for row in promised]
+        qoes = [row[_TIMELY] / ended if (ended := row[_DELIVERED] + row[_DROPPED]) else 1.0 for row in promised]
         utility = _EFFICIENCY_WEIGHT * efficiency + sum(map(float.__mul__, qoes, map(float, self._priorities)))
         failing = [number for number in self._by_priority if qoes[number] < self._targets[number]]
         shortfall = sum(self._targets[number] - qoes[number] for number in failing)

@@ -47,20 +47,19 @@ class LiveEpisode:
         """Send a decision on its way, and return the one that takes effect now."""
         if not self.ledger.steps:
             self._decisions.extend([decision] * self._lag_steps)
-            self.settle(lambda: decision)
+            self.run_in(lambda: decision)
         self._decisions.append(decision)
         return self._decisions.popleft()
 
-    def settle(self, shares: Callable[[], Ints | None]) -> None:
+    def run_in(self, shares: Callable[[], Ints | None]) -> None:
         """Play the unscored steps that are left."""
         while self.running.step <= 0:
-            self.running.play(shares())
+            self.running.simulate(shares())
             self.running.close_step()
-        self.running.delays[:] = 0
 
     def finish(self, shares: Ints | None, scorer: Scorer) -> tuple[float, float, float, float]:
         """Play the coming step for good, and return its score. Without shares, there is one pool for all."""
-        self.running.play(shares)
+        self.running.simulate(shares)
         self.running.close_step()
         counts, report = self.running.counts, self.running.report.copy()
         score = scorer.score(counts)

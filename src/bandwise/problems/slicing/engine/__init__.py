@@ -1,1 +1,1 @@
-"""The compiled cell: its state, and what happens in a slot and between steps."""
+"""From a slicing scenario to a cell of `ran`, and from that cell to reports and tables."""

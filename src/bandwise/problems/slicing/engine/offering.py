@@ -82,7 +82,7 @@ def load_scales(scenario: SlicingScenario, window: Window, steps: int) -> Floats
 
 
 def follow_logs(
-    scenario: SlicingScenario, offer: Offer, window: Window, steps: int, slices: Records, users: Records
+    scenario: SlicingScenario, offer: Offer, window: Window, steps: int, slices: Records, ues: Records
 ) -> Floats:
     """Point each slice that has a channel log at its rows, and each of its UEs at its first. Returns all the rows."""
     episode, log_db, slots = window.episode, offer.log_db, scenario.step_slots
@@ -104,6 +104,6 @@ def follow_logs(
             rows = held_out[episode.number % len(held_out)] if episode.split == "test" else training
             own["log_speed"] = scenario.cell.slot_s / offer.loop_rows_s[number]
             starts = episode.generator(f"channel/{name}").integers(len(rows), size=each.users)
-            users["log_start"][own["first_user"] : own["stop_user"]] = starts
+            ues["log_start"][own["first_ue"] : own["stop_ue"]] = starts
         own["log_first"], own["log_rows"] = rows.start, len(rows)
     return log_db

@@ -1,21 +1,31 @@
-"""One episode of one cell, step by step: play a step any number of times, then close it."""
+"""One episode of one cell, step by step: simulate a step any number of times, then close it."""
 
 import copy
+from typing import Any
 
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.problems.slicing.engine.building import Blueprint, build_cell
+from bandwise.problems.slicing.engine.building import Blueprint, build_cell, scheduler_records
 from bandwise.problems.slicing.engine.offering import load_scales
-from bandwise.problems.slicing.engine.slots import play_slots
-from bandwise.problems.slicing.engine.state import BORROWING, COUNTS, ISOLATED, POOLED, QUOTAS
-from bandwise.problems.slicing.engine.steps import close_step, open_slice
+from bandwise.problems.slicing.engine.recording import Recorder
+from bandwise.problems.slicing.engine.reporting import close_step
+from bandwise.problems.slicing.engine.shannon import ShannonLink, open_shannon_slice, simulate_shannon_step
 from bandwise.problems.slicing.reports import FIELDS, GRANTED
 from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
+from bandwise.ran.counters import COUNTS
+from bandwise.ran.hook import NoPriorityError
+from bandwise.ran.inter_slice import BORROWING, ISOLATED, POOLED, QUOTAS
+from bandwise.ran.nr_link import NrLink, open_nr_slice, simulate_nr_step
 from bandwise.ran.queues import PACKET
 from bandwise.traffic.arrivals import SOURCE
+
+_KERNELS: dict[type, Any] = {
+    NrLink: (open_nr_slice, simulate_nr_step),
+    ShannonLink: (open_shannon_slice, simulate_shannon_step),
+}
 
 
 class RunningCell:
@@ -31,41 +41,44 @@ class RunningCell:
     ) -> None:
         self.scenario = scenario = blueprint.scenario
         self.slots = scenario.step_slots
+        self._blueprint, offer = blueprint, blueprint.offer
         self._is_open = False
-        self._played: tuple[bytes, bool] | None = None  # the shares whose results the cell holds, and if they passed
+        self._simulated: tuple[bytes, bool] | None = None  # the shares whose results the cell holds, and if they passed
         self._scale = scenario.traffic_scale * traffic_factor
-        self._offer = offer = blueprint.offer
         self.window = offer.timetable.window(episode, steps, favour_busy)
         self.cell = build_cell(blueprint, self.window, steps)
         self.step = -scenario.settling_steps
         self.speeds = load_scales(scenario, self.window, steps)  # [step, slice]
         self.report = np.zeros((len(scenario.slices), len(FIELDS)))
         self.delays = np.zeros_like(self.cell.delays)
-        self._sources = np.zeros((2, scenario.ue_count), SOURCE)
-        stops = self.cell.slices["stop_user"].tolist()
+        self.by_ue = np.zeros((2, len(self.cell.ues)))
+        """Each UE's received bits, and the slots in which it had data waiting."""
+        self.recorder = Recorder(blueprint, self.speeds) if episode.recorded else None
+        self._sources = np.zeros((2, len(self.cell.ues)), SOURCE)
+        stops = self.cell.slices["stop_ue"].tolist()
         self._laws = [
             sources.start(self._sources[0, first:stop], episode, f"traffic/{name}")
             for sources, name, first, stop in zip(offer.sources, scenario.slices, [0, *stops], stops, strict=False)
         ]
         self._spare_packets = np.zeros(0, PACKET)
-        self._usual_room = (
-            int(1.2 * offer.packets_per_step * traffic_factor * self.speeds[0].max()) + 2 * scenario.ue_count
-        )
-        self._share_prbs = blueprint.share_prbs
-        self._quota_blocks = blueprint.quota_blocks
-        self._sharing = ISOLATED if scenario.isolated else BORROWING if scenario.borrowing else QUOTAS
+        self._usual_room = int(1.2 * offer.packets_per_step * traffic_factor * self.speeds[0].max()) + 2 * stops[-1]
+        self._rule = ISOLATED if scenario.isolated else BORROWING if scenario.borrowing else QUOTAS
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
-        tables = self.cell.track_db, self.cell.log_db, self.cell.block_bits
-        constants = (self.scenario, self.speeds, self._laws, self._offer, self.window, *tables)
+        constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link)
         twin = copy.copy(self)
         twin.__dict__ = copy.deepcopy(self.__dict__, memo | {id(each): each for each in constants})
         return twin
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A scheduler's machine code has another address in another process."""
+        self.__dict__ = dict(state)
+        self.cell = self.cell._replace(schedulers=scheduler_records(self._blueprint))
+
     @property
     def counts(self) -> Floats:
-        """What the last play did: [row of `Cell.tallies`, count], in the order of `COUNTS`."""
-        counts: Floats = self.cell.tallies.view(np.float64).reshape(-1, len(COUNTS))
+        """What the last `simulate` counted: [row of `Cell.counters`, count], in the order of `COUNTS`."""
+        counts: Floats = self.cell.counters.view(np.float64).reshape(-1, len(COUNTS))
         return counts
 
     def _open_step(self) -> None:
@@ -87,8 +100,8 @@ class RunningCell:
         self._is_open = True
 
     def _fill(self, old_packets: Ints) -> bool:
-        end, step = 0, max(self.step, 0)
-        for number, (law, pieces) in enumerate(zip(self._laws, self._offer.pieces, strict=True)):
+        end, step, open_slice = 0, max(self.step, 0), _KERNELS[type(self.cell.link)][0]
+        for number, (law, pieces) in enumerate(zip(self._laws, self._blueprint.offer.pieces, strict=True)):
             if pieces > 1:
                 speeds = self.window.scales(number, step - 1, 1, "", pieces)
             else:
@@ -96,46 +109,61 @@ class RunningCell:
             end = open_slice(self.cell, number, law, speeds, self._scale, self._sources, old_packets, end)
             if end < 0:
                 return False
+        self._packets_end = end
         return True
 
-    def warm_up(self) -> None:
-        """Play the first step, in which no slice has a grant yet. Each runs as if alone, so none can harm another."""
-        self._open_step()
-        self.cell.slices["blocks"] = self.scenario.cell.total_prbs
-        play_slots(self.cell, ISOLATED, 0, len(self._laws), False)
-        self.close_step()
-        self.report[:, GRANTED] = self.delays[:] = 0
+    def _simulate(self, rule: int, first: int, stop: int, stop_early: bool = False) -> bool:
+        if self.recorder and self.step > 0:
+            self.cell = self.recorder.with_empty_logs(self.cell, self._packets_end)
+        try:
+            return bool(_KERNELS[type(self.cell.link)][1](self.cell, rule, first, stop, stop_early))
+        except NoPriorityError:
+            view = self.cell.seen[0]
+            failed = self._blueprint.schedulers[-1 if rule == POOLED else view["slice"]]
+            raise failed.explain_failure(view, list(self.scenario.slices)[view["slice"]]) from None
 
-    def play(self, shares: Ints | None) -> bool:
-        """Play the coming step with these shares, or with one pool for all. Returns whether it met the SLA."""
+    def warm_up(self) -> None:
+        """Simulate the first step, in which no slice has a quota. Each runs as if alone, so none can harm another."""
+        self._open_step()
+        self.cell.slices["min_prbs"] = self.scenario.cell.total_prbs
+        self._simulate(ISOLATED, 0, len(self._laws))
+        self.close_step()
+        self.report[:, GRANTED] = 0
+
+    def simulate(self, shares: Ints | None) -> bool:
+        """Simulate the coming step with these shares, or with one pool for all. Returns whether it met the SLA."""
         self._open_step()
         slices, key = self.cell.slices, b"" if shares is None else shares.tobytes()
-        if self._played and self._played[0] == key:
-            return self._played[1]
-        if shares is not None and self._quota_blocks is not None:
-            quotas = self._quota_blocks[:, shares, np.arange(len(shares))]
-            slices["dedicated"], slices["blocks"], slices["most"] = quotas
+        if self._simulated and self._simulated[0] == key:
+            return self._simulated[1]
+        if shares is not None and self._blueprint.quota_prbs is not None:
+            quotas = self._blueprint.quota_prbs[:, shares, np.arange(len(shares))]
+            slices["dedicated_prbs"], slices["min_prbs"], slices["max_prbs"] = quotas
         else:
-            slices["blocks"] = 0 if shares is None else shares
-        met = play_slots(self.cell, POOLED if shares is None else self._sharing, 0, len(self._laws), False)
-        self._played = key, met
+            slices["min_prbs"] = 0 if shares is None else shares
+        met = self._simulate(POOLED if shares is None else self._rule, 0, len(self._laws))
+        self._simulated = key, met
         return met
 
     def meets_alone(self, number: int, share: int) -> bool:
-        """Whether an isolated slice would meet its target with this share. A failing try ends early."""
+        """Whether an isolated slice would meet its target with this share. A failing trial ends early."""
         self._open_step()
-        self._played = None
-        self.cell.slices["blocks"][number] = self._share_prbs[share] if self.scenario.quotas else share
-        return play_slots(self.cell, ISOLATED, number, number + 1, True)
+        self._simulated = None
+        self.cell.slices["min_prbs"][number] = self._blueprint.share_prbs[share] if self.scenario.quotas else share
+        return self._simulate(ISOLATED, number, number + 1, stop_early=True)
 
     def coming_need(self) -> Floats:
-        """The blocks a slot that each slice's arrivals in the coming step need."""
+        """The PRBs a slot that each slice's arrivals in the coming step need."""
         self._open_step()
-        need: Floats = self.cell.slices["needed_blocks"]
+        need: Floats = self.cell.slices["needed_prbs"]
         return need
 
     def close_step(self) -> None:
-        """Accept the last `play`, and fill in `report`."""
-        close_step(self.cell, self.report, self.delays)
+        """Accept the last `simulate`, and fill in `report`. The totals leave out the steps up to step 0."""
+        close_step(self.cell, self.report, self.delays, self.by_ue)
+        if self.step <= 0:
+            self.delays[:] = self.by_ue[:] = 0
+        elif self.recorder:
+            self.recorder.add_step(self.cell, self.report)
         self.step += 1
-        self._is_open, self._played = False, None
+        self._is_open, self._simulated = False, None

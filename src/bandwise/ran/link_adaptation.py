@@ -1,10 +1,10 @@
-"""Outer-loop link adaptation (OLLA): the offset that a gNB takes off each UE's CQI, and where it settles."""
+"""From a UE's CQI to its MCS, through the offset of outer-loop link adaptation (OLLA)."""
 
 import numpy as np
 
-from bandwise.compiled.jit import inline
+from bandwise.compiled.jit import part
 from bandwise.core.arrays import Floats, Record
-from bandwise.phy.link import bler_with_offset
+from bandwise.phy.link import CQI_SINR_DB, bler_with_offset, mcs_at
 
 _LEAST_DB, _MOST_DB = -4.0, 12.0
 SINRS_DB = np.concatenate([np.arange(-6.0, 36.0, 2.0), np.arange(36.0, 70.0, 4.0)])
@@ -12,14 +12,20 @@ _SAMPLES = 4096
 _HALVINGS = 7
 
 
-@inline
-def adapt_margin(link: Record, failed: bool, target: float) -> None:
+@part
+def choose_mcs(ue: Record, cqi: int) -> int:
+    """The MCS for a new transport block."""
+    return mcs_at(CQI_SINR_DB[cqi] - ue.olla_db)
+
+
+@part
+def adapt_offset(ue: Record, failed: bool, bler_target: float) -> None:
     """Move the offset after a first transmission. The steps balance when the BLER is at its target."""
-    step_db = 0.5 if failed else -0.5 * target / (1 - target)
-    link.margin_db = min(max(link.margin_db + step_db, _LEAST_DB), _MOST_DB)
+    step_db = 0.5 if failed else -0.5 * bler_target / (1 - bler_target)
+    ue.olla_db = min(max(ue.olla_db + step_db, _LEAST_DB), _MOST_DB)
 
 
-def settled_margins_db(track_db: Floats, oldest_cqi: float, target: float) -> Floats:
+def steady_offsets_db(track_db: Floats, oldest_cqi: float, target: float) -> Floats:
     """The offset at which the BLER meets its target, at each mean SINR in `SINRS_DB`.
 
     At a target of 0.1% the loop takes tens of seconds to get there, which is longer than an episode. A CQI is up to

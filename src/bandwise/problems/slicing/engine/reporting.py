@@ -1,0 +1,59 @@
+"""After a step: each slice's report, and the episode's running totals."""
+
+import numpy as np
+
+from bandwise.compiled.jit import kernel
+from bandwise.core.arrays import Floats, Ints
+from bandwise.problems.slicing.reports import (
+    ARRIVED,
+    ARRIVED_BITS,
+    BACKLOG_BITS,
+    CQI,
+    DELAY,
+    FAILED,
+    GRANTED,
+    MISSED,
+    NEEDED,
+    SERVED,
+    THROUGHPUT_BITS,
+    USED,
+)
+from bandwise.ran.queues import NEVER
+from bandwise.ran.state import Cell
+
+
+@kernel
+def close_step(cell: Cell, report: Floats, delays: Ints, by_ue: Floats) -> None:
+    """Accept the step as it was last simulated, and fill in `report` [slice, field].
+
+    Its delays are added to `delays`, and each UE's received bits and waiting slots to the two rows of `by_ue`.
+    """
+    gnb = cell.gnb[0]
+    for number in range(len(cell.slices)):
+        own, count, backlog_bits = cell.slices[number], cell.counters[number], 0.0
+        for index in range(own.first_ue, own.stop_ue):
+            ue = cell.ues[index]
+            count.received_bits += ue.received_bits
+            by_ue[0, index] += ue.received_bits
+            by_ue[1, index] += ue.waiting_slots
+            backlog_bits += 0.0 if own.full_buffer else ue.extra_bits - ue.sent_bits
+            packet = ue.unsent
+            while cell.packets[packet].slot != NEVER:
+                backlog_bits += cell.packets[packet].bits
+                packet += 1
+        if own.full_buffer:
+            count.delivered_bits = count.received_bits
+        ended = count.delivered + count.dropped
+        report[number, ARRIVED] = own.arrived
+        report[number, ARRIVED_BITS] = count.received_bits if own.full_buffer else own.arrived_bits
+        report[number, NEEDED], report[number, CQI] = own.needed_prbs, own.mean_cqi
+        report[number, SERVED], report[number, THROUGHPUT_BITS] = count.delivered, count.received_bits
+        report[number, USED], report[number, GRANTED] = count.used_prbs / gnb.slots, own.min_prbs
+        report[number, DELAY] = (
+            count.delay_slots / (count.delivered * own.deadline_slots) if count.delivered else np.nan
+        )
+        report[number, FAILED] = 1 - count.timely / ended if ended else 0.0
+        report[number, MISSED], report[number, BACKLOG_BITS] = 1 - own.met, backlog_bits
+        for place in range(delays.shape[1]):
+            delays[number, place] += cell.delays[number, place]
+    gnb.first_slot += gnb.slots

@@ -1,0 +1,58 @@
+"""What is counted in a step, for each slice and, on request, for each packet and grant."""
+
+import numpy as np
+
+from bandwise.compiled.jit import part
+from bandwise.core.arrays import Record, record_type
+from bandwise.ran.state import Cell
+
+# All are doubles, so that they can be summed as one array.
+COUNTS = (
+    "delivered",  # packets, by their deadline
+    "timely",  # those that also had `min_rate`
+    "dropped",  # packets late or lost
+    "delivered_bits",
+    "received_bits",  # in transport blocks that were decoded, late packets' included
+    "granted_bits",
+    "used_prbs",
+    "delay_slots",
+    "first_transmissions",
+    "errors",  # among those
+    "uncovered",  # UEs
+)
+COUNTER = record_type(**dict.fromkeys(COUNTS, np.float64))
+
+FATES = ("waiting", "delivered", "too slow", "late", "lost", "out of coverage")
+WAITING, DELIVERED, TOO_SLOW, LATE, LOST, OUT_OF_COVERAGE = range(len(FATES))
+FATE = record_type(slot=np.int32, fate=np.int8)
+
+
+@part
+def clear_counters(cell: Cell, number: int) -> None:
+    """Start a slice's counts. The packets of its UEs out of coverage are lost from the outset."""
+    own = cell.slices[number]
+    for row in range(number, len(cell.counters), len(cell.slices)):
+        count = cell.counters[row]
+        count.delivered = count.timely = count.delivered_bits = count.received_bits = count.granted_bits = 0
+        count.used_prbs = count.delay_slots = count.first_transmissions = count.errors = 0
+        count.dropped = own.unreached if row == number else own.unreached_exempt
+    cell.counters[number].uncovered = own.uncovered
+    for place in range(cell.delays.shape[1]):
+        cell.delays[number, place] = 0
+
+
+@part
+def log_fates(cell: Cell, first: int, stop: int, now: int, fate: int) -> None:
+    """Record how some packets ended, if packets are recorded."""
+    if len(cell.fates):
+        for place in range(first, stop):
+            cell.fates[place].slot, cell.fates[place].fate = now, fate
+
+
+@part
+def log_grant(cell: Cell, grant: Record, now: int) -> None:
+    """Record a grant, if grants are recorded. Those that do not fit are only counted."""
+    if len(cell.grant_log):
+        gnb, grant.slot = cell.gnb[0], now
+        cell.grant_log[min(gnb.logged_grants, len(cell.grant_log) - 1)] = grant
+        gnb.logged_grants += 1

@@ -1,0 +1,145 @@
+"""A cell as plain data. Slots count from the start of the current step, so those of older packets are negative."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bandwise.core.arrays import Floats, Ints, Record, Records, record_type
+
+GNB = record_type(
+    prbs=np.int64,
+    slot_s=np.float64,
+    slots=np.int64,  # in a step
+    first_slot=np.int64,  # of this step, since the episode began
+    rule=np.int64,  # see inter_slice
+    borrower=np.int64,
+    lender=np.int64,
+    lender_floor=np.int64,  # PRBs that each of the lender's waiting UEs keeps
+    coverage_db=np.float64,  # a UE whose mean SINR is lower cannot be served
+    finishes_late=np.bool_,  # whether a packet that was begun is finished after its deadline
+    cqi_period_slots=np.int64,
+    harq_slots=np.int64,  # from a failed transmission to its retransmission
+    logged_grants=np.int64,
+    # In the current slot.
+    cqi_slot=np.int64,  # when the latest CQIs were measured
+    symbols=np.int64,  # that carry downlink data
+)
+
+SLICE = record_type(
+    first_ue=np.int64,
+    stop_ue=np.int64,
+    first_word=np.int64,  # of its UEs' bits in `backlogged` and `calendar`
+    stop_word=np.int64,
+    full_buffer=np.bool_,
+    deadline_slots=np.int64,
+    min_bits_per_slot=np.float64,
+    target=np.float64,  # the share of packets that must be in time
+    urgency_per_slot=np.float64,  # see `hook.Ue.urgency`
+    most_transmissions=np.int64,
+    bler_target=np.float64,
+    track_speed=np.float64,  # fading samples a slot
+    promised_db=np.float64,  # the least mean SINR to which the SLA is promised
+    log_first=np.int64,  # its rows in the link's channel logs
+    log_rows=np.int64,  # 0 without a log
+    log_speed=np.float64,  # rows a slot
+    # Its quota for this step.
+    dedicated_prbs=np.int64,
+    min_prbs=np.int64,
+    max_prbs=np.int64,
+    # In the current slot.
+    start=np.int64,  # its part of `waiting`
+    stop=np.int64,
+    budget=np.int64,  # PRBs
+    # The UE whose turn it is in a round robin, now and at the start of the step.
+    turn=np.int64,
+    opening_turn=np.int64,
+    # What the step brought.
+    arrived=np.int64,  # packets
+    arrived_bits=np.float64,
+    carried_over=np.int64,  # packets left from the step before
+    needed_prbs=np.float64,  # a slot, for the arrived bits at each UE's CQI
+    mean_cqi=np.float64,
+    uncovered=np.int64,  # UEs
+    unreached=np.int64,  # their packets, which are lost: of UEs with the promise
+    unreached_exempt=np.int64,  # and of the others
+    met=np.int64,  # whether it reached its target when the step was last simulated
+)
+
+UE = record_type(
+    # Its queue, as places in `packets`.
+    head=np.int32,  # the oldest packet that is neither delivered nor dropped
+    unsent=np.int32,  # the oldest packet with bits that were never sent
+    sent_bits=np.float64,  # of that packet
+    extra_bits=np.float64,  # to send first: the rest of a packet that already counts as late, or a full buffer
+    # Its link.
+    key=np.int64,
+    sinr=np.float32,  # the mean, before fading; with a channel log, over the step
+    sinr_db=np.float32,
+    track_start=np.float64,
+    log_start=np.float64,
+    cqi_slot=np.int64,
+    olla_db=np.float32,
+    cqi=np.uint8,
+    processes=np.uint8,  # HARQ processes that wait for a retransmission
+    # Its places in other arrays.
+    slice=np.uint16,
+    row=np.uint16,  # of `counters`
+    word=np.uint32,
+    bit=np.uint64,
+    # What it got in this step.
+    waiting_slots=np.int64,
+    received_bits=np.float64,
+    # What schedulers may read.
+    average_bits=np.float64,  # a slot, as it stood after its last grant
+    granted_slot=np.int64,
+    summed_from=np.int32,
+    summed_to=np.int32,
+    summed_bits=np.float64,  # in the packets between those two places
+)
+
+
+class Link(Protocol):
+    """What happens to a UE's bits on the air. Each kind of link gets a compiled slot loop of its own."""
+
+    def mean_sinr_db(self, cell: "Cell", ue: Record) -> float:
+        """A UE's SINR in the coming step, before fading."""
+
+    def expected(self, cell: "Cell", ue: Record) -> tuple[float, float]:
+        """A UE's mean CQI in the coming step, and the PRBs that a bit then takes."""
+
+    def quality(self, cell: "Cell", ue: Record, now: int) -> tuple[int, float]:
+        """The CQI that the gNB knows, and the bits that one PRB carries at it."""
+
+    def request(self, cell: "Cell", grant: Record, now: int, most: int) -> None:
+        """Fill in a grant for its UE's data, with the fewest PRBs that hold it, or else `most`, which is at least 1."""
+
+    def transmit(self, cell: "Cell", grant: Record, now: int) -> None:
+        """Send a grant's transport block, and note its size and its fate in the grant."""
+
+
+class Cell(NamedTuple):
+    """One episode. `opening` is the state at the start of the step, from which it can be simulated many times."""
+
+    gnb: Records  # [1]
+    frame: Ints  # [slot of the TDD pattern]: its downlink data symbols
+    link: Link
+    slices: Records  # [slice]
+    schedulers: Records  # [slice], and last the one for a pool of all; see hook
+    ues: Records  # [UE]
+    opening_ues: Records
+    processes: Records  # [UE, HARQ process]
+    opening_processes: Records
+    packets: Records  # see queues
+    calendar: Ints  # [slot, word]: a bit for each UE with an arrival in that slot
+    backlogged: Ints  # [word]: a bit for each UE with data waiting
+    # Scratch space for one slot.
+    waiting: Ints  # [entry]: those UEs, slice by slice
+    demands: Ints  # [entry], in PRBs
+    priorities: Floats  # [entry]
+    seen: Records  # [1]: what a scheduler sees of one UE
+    grants: Records  # [grant]
+    # Results of the step.
+    counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any
+    delays: Ints  # [slice, bin]
+    fates: Records  # [packet], or empty if nothing is recorded
+    grant_log: Records  # [grant], likewise
