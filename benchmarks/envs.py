@@ -47,9 +47,9 @@ def _slicing_ratio(name: str, overrides: dict[str, object], steps: int) -> float
 
     def bare() -> Callable[[], object]:
         cell = RunningCell(scenario, Episode(0, "train", 0), steps)
-        cell.play(None)
+        cell.simulate(None)
         cell.close_step()
-        return lambda: (cell.play(shares), cell.close_step())
+        return lambda: (cell.simulate(shares), cell.close_step())
 
     def timed(step: Callable[[], object]) -> float:
         start = time.process_time()

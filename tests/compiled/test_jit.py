@@ -72,3 +72,13 @@ def test_a_damaged_cache_is_compiled_again_and_then_kept(package, tmp_path, file
     printed, notes = start(package, tmp_path / "cache").communicate()
     assert (printed, "Compiling" in notes) == ("6 1.5\n", True)
     assert start(package, tmp_path / "cache").communicate() == ("6 1.5\n", "")
+
+
+def test_a_users_kernel_is_renewed_when_a_file_that_it_imports_changes(tmp_path):
+    (tmp_path / "mine.py").write_text(KERNEL.replace("bandwise.callee", "callee") + "print(scaled(2))")
+    for factor in (3, 5):
+        (tmp_path / "callee.py").write_text(CALLEE.format(factor))
+        environment = os.environ | {"BANDWISE_CACHE": str(tmp_path / "cache")}
+        assert (
+            int(subprocess.check_output([sys.executable, "-B", "mine.py"], cwd=tmp_path, env=environment)) == 2 * factor
+        )

@@ -59,7 +59,7 @@ def test_a_cell_run_over_pipes_ends_exactly_as_in_evaluation(oran_run, trained, 
             decisions.append(sent)
             env.finish(env.in_force(sent[1]), scorer)
             if step >= 1:  # the cell's own limits are those that were sent a step ago
-                limits = [env.running.cell.slices[key] for key in ("dedicated", "blocks", "most")]
+                limits = [env.running.cell.slices[key] for key in ("dedicated_prbs", "min_prbs", "max_prbs")]
                 assert np.array_equal(limits, decisions[-2] * 51 // 100)
         rest, messages = process.communicate()
     assert (process.returncode, rest) == (0, "")

@@ -18,8 +18,8 @@ from bandwise.problems.slicing.control.rules import Fixed
 from bandwise.problems.slicing.engine import running as running_module
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
-from bandwise.problems.slicing.engine.state import COUNTS
 from bandwise.problems.slicing.playing import play_controller
+from bandwise.ran.counters import COUNTS
 from bandwise.ran.queues import NEVER
 
 EPISODE = Episode(0, "test", 0)
@@ -73,11 +73,13 @@ def test_one_queue_on_a_perfect_link_waits_as_m_d_1_says(cell_with, load):
 def test_block_errors_settle_near_their_target(cell_with, deadline, target, tolerance):
     scenario = cell_with({"users": 2, "deadline": deadline, "traffic": poisson("3 Mbit/s", "100 B")}, step="1 s")
     running, sent, errors = RunningCell(blueprint_of(scenario), EPISODE, 120), 0, 0
-    running.cell.users["sinr_db"] = [6, 14]  # where neither the lowest nor the highest MCS is a limit
+    running.cell.ues["sinr_db"] = [6, 14]  # where neither the lowest nor the highest MCS is a limit
     for step in range(120):
-        running.play(np.array([30]))
+        running.simulate(np.array([30]))
         running.close_step()
-        sent, errors = np.add((sent, errors), running.cell.tallies[["sent", "errors"]][0].tolist()) * (step > 20)
+        sent, errors = np.add((sent, errors), running.cell.counters[["first_transmissions", "errors"]][0].tolist()) * (
+            step > 20
+        )
     assert errors / sent == pytest.approx(target, rel=tolerance)
 
 
@@ -87,9 +89,9 @@ def test_a_saturated_perfect_link_carries_one_full_block_each_downlink_slot(cell
     cell = PERFECT_LINK | {"pattern": pattern, "layers": layers}
     running = RunningCell(blueprint_of(cell_with({"users": 1, "traffic": SATURATING}, cell=cell)), EPISODE, 2)
     for _ in range(2):
-        running.play(np.array([51]))
+        running.simulate(np.array([51]))
         running.close_step()
-    assert running.cell.tallies["granted_bits"][0] == 200 * share * transport_block_table(156, layers)[27, 51]
+    assert running.cell.counters["granted_bits"][0] == 200 * share * transport_block_table(156, layers)[27, 51]
 
 
 def test_proportional_fair_gives_unequal_users_equal_time(cell_with):
@@ -98,11 +100,11 @@ def test_proportional_fair_gives_unequal_users_equal_time(cell_with):
     scenario, carried = cell_with(slice_, cell={"diversity": 64}, step="1 s"), []
     for sinr_db in ([2, 2], [35, 35], [2, 35]):
         running = RunningCell(blueprint_of(scenario), EPISODE, 2)
-        running.cell.users["sinr_db"] = sinr_db
+        running.cell.ues["sinr_db"] = sinr_db
         for _ in range(2):
-            running.play(np.array([20]))
+            running.simulate(np.array([20]))
             running.close_step()
-        carried.append(running.cell.tallies["granted_bits"][0])
+        carried.append(running.cell.counters["granted_bits"][0])
     assert carried[2] == pytest.approx((carried[0] + carried[1]) / 2, rel=0.05)
 
 
@@ -161,18 +163,18 @@ def test_packets_are_conserved_blocks_never_overspent_and_arrivals_blind_to_the_
         running, balance = RunningCell(blueprint_of(scenario), Episode(seed, "test", 0), 6), 0
         carried_over = np.ones(len(slices))
         for _ in range(6):
-            running.play(None if pooled else scenario.shares.repair(generator.random(len(slices)) ** 3))
+            running.simulate(None if pooled else scenario.shares.repair(generator.random(len(slices)) ** 3))
             running.close_step()
             counts = dict(zip(COUNTS, running.counts.T, strict=True))
-            balance += running.report[:, reports.ARRIVED] - counts["served"] - counts["dropped"]
+            balance += running.report[:, reports.ARRIVED] - counts["delivered"] - counts["dropped"]
             balance += running.cell.slices["unreached"]
-            users, ends = running.cell.users, np.flatnonzero(running.cell.packets["slot"] == NEVER)
+            users, ends = running.cell.ues, np.flatnonzero(running.cell.packets["slot"] == NEVER)
             queued = ends[np.searchsorted(ends, users["head"])] - users["head"]
             assert balance.tolist() == np.bincount(users["slice"], queued).tolist()
-            assert counts["used_blocks"].sum() <= 51 * 40
-            assert (counts["carried_bits"] <= counts["granted_bits"] + carried_over).all()
-            carried_over += counts["granted_bits"] - counts["carried_bits"] + 1
-            assert running.cell.delays.sum() == counts["served"].sum()
+            assert counts["used_prbs"].sum() <= 51 * 40
+            assert (counts["received_bits"] <= counts["granted_bits"] + carried_over).all()
+            carried_over += counts["granted_bits"] - counts["received_bits"] + 1
+            assert running.cell.delays.sum() == counts["delivered"].sum()
             arrivals.append(running.report[:, [reports.ARRIVED, reports.ARRIVED_BITS, reports.CQI]].tolist())
     assert arrivals[:6] == arrivals[6:]
 
@@ -203,4 +205,4 @@ def test_each_waiting_urgent_user_borrows_one_block_down_to_the_lenders_floor(ce
 def test_a_flood_past_the_limit_is_refused(cell_with, monkeypatch):
     monkeypatch.setattr(running_module, "MOST_PACKETS_PER_STEP", 5000)
     with pytest.raises(InputError, match="traffic_scale"):
-        RunningCell(blueprint_of(cell_with({}, traffic_scale=100)), EPISODE, 1).play(None)
+        RunningCell(blueprint_of(cell_with({}, traffic_scale=100)), EPISODE, 1).simulate(None)

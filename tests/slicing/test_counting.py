@@ -68,8 +68,8 @@ def test_an_sla_can_leave_out_the_worst_locations_but_loss_still_counts_them(pat
 def test_coverage_exempts_its_share_of_the_cells_own_locations(cell_with):
     scenario = cell_with({"users": 4000, "coverage": 0.8}, {"users": 10})
     running = RunningCell(blueprint_of(scenario), Episode(0, "test", 0), 1)
-    running.play(None)
-    users = running.cell.users[:4000]
+    running.simulate(None)
+    users = running.cell.ues[:4000]
     exempt = users["row"] != users["slice"]
     assert exempt.mean() == pytest.approx(0.2, abs=0.02)
     assert users["sinr_db"][exempt].max() < users["sinr_db"][~exempt].min()
@@ -189,7 +189,7 @@ def test_a_stored_split_obeys_the_max_share_of_the_scenario_it_is_played_on(cell
 
 def test_training_and_testing_fade_differently(cell_with):
     blueprint = blueprint_of(cell_with({}))
-    tracks = [RunningCell(blueprint, Episode(0, split, 0), 1).cell.track_db for split in ("train", "tune", "test")]
+    tracks = [RunningCell(blueprint, Episode(0, split, 0), 1).cell.link.track_db for split in ("train", "tune", "test")]
     assert np.abs(np.corrcoef(tracks) - np.eye(3)).max() < 0.05
 
 

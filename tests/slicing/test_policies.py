@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from bandwise.problems.slicing.engine.state import COUNTS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -23,6 +22,7 @@ from bandwise.problems.slicing.hindsight import least_that
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scoring import Scorer
 from bandwise.problems.slicing.simulator import SlicingSimulator
+from bandwise.ran.counters import COUNTS
 from bandwise.study.candidates import find_candidates
 
 
@@ -127,7 +127,7 @@ def test_flat_learners_count_splits_and_name_the_way_out(cell_with):
 )
 def test_the_clipped_reward_takes_each_of_the_papers_branches(efficiency, embb, urllc, reward):
     counts = np.zeros((2, len(COUNTS)))
-    counts[:, COUNTS.index("served")], counts[:, COUNTS.index("timely")] = 100, (100 * embb, 100 * urllc)
+    counts[:, COUNTS.index("delivered")], counts[:, COUNTS.index("timely")] = 100, (100 * embb, 100 * urllc)
     counts[0, COUNTS.index("granted_bits")] = efficiency * 20e6
     found = Scorer(load_scenario("slicing-paper")).score(counts)
     assert found[:3] == pytest.approx((efficiency, 0.01 * efficiency + embb + 3 * urllc, reward))

@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import bandwise
@@ -65,6 +65,8 @@ def test_pool_use_at_any_moment_is_the_mean_of_what_was_held_in_each_step_so_far
 def test_more_traffic_a_shorter_deadline_or_less_spectrum_never_clearly_lowers_loss(
     play, mean, rule, load, harder, window
 ):
+    # In overload, a rule that favours large packets gains when a deadline removes them.
+    assume(harder != "deadline" or rule != "tetris" or load < 1)
     usual = {"load": load, "window": window, "evaluation.steps": 5000}
     change = {
         "traffic": {"load": 1.3 * load},

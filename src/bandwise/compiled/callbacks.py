@@ -3,10 +3,12 @@
 The kernel is compiled once for all such functions, and each of them compiles in a moment.
 """
 
+import dis
 import functools
 import random
 import re
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -37,7 +39,7 @@ class _Snapshot:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.names: set[str] = set()
-        self.dispatchers: dict[object, Any] = {}
+        self.dispatchers: dict[Any, Any] = {}
         self._constants: list[object] = []
         self.entry = self._function(function)
 
@@ -111,16 +113,28 @@ def compile_callback(
     """
     if function.__module__.startswith("bandwise."):
         return _built_in(function, record)
+    snapshot = _Snapshot(function)
     try:
-        return _compiled(_Snapshot(function), record)
-    except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
-        text, code = re.sub(r"\x1b\[[\d;]*m", "", str(error)), function.__code__
-        places = [each for each in re.findall(r'File "([^"]+)", line (\d+)', text) if is_users_file(each[0])]
-        file, line = places[0] if places else (code.co_filename, code.co_firstlineno)
-        reason = next(each for each in map(str.strip, text.splitlines()) if each and not each.startswith("Failed in"))
-        raise InputError(
-            f"{label} cannot be compiled at {file}, line {line}: {advise(reason.rstrip('.:') + '.')}"
-        ) from error
+        return _compiled(snapshot, record)
+    except Exception as error:
+        text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+        reason = next((each for each in map(str.strip, text.splitlines()) if each and "Failed in" not in each), "")
+        reason = re.split(
+            r"\. Raised from| for '\$", f"There is no field {reason}" if isinstance(error, KeyError) else reason
+        )[0]
+        place = _place_of(text, [each.__code__ for each in snapshot.dispatchers])
+        raise InputError(f"{label} cannot be compiled at {place}: {advise(reason.rstrip('.:') + '.')}") from error
+
+
+def _place_of(error: str, codes: list[CodeType]) -> str:
+    """The user's line that Numba's error points to or, failing that, the first that uses the name that it quotes."""
+    for file, line in re.findall(r'(?:File "|Raised from )([^"\n]+)(?:", line | \()(\d+)', error):
+        if is_users_file(Path(file).absolute()):
+            return f"{file}, line {line}"
+    quoted = re.findall(r"'(\w+)'", error)[-1:]
+    uses = ((code, each.positions) for code in codes for each in dis.get_instructions(code) if each.argval in quoted)
+    code, place = next(uses, (codes[0], None))
+    return f"{code.co_filename}, line {place.lineno if place else code.co_firstlineno}"
 
 
 @functools.cache
@@ -134,7 +148,7 @@ def _compiled(snapshot: _Snapshot, record: np.dtype[np.void]) -> Callback:
     for result in (each for dispatcher in snapshot.dispatchers.values() for each in dispatcher.overloads.values()):
         for call, signature in result.type_annotation.calltypes.items():
             kinds = {getattr(each, "dtype", each) for each in map(types.unliteral, getattr(signature, "args", ()))}
-            if {types.unicode_type, types.int64} <= kinds and signature.return_type == types.boolean:
+            if {types.unicode_type, types.int64} <= kinds and isinstance(signature.return_type, types.Boolean):
                 # Numba would make that false without a word.
                 raise errors.TypingError("It compares a number with a text", loc=call.loc)
     return callback

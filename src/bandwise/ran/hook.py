@@ -25,7 +25,7 @@ class Ue(NamedTuple):
     slack_s: float
     """`deadline_s` - `head_delay_s`."""
     urgency: float
-    """-ln(1 - target) x `head_delay_s` / `deadline_s`."""
+    """-ln(1 - target) x `head_delay_s` / `deadline_s`, and 0 for a full buffer."""
     mean_urgency: float
     """Over the UEs that it competes with, itself included."""
     rate_bps: float
@@ -133,11 +133,11 @@ class Compiled:
 
 def _advice(problem: str) -> str:
     """How to fix a scheduler that the compiler refuses for this reason."""
-    if "was not found in record" in problem:
+    if problem.startswith("There is no field"):
         asked = problem.split("'")[1]
         nearest = "".join(f"Did you mean ue.{name}? " for name in difflib.get_close_matches(asked, Ue._fields, 1, 0.5))
         return f"ue has no {asked}. {nearest}It has {', '.join(Ue._fields)}."
-    if "text" in problem.split():
+    if problem.endswith("a text."):
         return f"{problem} ue.slice is a number: 0 for the scenario's first slice, 1 for the next."
     return (
         f"{problem} Return a number, and use only arithmetic, math, NumPy, your own functions, and constants that are "

@@ -160,7 +160,8 @@ def _slices(scenario: SlicingScenario) -> Records:
         own["stop_ue"], own["stop_word"] = ue, word
         own["full_buffer"], own["target"] = each.full_buffer, each.target
         own["deadline_slots"] = scenario.deadline_slots(each)
-        own["urgency_per_slot"] = -math.log(max(1 - each.target, _LEAST_LOSS)) / own["deadline_slots"]
+        if not each.full_buffer:
+            own["urgency_per_slot"] = -math.log(max(1 - each.target, _LEAST_LOSS)) / own["deadline_slots"]
         own["min_bits_per_slot"] = each.min_rate_bps * scenario.cell.slot_s
         own["most_transmissions"] = most = transmissions_in_time(scenario, each)
         own["bler_target"] = each.block_error_target or (_BLER_TARGET if most > 1 else _ONE_TRANSMISSION_BLER_TARGET)
