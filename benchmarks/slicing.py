@@ -1,5 +1,6 @@
 """The slicing simulator and its learners, on one core."""
 
+import functools
 import itertools
 import time
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,8 @@ from unittest import mock
 
 import numpy as np
 
-from bandwise.contract.method import Fitting
+import bandwise
+from bandwise.contract.method import Fitting, Model
 from bandwise.core import episodes as drawn
 from bandwise.core.executor import using_jobs
 from bandwise.problems.loading import load_scenario
@@ -15,6 +17,7 @@ from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.simulator import SlicingSimulator
+from bandwise.ran.schedulers import SCHEDULERS
 from benchmarks.places import MILAN
 from benchmarks.timing import Figure, cpu_seconds
 
@@ -39,6 +42,24 @@ def _training_seconds(scenario: SlicingScenario, learner: str, seed: int) -> flo
     return time.process_time() - start
 
 
+def schedulers(_baseline_step_s: float) -> Iterator[Figure]:
+    """A user's proportional fair against the built-in one, and the others against that, on the Milan scenario."""
+
+    @bandwise.scheduler
+    def mine(ue: bandwise.Ue) -> float:
+        return ue.rate_bps / ue.average_bps
+
+    scenario, tests = load_scenario(MILAN), drawn.episodes(1, "test", 20)
+    plays = {name: PROBLEM.methods[name].play for name in SCHEDULERS}
+    start = time.process_time()
+    plays["a user's proportional fair"] = PROBLEM.scheduling(mine)
+    yield Figure("compiling a user's scheduler", time.process_time() - start, "s")
+    seconds = {name: cpu_seconds(functools.partial(play, scenario, Model(), tests), 5) for name, play in plays.items()}
+    for name, each in seconds.items():
+        limit = {"at_most": 1.2} if name not in SCHEDULERS else {}
+        yield Figure(name, each / seconds["proportional-fair"], "times the built-in proportional fair", **limit)
+
+
 def measure(baseline_step_s: float) -> Iterator[Figure]:
     paper = step_seconds(load_scenario("slicing-paper", {"borrowing": False}), [90, 110], 4, 25)
     yield Figure("a slicing-paper step", paper * 1e3, "ms")
@@ -49,12 +70,13 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
 
     milan = step_seconds(load_scenario(MILAN), [25, 13, 13], 24, 20)
     yield Figure("a Milan step", milan * 1e3, "ms")
-    yield Figure("against the baseline", baseline_step_s / milan, "times as fast", at_least=4)
+    yield Figure("against the baseline", baseline_step_s / milan, "times as fast", at_least=10)
     crowd = {"slices.embb.users": 200, "slices.urllc.users": 100, "slices.calls.users": 50, "cell.bandwidth": "100 MHz"}
     crowd |= {"slices.embb.traffic.rate": "55 Mbit/s", "slices.urllc.traffic.rate": "15 Mbit/s"}
     large = step_seconds(load_scenario(MILAN, crowd), [140, 60, 73], 24, 20)
     yield Figure("five times the traffic, from nine times the users", large / milan, "times the time")
 
+    yield from schedulers(baseline_step_s)
     scenario = load_scenario("slicing-paper")
     _training_seconds(load_scenario("slicing-paper", {"training.steps": 32}), "dueling-dqn", 0)
     step_s = step_seconds(scenario, [92, 108], 4, 25)

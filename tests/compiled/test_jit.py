@@ -4,9 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bandwise
+from bandwise.compiled.jit import inline
 
 KERNEL = """
 from bandwise.compiled.jit import kernel
@@ -82,3 +84,13 @@ def test_a_users_kernel_is_renewed_when_a_file_that_it_imports_changes(tmp_path)
         assert (
             int(subprocess.check_output([sys.executable, "-B", "mine.py"], cwd=tmp_path, env=environment)) == 2 * factor
         )
+
+
+def test_only_a_constant_index_counts_from_the_end_in_a_part():
+    @inline
+    def corners(table, column):
+        return table[-1, column] + table[0][-1]
+
+    assert corners(np.array([[1, 2], [30, 40]]), 0) == 32
+    with pytest.raises(IndexError):
+        corners(np.array([[1, 2], [30, 40]]), -1)

@@ -127,7 +127,10 @@ def test_flat_learners_count_splits_and_name_the_way_out(cell_with):
 )
 def test_the_clipped_reward_takes_each_of_the_papers_branches(efficiency, embb, urllc, reward):
     counts = np.zeros((2, len(COUNTS)))
-    counts[:, COUNTS.index("delivered")], counts[:, COUNTS.index("timely")] = 100, (100 * embb, 100 * urllc)
+    counts[:, COUNTS.index("delivered")], counts[:, COUNTS.index("too_slow")] = (
+        100,
+        (100 - 100 * embb, 100 - 100 * urllc),
+    )
     counts[0, COUNTS.index("granted_bits")] = efficiency * 20e6
     found = Scorer(load_scenario("slicing-paper")).score(counts)
     assert found[:3] == pytest.approx((efficiency, 0.01 * efficiency + embb + 3 * urllc, reward))

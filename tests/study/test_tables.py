@@ -40,7 +40,8 @@ def test_the_tables_add_up_to_the_runs_results(scenario, overrides, policy):
         ended = own["packets"].filter(pl.col("fate") != "waiting")
         assert (ended["fate"] != "delivered").mean() == pytest.approx(measured(found, name, 2, f"loss.{part}"))
         assert own["steps"]["failed"].sum() == own["ues"]["failed"].sum() == (ended["fate"] != "delivered").sum()
-        assert ended["delay_s"].mean() == pytest.approx(measured(found, name, 2, f"delay_s.{part}"))
+        if ended["delay_s"].count():
+            assert ended["delay_s"].mean() == pytest.approx(measured(found, name, 2, f"delay_s.{part}"))
         assert own["ues"]["throughput_bps"].sum() == pytest.approx(measured(found, name, 2, f"throughput_bps.{part}"))
     prbs = 200 if scenario == "slicing-paper" else 51
     assert grants["prbs"].sum() / (400 * prbs) == pytest.approx(measured(found, name, 2, "block_use"))

@@ -2,7 +2,7 @@
 
 All release the GIL and turn reference counting off, which otherwise costs more than the work in a small
 inner call. So compiled code cannot allocate: callers pass in every array, scratch space included, and
-copy with loops, not slice assignment.
+copy with loops, not slice assignment. In a part, only a constant index counts from the end.
 """
 
 import functools
@@ -20,6 +20,7 @@ import numba
 import platformdirs
 from filelock import FileLock
 
+from bandwise.compiled.indexing import UnsignedCompiler
 from bandwise.core.executor import stop_if_interrupted
 from bandwise.core.files import sha256_of
 from bandwise.core.plugins import is_users_file, users_modules
@@ -29,6 +30,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PART_OPTIONS = {"forceinline": True, "pipeline_class": UnsignedCompiler, **_OPTIONS}
 _method_names: set[str] = set()
 _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from (bandwise[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -36,12 +38,12 @@ _OWN_IMPORT = re.compile(r"^from (bandwise[\w.]*) import (\([^)]*\)|.*)", re.MUL
 
 def inline(function: F) -> F:
     """Compile a part of a kernel into each of its callers."""
-    return cast(F, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(**_PART_OPTIONS)(function))
 
 
 def part(function: F) -> F:
     """Like `inline`, for a part that Python never calls. One that takes many arrays compiles much sooner so."""
-    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(F, numba.extending.register_jitable(**_PART_OPTIONS)(function))
 
 
 def pasted(function: F) -> F:
@@ -60,7 +62,7 @@ def with_compiled_methods(kind: type[T]) -> type[T]:
         if inspect.isfunction(method) and not name.startswith("_") and name not in _method_names:
             _method_names.add(name)
             choose = functools.wraps(method)(functools.partial(_method_of, name))
-            options = {"strict": False, "jit_options": {"forceinline": True, **_OPTIONS}}
+            options = {"strict": False, "jit_options": _PART_OPTIONS}
             numba.extending.overload_method(numba.types.BaseNamedTuple, name, **options)(choose)
     return kind
 

@@ -36,5 +36,5 @@ def fading_track_db(split: Split, branches: int) -> Floats:
 def fading_db(track: Floats, position: float) -> float:
     """The track between its samples."""
     sample, last = int(position), len(track) - 1
-    before, after = track[np.uint64(sample & last)], track[np.uint64((sample + 1) & last)]
+    before, after = track[sample & last], track[(sample + 1) & last]
     return float(before + (after - before) * (position - sample))

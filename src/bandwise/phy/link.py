@@ -47,8 +47,8 @@ def sinr_of_cqi_db(cqi: Floats) -> Floats:
 
 
 @inline
-def _grid_point(sinr_db: float) -> np.uint64:
-    return np.uint64(min(max(int((sinr_db - _GRID_FLOOR_DB) * _GRID_PER_DB), 0), len(_GRID_DB) - 1))
+def _grid_point(sinr_db: float) -> int:
+    return min(max(int((sinr_db - _GRID_FLOOR_DB) * _GRID_PER_DB), 0), len(_GRID_DB) - 1)
 
 
 @inline
@@ -66,7 +66,7 @@ def mcs_at(sinr_db: float) -> int:
 @inline
 def decoding_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
     """Whether a transport block is lost."""
-    return bool(sinr_db - MCS_THRESHOLD_DB[np.uint64(mcs)] < draw(_MARGIN_NEEDED_DB, random_bits))
+    return bool(sinr_db - MCS_THRESHOLD_DB[mcs] < draw(_MARGIN_NEEDED_DB, random_bits))
 
 
 def bler_with_offset(measured_db: Floats, sent_db: Floats) -> Callable[[Floats], Floats]:

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Floats, Record, Records
 from bandwise.ran.queues import NEVER
@@ -18,15 +16,12 @@ def open_slice(
     """Set a slice's opening state, writing its queues and coming arrivals to `cell.packets` from `end` on.
 
     `speeds`, times `scale`, multiply the rate in equal parts of the step. `sources` is [(before, after), UE].
-    Returns the new end or, with nothing harmed, -1 if there is no room.
+    Its part of the calendar must be empty. Returns the new end or, with nothing harmed, -1 if there is no room.
     """
     gnb, own = cell.gnb[0], cell.slices[number]
     own.opening_turn, own.carried_over, own.arrived, own.uncovered = own.turn, 0, 0, 0
     own.unreached = own.unreached_exempt = 0
     own.arrived_bits = own.needed_prbs = own.mean_cqi = 0.0
-    for slot in range(gnb.slots):
-        for word in range(own.first_word, own.stop_word):
-            cell.calendar[slot, word] = 0
     for index in range(own.first_ue, own.stop_ue):
         fresh = _carry_over(cell, index, old_packets, end)
         if fresh < 0:
@@ -90,8 +85,8 @@ def _carry_over(cell: Cell, index: int, old_packets: Records, end: int) -> int:
 def _admit(cell: Cell, own: Record, ue: Record, start: int, stop: int) -> None:
     """Enter a UE's new packets in the calendar, and add up what they need."""
     word, bit, bits = ue.word, ue.bit, 0.0
-    for place in range(np.uint64(start), np.uint64(stop)):
-        cell.calendar[np.uint32(cell.packets[place].slot), word] |= bit
+    for place in range(start, stop):
+        cell.calendar[cell.packets[place].slot, word] |= bit
         bits += cell.packets[place].bits
     mean_cqi, prbs_per_bit = cell.link.expected(cell, ue)
     own.arrived += stop - start

@@ -9,7 +9,7 @@ from bandwise.ran.state import Cell
 # All are doubles, so that they can be summed as one array.
 COUNTS = (
     "delivered",  # packets, by their deadline
-    "timely",  # those that also had `min_rate`
+    "too_slow",  # those of them that were under `min_rate`
     "dropped",  # packets late or lost
     "delivered_bits",
     "received_bits",  # in transport blocks that were decoded, late packets' included
@@ -33,7 +33,7 @@ def clear_counters(cell: Cell, number: int) -> None:
     own = cell.slices[number]
     for row in range(number, len(cell.counters), len(cell.slices)):
         count = cell.counters[row]
-        count.delivered = count.timely = count.delivered_bits = count.received_bits = count.granted_bits = 0
+        count.delivered = count.too_slow = count.delivered_bits = count.received_bits = count.granted_bits = 0
         count.used_prbs = count.delay_slots = count.first_transmissions = count.errors = 0
         count.dropped = own.unreached if row == number else own.unreached_exempt
     cell.counters[number].uncovered = own.uncovered

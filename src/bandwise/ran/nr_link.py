@@ -3,8 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from bandwise.compiled.draws import random_bits
 from bandwise.compiled.jit import kernel, part, with_compiled_methods
 from bandwise.core.arrays import Floats, Record
@@ -64,7 +62,7 @@ class NrLink(NamedTuple):
 
     def quality(self, cell: Cell, ue: Record, now: int) -> tuple[int, float]:
         cqi = _reported_cqi(self, cell, ue)
-        return cqi, self.elements * CQI_EFFICIENCY[np.uint64(cqi - 1)]
+        return cqi, self.elements * CQI_EFFICIENCY[cqi - 1]
 
     def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
         ue, grant.rank = cell.ues[grant.ue], self.rank
@@ -74,7 +72,7 @@ class NrLink(NamedTuple):
             return
         grant.mcs, grant.transmission = choose_mcs(ue, _reported_cqi(self, cell, ue)), 1
         sizes = self.tbs_bits[grant.mcs]
-        grant.prbs = _fewest_prbs(sizes, unsent_bits(cell, ue, now, sizes[np.uint64(most)]), most)
+        grant.prbs = _fewest_prbs(sizes, unsent_bits(cell, ue, now, sizes[most]), most)
 
     def transmit(self, cell: Cell, grant: Record, now: int) -> None:
         gnb, index, ue = cell.gnb[0], grant.ue, cell.ues[grant.ue]
@@ -86,7 +84,7 @@ class NrLink(NamedTuple):
             sinr_db = math.log(old.sinr + math.exp(sinr_db * _NEPERS_PER_DB) * grant.prbs / prbs) / _NEPERS_PER_DB
             remove_first(cell, index)
         else:
-            first, prbs, grant.bits = ue.unsent, grant.prbs, self.tbs_bits[grant.mcs, np.uint64(grant.prbs)]
+            first, prbs, grant.bits = ue.unsent, grant.prbs, self.tbs_bits[grant.mcs, grant.prbs]
             payload = take(cell, ue, now, grant.bits)
             last = ue.unsent - (ue.sent_bits == 0)
         failed = decoding_fails(sinr_db, grant.mcs, random_bits(ue.key, slot))
@@ -131,11 +129,11 @@ def _reported_cqi(link: NrLink, cell: Cell, ue: Record) -> int:
 @part
 def _fewest_prbs(sizes: Floats, bits: float, most: int) -> int:
     """Transport block sizes are nearly proportional to the PRBs, so the first guess is seldom more than one out."""
-    room = sizes[np.uint64(most)]
+    room = sizes[most]
     prbs: int = math.ceil(most * min(bits, room) / room)
-    prbs += (prbs < most) & (sizes[np.uint64(prbs)] < bits)
-    while prbs < most and sizes[np.uint64(prbs)] < bits:
+    prbs += (prbs < most) & (sizes[prbs] < bits)
+    while prbs < most and sizes[prbs] < bits:
         prbs += 1
-    while prbs > 0 and sizes[np.uint64(prbs - 1)] >= bits:
+    while prbs > 0 and sizes[prbs - 1] >= bits:
         prbs -= 1
     return int(prbs)

@@ -60,22 +60,25 @@ def priority_of(cell: Cell, own: Record, scheduler: Record, index: int, now: int
 
 
 @part
-def note_grant(ue: Record, bits: float, slot: int) -> None:
+def note_grant(cell: Cell, ue: Record, bits: float, now: int) -> None:
     """Add a grant to a UE's average rate. Between grants it only decays, so an idle UE costs nothing."""
-    ue.average_bits, ue.granted_slot = _average_bits(ue, slot) + bits / _AVERAGED_SLOTS + 1e-9, slot
+    gnb = cell.gnb[0]
+    if gnb.reads & _AVERAGE:
+        ue.average_bits = _average_bits(ue, gnb.first_slot + now) + bits * (1 / _AVERAGED_SLOTS) + 1e-9
+    ue.granted_slot = gnb.first_slot + now
 
 
 @part
 def _average_bits(ue: Record, slot: int) -> float:
     idle = slot - ue.granted_slot
     if idle < len(_KEPT):
-        return float(ue.average_bits * _KEPT[np.uint64(idle)])
+        return float(ue.average_bits * _KEPT[idle])
     return float(max(ue.average_bits * math.exp(-idle / _AVERAGED_SLOTS), _LEAST_AVERAGE_BITS))
 
 
 @part
 def _head_delay_slots(cell: Cell, ue: Record, now: int) -> int:
     if not ue.extra_bits:
-        return int(max(now - cell.packets[np.uint64(ue.unsent)].slot, 0) + 1)
+        return int(max(now - cell.packets[ue.unsent].slot, 0) + 1)
     own = cell.slices[ue.slice]
     return int(max(cell.gnb[0].first_slot + now - ue.granted_slot, 1) if own.full_buffer else own.deadline_slots + 1)

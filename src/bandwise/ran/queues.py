@@ -28,22 +28,22 @@ def first_in_time(packets: Records, head: int, now: int, deadline_slots: int) ->
 @part
 def is_waiting(cell: Cell, ue: Record, now: int) -> bool:
     """Whether a UE has anything to send, or to send again."""
-    return bool((cell.packets[np.uint64(ue.head)].slot <= now) | (ue.extra_bits > 0) | (ue.processes > 0))
+    return bool((cell.packets[ue.head].slot <= now) | (ue.extra_bits > 0) | (ue.processes > 0))
 
 
 @part
 def has_new_data(cell: Cell, ue: Record, now: int) -> bool:
     """Whether a UE has bits that were never sent."""
-    return bool((cell.packets[np.uint64(ue.unsent)].slot <= now) | (ue.extra_bits > 0))
+    return bool((cell.packets[ue.unsent].slot <= now) | (ue.extra_bits > 0))
 
 
 @part
 def unsent_bits(cell: Cell, ue: Record, now: int, enough: float) -> float:
     """A UE's bits that were never sent, counted only until there are `enough`."""
-    bits, place = ue.extra_bits - ue.sent_bits, np.uint64(ue.unsent)
+    bits, place = ue.extra_bits - ue.sent_bits, ue.unsent
     while bits < enough and cell.packets[place].slot <= now:
         bits += cell.packets[place].bits
-        place += np.uint64(1)
+        place += 1
     return float(bits)
 
 
@@ -62,12 +62,13 @@ def all_unsent_bits(cell: Cell, ue: Record, now: int) -> float:
 @part
 def take(cell: Cell, ue: Record, now: int, bits: float) -> float:
     """Move up to `bits` from the queue into a transport block. Returns how many there were."""
-    extra = min(ue.extra_bits, bits)
-    ue.extra_bits -= extra
-    place, room = np.uint64(ue.unsent), bits - extra + ue.sent_bits
+    place, room = ue.unsent, bits + ue.sent_bits
+    if ue.extra_bits:
+        room -= min(ue.extra_bits, bits)
+        ue.extra_bits = max(ue.extra_bits - bits, 0.0)
     while cell.packets[place].slot <= now and cell.packets[place].bits <= room:
         room -= cell.packets[place].bits
-        place += np.uint64(1)
+        place += 1
     ue.unsent, ue.sent_bits = place, room if cell.packets[place].slot <= now else 0.0
     return float(bits - room + ue.sent_bits)
 
@@ -86,20 +87,20 @@ def drop(cell: Cell, ue: Record, until: int, now: int, fate: int) -> None:
 @part
 def deliver(cell: Cell, ue: Record, until: int, now: int, granted_bits: float) -> None:
     """Count a UE's packets before `until` as delivered, and note whether its queue is now empty."""
-    own, count = cell.slices[ue.slice], cell.counters[ue.row]
-    place = np.uint64(ue.head)
-    while place < np.uint64(until):
-        packet = cell.packets[place]
-        waited = now - packet.slot
+    count, delays, least_bits = cell.counters[ue.row], cell.delays[ue.slice], cell.slices[ue.slice].min_bits_per_slot
+    place = ue.head
+    while place < until:
+        bits, delay = float(cell.packets[place].bits), now - cell.packets[place].slot + 1
         # A packet that leaves in its first slot saw the granted rate; any other, its size over its delay.
-        timely = (granted_bits if waited == 0 else packet.bits) >= own.min_bits_per_slot * (waited + 1)
-        count.timely += timely
+        timely = (granted_bits if delay == 1 else bits) >= least_bits * delay
         count.delivered += 1
-        count.delivered_bits += packet.bits
-        count.delay_slots += waited + 1
-        cell.delays[ue.slice, np.uint64(delay_bin(waited + 1))] += 1
-        log_fates(cell, int(place), int(place) + 1, now, DELIVERED if timely else TOO_SLOW)
-        place += np.uint64(1)
+        count.delivered_bits += bits
+        count.delay_slots += delay
+        delays[delay_bin(delay)] += 1
+        if not timely:
+            count.too_slow += 1
+        log_fates(cell, place, place + 1, now, DELIVERED if timely else TOO_SLOW)
+        place += 1
     ue.head = place
     cell.backlogged[ue.word] &= ~(ue.bit * np.uint64(not is_waiting(cell, ue, now)))
 

@@ -7,7 +7,7 @@ import numpy as np
 from bandwise.compiled.bits import lowest_one
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
-from bandwise.ran.allocator import allocate
+from bandwise.ran.allocator import begin_allocation, next_grant
 from bandwise.ran.counters import clear_counters, log_grant
 from bandwise.ran.inter_slice import POOLED, set_budgets
 from bandwise.ran.priorities import note_grant
@@ -32,7 +32,7 @@ def simulate_step(cell: Cell, serve: Serve, rule: int, first: int, stop: int, st
     gnb.cqi_slot = gnb.first_slot - gnb.first_slot % gnb.cqi_period_slots
     for now in range(gnb.slots):
         gnb.cqi_slot += gnb.cqi_period_slots * (gnb.first_slot + now == gnb.cqi_slot + gnb.cqi_period_slots)
-        gnb.symbols = cell.frame[np.uint64(phase)]
+        gnb.symbols = cell.frame[phase]
         phase = phase + 1 if phase + 1 < len(cell.frame) else 0
         count = 0
         for number in range(first, stop):
@@ -49,7 +49,7 @@ def simulate_step(cell: Cell, serve: Serve, rule: int, first: int, stop: int, st
     met = True
     for number in range(first, stop):
         own, counter = cell.slices[number], cell.counters[number]
-        own.met = counter.timely >= own.target * (counter.delivered + counter.dropped) - 1e-9
+        own.met = counter.delivered - counter.too_slow >= own.target * (counter.delivered + counter.dropped) - 1e-9
         met &= own.met != 0
     return met
 
@@ -57,14 +57,18 @@ def simulate_step(cell: Cell, serve: Serve, rule: int, first: int, stop: int, st
 @part
 def serve_by_grants(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
     """Allocate a slice's budget among its waiting UEs, and transmit to them."""
-    for number in range(np.uint64(allocate(cell, own, scheduler, now))):
-        grant = cell.grants[number]
-        if grant.prbs:
+    begin_allocation(cell, own, scheduler, now)
+    for number in range(own.stop - own.start):
+        if own.budget == 0:
+            break
+        if next_grant(cell, own, scheduler, number, now):
+            grant = cell.grants[number]
             cell.link.transmit(cell, grant, now)
             ue = cell.ues[grant.ue]
-            cell.counters[ue.slice].granted_bits += grant.bits
-            cell.counters[ue.slice].used_prbs += grant.prbs
-            note_grant(ue, grant.bits, cell.gnb[0].first_slot + now)
+            counter = cell.counters[ue.slice]
+            counter.granted_bits += grant.bits
+            counter.used_prbs += grant.prbs
+            note_grant(cell, ue, grant.bits, now)
             log_grant(cell, grant, now)
 
 
@@ -88,16 +92,16 @@ def _rewind(cell: Cell, number: int) -> None:
 def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
     """Drop what has expired, admit arrivals, and add the slice's backlogged UEs to the `count` listed."""
     own.start = count
-    for word in range(np.uint64(own.first_word), np.uint64(own.stop_word)):
-        base = own.first_ue + 64 * (np.int64(word) - own.first_word)
+    for word in range(own.first_word, own.stop_word):
+        base = own.first_ue + 64 * (word - own.first_word)
         bits = cell.backlogged[word]
         while bits:
-            expire(cell, np.uint64(base + lowest_one(bits)), now, own.deadline_slots)  # type: ignore[arg-type]
+            expire(cell, base + lowest_one(bits), now, own.deadline_slots)
             bits &= bits - _ONE
-        bits = cell.backlogged[word] = cell.backlogged[word] | cell.calendar[np.uint64(now), word]
+        bits = cell.backlogged[word] = cell.backlogged[word] | cell.calendar[now, word]
         while bits:
-            index = np.uint64(base + lowest_one(bits))
-            cell.waiting[np.uint64(count)] = index
+            index = base + lowest_one(bits)
+            cell.waiting[count] = index
             cell.ues[index].waiting_slots += 1
             count += 1
             bits &= bits - _ONE

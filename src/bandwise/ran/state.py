@@ -19,6 +19,7 @@ GNB = record_type(
     finishes_late=np.bool_,  # whether a packet that was begun is finished after its deadline
     cqi_period_slots=np.int64,
     harq_slots=np.int64,  # from a failed transmission to its retransmission
+    reads=np.int64,  # all that any of its schedulers reads; see hook
     logged_grants=np.int64,
     # In the current slot.
     cqi_slot=np.int64,  # when the latest CQIs were measured
@@ -71,6 +72,7 @@ UE = record_type(
     unsent=np.int32,  # the oldest packet with bits that were never sent
     sent_bits=np.float64,  # of that packet
     extra_bits=np.float64,  # to send first: the rest of a packet that already counts as late, or a full buffer
+    bit=np.uint64,  # its bit in `backlogged` and `calendar`
     # Its link.
     key=np.int64,
     sinr=np.float32,  # the mean, before fading; with a channel log, over the step
@@ -84,10 +86,9 @@ UE = record_type(
     # Its places in other arrays.
     slice=np.uint16,
     row=np.uint16,  # of `counters`
-    word=np.uint32,
-    bit=np.uint64,
+    word=np.uint16,
     # What it got in this step.
-    waiting_slots=np.int64,
+    waiting_slots=np.int32,
     received_bits=np.float64,
     # What schedulers may read.
     average_bits=np.float64,  # a slot, as it stood after its last grant

@@ -34,7 +34,7 @@ def emit(source: Record, law: Law, speed: float, first: int, slots: int, packets
     while due < horizon:
         if end >= len(packets):
             return -1
-        packet = packets[np.uint64(end)]
+        packet = packets[end]
         packet.slot = first + min(int(due * slowness), slots - 1)
         if len(law.loop):
             due += law.loop[number, 0]

@@ -91,11 +91,12 @@ class Ledger:
     ) -> dict[str, Tally]:
         count, judged = (dict(zip(COUNTS, each.tolist(), strict=True)) for each in (offered, promised))
         packets, due = (each["delivered"] + each["dropped"] for each in (count, judged))
+        failed, broken = (each["too_slow"] + each["dropped"] for each in (count, judged))
         seconds = self.steps * scenario.step_s
         return {
-            "qoe": Tally(judged["timely"], due),
-            "loss": Tally(packets - count["timely"], packets),
-            **({"promised_loss": Tally(due - judged["timely"], due)} if scenario.exempts else {}),
+            "qoe": Tally(due - broken, due),
+            "loss": Tally(failed, packets),
+            **({"promised_loss": Tally(broken, due)} if scenario.exempts else {}),
             "throughput_bps": Tally(count["received_bits"], seconds),
             "goodput_bps": Tally(count["delivered_bits"], seconds),
             "delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s, count["delivered"]),

@@ -35,7 +35,7 @@ METRICS = {
 
 _EFFICIENCY_WEIGHT = 0.01
 _HIGH_EFFICIENCY = 380.0
-_DELIVERED, _TIMELY, _DROPPED = (COUNTS.index(name) for name in ("delivered", "timely", "dropped"))
+_DELIVERED, _TOO_SLOW, _DROPPED = (COUNTS.index(name) for name in ("delivered", "too_slow", "dropped"))
 
 
 class Scorer:
@@ -57,7 +57,10 @@ class Scorer:
         rows = counts.tolist()
         efficiency = sum(row[self.bits] for row in rows) / self._hertz_seconds
         promised = rows[: len(self._names)]
-        qoes = [row[_TIMELY] / ended if (ended := row[_DELIVERED] + row[_DROPPED]) else 1.0 for row in promised]
+        qoes = [
+            (row[_DELIVERED] - row[_TOO_SLOW]) / ended if (ended := row[_DELIVERED] + row[_DROPPED]) else 1.0
+            for row in promised
+        ]
         utility = _EFFICIENCY_WEIGHT * efficiency + sum(map(float.__mul__, qoes, map(float, self._priorities)))
         failing = [number for number in self._by_priority if qoes[number] < self._targets[number]]
         shortfall = sum(self._targets[number] - qoes[number] for number in failing)

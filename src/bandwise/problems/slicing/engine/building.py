@@ -80,12 +80,14 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
     link = _link(blueprint, window, steps, slices, ues)
     processes = np.zeros((len(ues), blueprint.gnb["harq_slots"][0]), PROCESS)
     longest_slots = slices["deadline_slots"].max(initial=1, where=~slices["full_buffer"])
+    gnb, schedulers = blueprint.gnb.copy(), scheduler_records(blueprint)
+    gnb["reads"] = np.bitwise_or.reduce(schedulers["reads"])
     return Cell(
-        gnb=blueprint.gnb.copy(),
+        gnb=gnb,
         frame=blueprint.frame,
         link=link,
         slices=slices,
-        schedulers=scheduler_records(blueprint),
+        schedulers=schedulers,
         ues=ues,
         opening_ues=ues.copy(),
         processes=processes,
@@ -107,13 +109,10 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
 
 def scheduler_records(blueprint: Blueprint) -> Records:
     """For `Cell.schedulers`."""
-    records = [each.as_record() for each in blueprint.schedulers]
-    if isinstance(blueprint.scenario.cell, PaperCell):
-        own = find_scheduler("round-robin")
-        records = [
-            (0, 0, True) if each.function is own else record
-            for each, record in zip(blueprint.schedulers, records, strict=True)
-        ]
+    scenario, records = blueprint.scenario, [each.as_record() for each in blueprint.schedulers]
+    for number, each in enumerate(scenario.slices.values()):
+        if isinstance(scenario.cell, PaperCell) and each.scheduler == "round-robin":
+            records[number] = 0, 0, True
     return np.array(records, SCHEDULER)
 
 

@@ -69,8 +69,8 @@ class Recorder:
             "slice": np.arange(len(slices), dtype=np.uint16),
             "met": slices["met"] > 0,
             "arrived": slices["arrived"] + slices["unreached"] + slices["unreached_exempt"],
-            "in_time": counts["timely"].astype(np.int64),
-            "failed": (counts["delivered"] + counts["dropped"] - counts["timely"]).astype(np.int64),
+            "in_time": (counts["delivered"] - counts["too_slow"]).astype(np.int64),
+            "failed": (counts["too_slow"] + counts["dropped"]).astype(np.int64),
             **{name: report[:, field].copy() for name, field in _REPORTED.items()},
         }
 

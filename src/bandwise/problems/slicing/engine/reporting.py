@@ -52,7 +52,7 @@ def close_step(cell: Cell, report: Floats, delays: Ints, by_ue: Floats) -> None:
         report[number, DELAY] = (
             count.delay_slots / (count.delivered * own.deadline_slots) if count.delivered else np.nan
         )
-        report[number, FAILED] = 1 - count.timely / ended if ended else 0.0
+        report[number, FAILED] = (count.too_slow + count.dropped) / ended if ended else 0.0
         report[number, MISSED], report[number, BACKLOG_BITS] = 1 - own.met, backlog_bits
         for place in range(delays.shape[1]):
             delays[number, place] += cell.delays[number, place]

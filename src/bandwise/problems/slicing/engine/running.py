@@ -101,6 +101,7 @@ class RunningCell:
 
     def _fill(self, old_packets: Ints) -> bool:
         end, step, open_slice = 0, max(self.step, 0), _KERNELS[type(self.cell.link)][0]
+        self.cell.calendar.fill(0)
         for number, (law, pieces) in enumerate(zip(self._laws, self._blueprint.offer.pieces, strict=True)):
             if pieces > 1:
                 speeds = self.window.scales(number, step - 1, 1, "", pieces)

@@ -70,7 +70,7 @@ def _send(cell: Cell, ue: Record, now: int, bits: float) -> None:
 
 @part
 def _serve(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
-    """In this cell, the round robin has no address."""
+    """In this cell, a slice's round robin has no address."""
     if scheduler.address:
         serve_by_grants(cell, own, scheduler, now)
     else:
@@ -80,24 +80,26 @@ def _serve(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
 @part
 def _grant_everything(cell: Cell, own: Record, now: int) -> None:
     """The paper's round robin: equal shares whatever the need, and the rest in turn."""
-    start, count, slot = np.uint64(own.start), own.stop - own.start, cell.gnb[0].first_slot + now
+    start, count, slot = own.start, own.stop - own.start, cell.gnb[0].first_slot + now
     each, turn, next_ue = np.int64(np.uint32(own.budget) // np.uint32(count)), 0, np.uint32(own.turn)
     spare = own.budget - each * count
-    for place in range(np.uint64(count)):
+    for place in range(count):
         turn += cell.waiting[start + place] < next_ue
     # All rates first, then all queues: the draws' long chains of arithmetic then overlap instead of stalling.
-    for place in range(np.uint64(count)):
-        behind = np.int64(place) - turn
+    for place in range(count):
+        behind = place - turn
         grant = cell.grants[place]
         grant.ue, grant.prbs = cell.waiting[start + place], each + (behind + count * (behind < 0) < spare)
         grant.bits = _capacity_bits(cell.link, cell.ues[grant.ue], slot, grant.prbs) if grant.prbs else 0.0  # type: ignore[arg-type]
-    for place in range(np.uint64(count)):
+    granted_bits, counter = 0.0, cell.counters[cell.ues[cell.grants[0].ue].slice]
+    for place in range(count):
         grant = cell.grants[place]
-        ue = cell.ues[grant.ue]
-        cell.counters[ue.slice].granted_bits += grant.bits
-        cell.counters[ue.slice].used_prbs += grant.prbs
-        _send(cell, ue, now, grant.bits)
-        if grant.prbs:
-            log_grant(cell, grant, now)
+        granted_bits += grant.bits
+        _send(cell, cell.ues[grant.ue], now, grant.bits)
+    counter.granted_bits += granted_bits
+    counter.used_prbs += own.budget
+    for place in range(count if len(cell.grant_log) else 0):
+        if cell.grants[place].prbs:
+            log_grant(cell, cell.grants[place], now)
     if spare:
         own.turn = cell.waiting[own.start + (turn + spare - 1) % count] + 1
