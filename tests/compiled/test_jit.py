@@ -89,7 +89,7 @@ def test_a_users_kernel_is_renewed_when_a_file_that_it_imports_changes(tmp_path)
 def test_only_a_constant_index_counts_from_the_end_in_a_part():
     @inline
     def corners(table, column):
-        return table[-1, column] + table[0][-1]
+        return table[-1, column] + table[0][-1] * table[0, column]
 
     assert corners(np.array([[1, 2], [30, 40]]), 0) == 32
     with pytest.raises(IndexError):

@@ -16,6 +16,7 @@ import bandwise
 from bandwise.contract.actions import Shares
 from bandwise.envs import Env, ParallelEnv, VectorEnv
 from bandwise.envs.spaces import decoded
+from bandwise.problems.slicing.engine import building
 
 PRESETS = list(bandwise.scenarios())
 SHORT = {
@@ -196,6 +197,7 @@ def test_ten_thousand_resets_leak_nothing():
         for count in (100, resets):
             for _ in range(count):
                 env.reset()
+            building._drop.cache_clear()  # it is bounded, but takes thousands of resets to fill
             gc.collect()
             sys._clear_type_cache()  # Python's own bounded cache of attribute names
             held.append(tracemalloc.get_traced_memory()[0])

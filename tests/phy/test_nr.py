@@ -5,7 +5,7 @@ from scipy import special, stats
 from bandwise.compiled.draws import random_bits
 from bandwise.phy import nr
 from bandwise.phy.fading import SAMPLES_PER_CYCLE, fading_db, fading_track_db
-from bandwise.phy.link import MCS_THRESHOLD_DB, block_fails, cqi_at, mcs_at, sinr_of_cqi_db
+from bandwise.phy.link import MCS_THRESHOLD_DB, cqi_at, decoding_fails, mcs_at, sinr_of_cqi_db
 
 
 @pytest.mark.parametrize(("order", "rate", "bits"), [(2, 120, 1864), (6, 948, 43032), (8, 948, 57376)])
@@ -48,7 +48,7 @@ def test_an_mcs_is_chosen_just_above_its_threshold_and_not_below():
 def test_blocks_fail_as_often_as_their_margin_says(target):
     sinr_db, count = MCS_THRESHOLD_DB[9] + np.log((1 / target - 1) / 9) / 3.5, 60_000
     low, high = stats.binom.interval(0.9999, count, target)
-    assert low <= sum(block_fails(sinr_db, 9, np.uint64(random_bits(5, n))) for n in range(count)) <= high
+    assert low <= sum(decoding_fails(sinr_db, 9, np.uint64(random_bits(5, n))) for n in range(count)) <= high
 
 
 @pytest.mark.parametrize("branches", [1, 4])

@@ -66,7 +66,7 @@ class Slice(Settings):
     @classmethod
     def _could_name_a_scheduler(cls, name: str) -> str:
         if name not in SCHEDULERS and not name.isidentifier():
-            raise ValueError(f"is not a scheduler. {suggest(name, SCHEDULERS)}")
+            raise ValueError(f"is not known. {suggest(name, SCHEDULERS)}")
         return name
 
     @model_validator(mode="after")
