@@ -26,7 +26,7 @@ def _percent(name: str, estimate: Estimate, **limit: float) -> Figure:
 
 def _misses(name: str, found: Comparison) -> Iterator[Figure]:
     for policy, estimates in found.policies.items():
-        yield Figure(f"{name}, SLA misses of {policy}", 100 * estimates["sla_miss"].mean, "%")
+        yield Figure(f"{name}, SLA violations of {policy}", 100 * estimates["sla_miss"].mean, "%")
     yield _percent(f"{name}, change against tuned", found.relative_change(LEARNER, "tuned"))
     for metric in ("handed_over", "promised", "kept"):
         yield Figure(f"{name}, {metric}", 100 * found.policies[LEARNER][metric].mean, "%")

@@ -8,7 +8,7 @@ env = gymnasium.make("bandwise:bandwise/Slicing-v0", scenario="slicing", overrid
 observation, info = env.reset(seed=0)
 for _ in range(20):
     observation, reward, terminated, truncated, info = env.step([0.2, -0.5, -0.2])  # a weight for each slice
-print("Slicing, share of steps that miss the SLA:", env.unwrapped.metrics()["sla_miss"])
+print("Slicing, share of steps that violate the SLA:", env.unwrapped.metrics()["sla_miss"])
 
 envs = gymnasium.make_vec("bandwise:bandwise/Urllc-v0", num_envs=256)
 observations, infos = envs.reset(seed=0)

@@ -7,14 +7,14 @@ import bandwise
 
 
 class Headroom:
-    """Shares follow the blocks that each slice needed in the last step, plus a margin. Made anew for each episode."""
+    """Shares follow the PRBs that each slice needed in the last step, plus a margin. Made anew for each episode."""
 
     def __init__(self, task):
         self.shares = task.actions
         self.needed = [task.features.index(f"{name}.needed") for name in task.actions.parts]
 
     def act(self, observation, mask):
-        return self.shares.repair(observation[self.needed] + 0.1)  # whole blocks, in proportion
+        return self.shares.repair(observation[self.needed] + 0.1)  # whole PRBs, in proportion
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def urllc_first(step):
 
 @bandwise.register_traffic
 def bursts(generator, length=8, pause_s=0.05):
-    """One user's packets of 1500 B: bursts of `length` on average, 0.5 ms apart, with pauses between."""
+    """One UE's packets of 1500 B: bursts of `length` on average, 0.5 ms apart, with pauses between."""
     count = 50_000
     pauses = generator.random(count) < 1 / length
     return np.where(pauses, generator.exponential(pause_s, count), 0.0005), np.full(count, 12_000)

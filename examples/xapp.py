@@ -1,10 +1,10 @@
-"""The part of a Python xApp that decides: KPM indications by user in, E2SM-CCC control messages out.
+"""The part of a Python xApp that decides: KPM indications by UE in, E2SM-CCC control messages out.
 
     bandwise run slicing-oran --out run && bandwise export run --out export
     PYTHONPATH=export/runtime.zip python examples/xapp.py export
 
 It needs only NumPy and onnxruntime. The indications here are made up, and messages are printed. In a real xApp, your
-RIC's library calls `on_indication` and supplies `send`. That has not been tried on a live RIC or base station.
+RIC's library calls `on_indication` and supplies `send`. That has not been tried on a live RIC or gNB.
 """
 
 import json

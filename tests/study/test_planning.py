@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import bandwise
 from bandwise.evaluate.statistics import half_width, log_effects
 from bandwise.phy.nr import transport_block_table
-from bandwise.study.planning.search import Ladder, find_rung, local_slope
+from bandwise.study.planning.search import Grid, find_point, local_slope
 
-BLOCKS = Ladder(3, 51, 275, math.log, math.exp)
+BLOCKS = Grid(3, 51, 275, math.log, math.exp)
 
 # One user on a perfect link gets a packet every slot, which must leave at once and takes exactly 30 PRBs.
 EXACT = f"""
@@ -43,7 +43,7 @@ def test_the_search_finds_the_crossing_of_any_falling_curve_in_few_tries(middle,
         tries.append(blocks)
         return 1 / (1 + (blocks / middle) ** steepness)
 
-    found, count = find_rung(failures, BLOCKS, goal), len(tries)
+    found, count = find_point(failures, BLOCKS, goal), len(tries)
     assert found == next((blocks for blocks in range(3, 276) if failures(blocks) <= goal), None)
     assert count <= 14
 

@@ -40,7 +40,7 @@ def test_the_table_names_every_policy_and_ends_with_a_verdict(small, command):
     )
     assert code == 0
     assert "static:wide=45,quick=6 is worse than pooled" in printed or "no clear difference between" in printed
-    assert "SLA misses under 0.5?" in printed
+    assert "SLA violations under 0.5?" in printed
     assert Path("runs/small-compare-1/report.html").is_file()
 
 

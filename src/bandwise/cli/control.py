@@ -22,7 +22,7 @@ def control(
         str, Option(metavar="rrm|ccc|rc|plain", help="RRMPolicyRatio, E2SM-CCC, E2SM-RC, or ratios with reasons.")
     ] = "rrm",
     target: Annotated[str | None, Option(metavar="generic|srsran", help="By default, the one trained for.")] = None,
-    user: Annotated[Pairs, Option(metavar="ID=SLICE", help="A user's slice; ID * is all others. Repeatable.")] = None,
+    user: Annotated[Pairs, Option(metavar="ID=SLICE", help="A UE's slice; ID * is all others. Repeatable.")] = None,
     plmn: Annotated[str, Option(metavar="MCCMNC", help="The operator's code.")] = TEST_PLMN,
     cell: Annotated[str, Option(metavar="HEX", help="The NR cell identity, for ccc.")] = SRSRAN_CELL,
     snssai: Annotated[Pairs, Option(metavar="SLICE=SST[:SD]", help="A slice's identity. Repeatable.")] = None,

@@ -34,7 +34,8 @@ Steps = Annotated[int | None, Option(help="Steps in a test episode.")]
 Jobs = Annotated[int | None, Option(help="Cores to use; all by default. Results do not depend on it.")]
 Out = Annotated[Path | None, Option(metavar="FOLDER", help="The results folder; a new one under runs/ by default.")]
 Goal = Annotated[
-    float | None, Option(metavar="SHARE", help="Also answer whether loss, drops or SLA misses are under this share.")
+    float | None,
+    Option(metavar="SHARE", help="Also answer whether loss, drops or SLA violations are under this share."),
 ]
 Of = Annotated[
     str | None, Option("--of", metavar="steps|packets", help="What the goal counts. In slicing the default is steps.")

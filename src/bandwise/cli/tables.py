@@ -1,5 +1,6 @@
 """`bandwise tables`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -16,9 +17,11 @@ def tables(
     training_seed: Annotated[int, Option(help="Which of a learner's models, from 0.")] = 0,
     steps: options.Steps = None,
     plugins: options.Plugins = None,
-    out: Annotated[Path, Option(metavar="FOLDER", help="Where the Parquet files go.")] = Path("tables"),
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="By default, one inside the run folder.")] = None,
 ) -> None:
     """Write one test episode in full: tables by step, UE, packet and grant."""
+    name = re.sub(r"[^\w=-]+", "_", policy or "verdict")[-80:]
+    out = out or folder / "episodes" / f"{name}-seed{training_seed}-episode{episode}"
     with options.users_code(plugins):
         frames = bandwise.tables(folder, policy, episode, training_seed=training_seed, steps=steps, out=out)
     for name, frame in frames.items():

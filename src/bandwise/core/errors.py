@@ -1,4 +1,4 @@
-"""The errors that a user can mend."""
+"""The errors that a user can fix."""
 
 import difflib
 import importlib
@@ -7,7 +7,7 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the place and the mend; the command line exits 2."""
+    """Bad input. The message names the file, the place and the fix; the command line exits 2."""
 
 
 class DivergedError(InputError):

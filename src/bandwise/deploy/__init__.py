@@ -1,1 +1,1 @@
-"""From a trained model to a base station: ONNX, O-RAN quotas and measurement reports."""
+"""From a trained model to a gNB: ONNX, O-RAN quotas and measurement reports."""

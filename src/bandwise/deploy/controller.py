@@ -47,7 +47,7 @@ class _Grant(NamedTuple):
     """Checked quotas, and their minimums and maximums in PRBs."""
 
     quotas: Quotas
-    blocks: Ints
+    prbs: Ints
     most_prbs: list[int]
 
 
@@ -55,7 +55,7 @@ class Controller:
     """Answers every report on one cell, good or bad, with valid quotas. Call it from one thread at a time.
 
     A bad report is answered with the last quotas, `hold` times in a row at most, and then with the fallback's.
-    Reasons go to the logger "bandwise.control". `users` maps users to slices, and `snssai` slices to "SST" or "SST:SD".
+    Reasons go to the logger "bandwise.control". `users` maps UEs to slices, and `snssai` slices to "SST" or "SST:SD".
     """
 
     def __init__(
@@ -158,7 +158,7 @@ class Controller:
         steps, self._newest_s = (time_s - self._newest_s) / self.step_s, time_s
         if math.isfinite(steps):
             self._allow_for(steps)
-        fields[:, GRANTED] = self._on_the_way[0].blocks if self._on_the_way[0] else 0
+        fields[:, GRANTED] = self._on_the_way[0].prbs if self._on_the_way[0] else 0
         self._confirm_effect(fields[:, USED].tolist())
         seen = from_standard(fields)
         if self._smoothing and self._smoothed is not None:
@@ -196,10 +196,10 @@ class Controller:
         percent = self._ratios(minimums)
         quotas = dict(zip(self.slices, map(Quota._make, percent.T.tolist()), strict=True))
         check_quotas(quotas)
-        blocks = self._share_prbs[percent]
-        if ((percent > 0) & (blocks == 0)).any():
+        prbs = self._share_prbs[percent]
+        if ((percent > 0) & (prbs == 0)).any():
             self._reader.warn_once("A dedicated ratio is above 0 but under one PRB, so it sets nothing aside.")
-        return _Grant(MappingProxyType(quotas), blocks[1], blocks[2].tolist())
+        return _Grant(MappingProxyType(quotas), prbs[1], prbs[2].tolist())
 
     def _message(self, decision: Decision, time_s: float | None) -> Any:
         if self._format == "plain":
@@ -228,5 +228,5 @@ def _policy_maker(folder: Path, settings: Mapping[str, Any], shares: Shares) -> 
     graph = open_graph(folder)
     if settings["kind"] == "flat":
         return lambda: _FlatGraph(graph, arrays["fields"])
-    blocks, priorities, guard = np.array(settings["share_blocks"]), np.array(settings["priorities"]), settings["guard"]
-    return lambda: DemandController(arrays, lambda signals: graph(signals=signals), shares, blocks, priorities, guard)
+    prbs, priorities, guard = np.array(settings["share_blocks"]), np.array(settings["priorities"]), settings["guard"]
+    return lambda: DemandController(arrays, lambda signals: graph(signals=signals), shares, prbs, priorities, guard)

@@ -36,8 +36,8 @@ def write_export(folder: Path, description: Mapping[str, Any], files: Mapping[st
 def read_description(folder: Path) -> dict[str, Any]:
     """What an export says about itself."""
     if not (folder / DESCRIPTION).is_file():
-        mend = f"bandwise export {folder if (folder / 'run.json').exists() else 'RUN'} --out DIR"
-        raise InputError(f"{folder} is not an export: it has no {DESCRIPTION}. Make one with: {mend}")
+        fix = f"bandwise export {folder if (folder / 'run.json').exists() else 'RUN'} --out DIR"
+        raise InputError(f"{folder} is not an export: it has no {DESCRIPTION}. Make one with: {fix}")
     try:
         description: dict[str, Any] = json.loads((folder / DESCRIPTION).read_bytes())
         newer = description["format"] > FORMAT

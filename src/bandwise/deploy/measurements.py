@@ -1,4 +1,4 @@
-"""From a report of TS 28.552 measurements, by slice or by user, to the array that a controller reads."""
+"""From a report of TS 28.552 measurements, by slice or by UE, to the array that a controller reads."""
 
 import json
 import logging
@@ -70,27 +70,27 @@ def _number(table: Mapping[str, Any], key: str, owner: str, most: float, least: 
 
 
 class Reader:
-    """Reads reports on one cell. `users` gives the slice of each user, and perhaps of "*", for all the others."""
+    """Reads reports on one cell. `users` gives the slice of each UE, and perhaps of "*", for all the others."""
 
     def __init__(self, settings: Mapping[str, Any], users: Mapping[Any, str]) -> None:
         self._slices = {name: f"slice {shown(name)}" for name in settings["slices"]}
-        self._users = {str(user): name for user, name in users.items()}
-        for user, name in self._users.items():
+        self._ues = {str(ue): name for ue, name in users.items()}
+        for ue, name in self._ues.items():
             if name not in self._slices:
-                raise InputError(f'--user {user}: there is no slice "{name}". {suggest(str(name), self._slices)}')
-        self._blocks = float(settings["share_blocks"][-1])
-        self._most_kbps = self._blocks * settings["block_hz"] * _MOST_BITS_PER_HZ / THROUGHPUT_UNIT_BPS
+                raise InputError(f'--user {ue}: there is no slice "{name}". {suggest(str(name), self._slices)}')
+        self._prbs = float(settings["share_blocks"][-1])
+        self._most_kbps = self._prbs * settings["block_hz"] * _MOST_BITS_PER_HZ / THROUGHPUT_UNIT_BPS
         deadlines = np.array(settings["deadlines_s"]) / DELAY_UNIT_S
         self._divisors = np.stack(np.broadcast_arrays(1 / (THROUGHPUT_UNIT_BPS * settings["step_s"]), 1, deadlines), 1)
         self._said: set[str] = set()
 
     def read(self, report: Mapping[str, Any]) -> Floats:
         """The report as [slice, field], with only the standard fields filled in."""
-        by_user = "users" in report and "slices" not in report
-        rows = report.get("users" if by_user else "slices")
+        by_ue = "users" in report and "slices" not in report
+        rows = report.get("users" if by_ue else "slices")
         if not isinstance(rows, Mapping):
             raise BadReport('the report has no object "slices" or "users"')
-        loads = self._of_users(rows) if by_user else self._of_slices(rows)
+        loads = self._of_ues(rows) if by_ue else self._of_slices(rows)
         if any(load.kbps and math.isnan(load.delay) for load in loads):
             self.warn_once(f"A busy slice has no {RLC_DELAY}. The policy goes on without it, but was trained with it.")
         fields = np.zeros((len(loads), len(FIELDS)))
@@ -109,13 +109,13 @@ class Reader:
             self.warn_once("The report has slices that the policy does not know. It leaves no PRBs aside for them.")
         return loads
 
-    def _of_users(self, rows: Mapping[Any, Any]) -> list[_Load]:
+    def _of_ues(self, rows: Mapping[Any, Any]) -> list[_Load]:
         members: dict[str, list[_Load]] = {name: [] for name in self._slices}
-        for user, row in rows.items():
-            owner = f"user {shown(user)}"
+        for ue, row in rows.items():
+            owner = f"UE {shown(ue)}"
             load = self._load(row, owner)
             own = row["slice"] if isinstance(row.get("slice"), str) and row["slice"] in members else None
-            if (name := self._users.get(str(user)) or own or self._users.get(EVERYONE_ELSE)) is None:
+            if (name := self._ues.get(str(ue)) or own or self._ues.get(EVERYONE_ELSE)) is None:
                 raise BadReport(f"{owner} is in no known slice (give --user ID=SLICE, or '*=SLICE' for the rest)")
             members[name].append(load)
         return [self._load(_together(loads), self._slices[name]) for name, loads in members.items()]
@@ -124,9 +124,9 @@ class Reader:
         if not isinstance(row, Mapping):
             raise BadReport(f"{owner} has no measurements")
         if row.get(PRBS_USED) is None and PRB_PERCENT in row:
-            prbs = _number(row, PRB_PERCENT, owner, 100) * self._blocks / 100
+            prbs = _number(row, PRB_PERCENT, owner, 100) * self._prbs / 100
         else:
-            prbs = _number(row, PRBS_USED, owner, self._blocks + 1)  # a base station may round up
+            prbs = _number(row, PRBS_USED, owner, self._prbs + 1)  # a gNB may round up
         delay = row.get(RLC_DELAY)
         idle = delay is None or (isinstance(delay, float | np.floating) and math.isnan(delay))
         delay = math.nan if idle else _number(row, RLC_DELAY, owner, _MOST_DELAY_S / DELAY_UNIT_S)
@@ -134,7 +134,7 @@ class Reader:
 
 
 def _together(loads: list[_Load]) -> dict[str, float]:
-    """Users' measurements as their slice's. Reports count no packets, so delays are weighed by throughput."""
+    """UEs' measurements as their slice's. Reports count no packets, so delays are weighed by throughput."""
     timed = [(load.kbps + 1e-9, load.delay) for load in loads if not math.isnan(load.delay)]
     return {
         THROUGHPUT: sum(load.kbps for load in loads),

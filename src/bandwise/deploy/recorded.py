@@ -1,4 +1,4 @@
-"""A base station's recorded log, as the reports that a controller would have had."""
+"""A gNB's recorded log, as the reports that a controller would have had."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -36,7 +36,7 @@ _MOST_MISSING = 10_000
 def recorded_reports(
     path: Path, step_s: float, columns: Mapping[str, str], time_unit: str | None, default_slice: str | None
 ) -> Iterator[dict[str, Any] | None]:
-    """One report by user for each step of the log, and None for a step without rows. Times count from its start.
+    """One report by UE for each step of the log, and None for a step without rows. Times count from its start.
 
     `columns` names the column of a measurement, or of "time", "user" or "slice". If the log names no slices, its
     rows go to `default_slice`.
@@ -55,7 +55,7 @@ def recorded_reports(
     if rows.is_empty():
         raise table.error("it has no rows with a time. Give --column time=COLUMN.")
     if rows.select("time", "user", "slice").n_unique() < 0.9 * rows.height:
-        raise table.error("many rows share a time, and nothing tells their users apart. Give --column user=COLUMN.")
+        raise table.error("many rows share a time, and nothing tells their UEs apart. Give --column user=COLUMN.")
     log.warning("Reading %s.", ", ".join(f"{key} from {table.label(index)}" for key, index in found.items()))
     if default_slice and "slice" not in found:
         log.warning('The log names no slices, so all its traffic counts as "%s". --user changes that.', default_slice)
@@ -72,7 +72,7 @@ def recorded_reports(
 
 
 def _row_step_s(rows: pl.DataFrame) -> float:
-    """The usual time between one user's rows. Users need not report at the same moments."""
+    """The usual time between one UE's rows. UEs need not report at the same moments."""
     steps = rows.select(pl.col("time").diff().over("user", "slice")).filter(pl.col("time") > 0)
     return float(f"{steps.select(pl.col('time').quantile(0.5, 'lower')).item() or 0:.7g}")
 
@@ -132,8 +132,8 @@ def _by_step(rows: pl.DataFrame, step_s: float) -> Iterator[dict[str, Any] | Non
     expected = 0
     for step, users in itertools.groupby(means.iter_rows(named=True), lambda row: row["step"]):
         yield from [None] * min(step - expected, _MOST_MISSING)
-        by_user: dict[str, Any] = {}
-        for row in users:  # one user may have traffic in several slices
-            by_user[f"{row['user']}/{row['slice']}" if row["user"] in by_user else row["user"]] = row
-        yield {"time": round(step * step_s, 6), "users": by_user}
+        by_ue: dict[str, Any] = {}
+        for row in users:  # one UE may have traffic in several slices
+            by_ue[f"{row['user']}/{row['slice']}" if row["user"] in by_ue else row["user"]] = row
+        yield {"time": round(step * step_s, 6), "users": by_ue}
         expected = step + 1

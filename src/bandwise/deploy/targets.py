@@ -1,4 +1,4 @@
-"""What each kind of base station reports and honours, and the refusal of a policy that needs more."""
+"""What each kind of gNB reports and honours, and the refusal of a policy that needs more."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -33,9 +33,9 @@ def require_deployable(description: Mapping[str, Any], target: str | None, form:
 def _require_standard(settings: Mapping[str, Any]) -> None:
     flaws = {}
     if settings["observations"] != "standard":
-        flaws["reads reports that no base station sends"] = "--set control.observations=standard"
+        flaws["reads reports that no gNB sends"] = "--set control.observations=standard"
     if not settings["quotas"]:
-        flaws["gives out blocks, not whole-percent quotas"] = "--set quotas.headroom=10 --set borrowing=false"
+        flaws["gives out PRBs, not whole-percent quotas"] = "--set quotas.headroom=10 --set borrowing=false"
     if flaws:
         raise InputError(
             f"This policy {' and '.join(flaws)}. Train one with `bandwise run slicing-oran`, or repeat your own run "
@@ -45,7 +45,7 @@ def _require_standard(settings: Mapping[str, Any]) -> None:
 
 def _require_srsran(settings: Mapping[str, Any], form: str) -> None:
     if form == "rc":
-        raise InputError("srsRAN applies E2SM-RC ratios to one user's grants, not to slices. Give --format ccc.")
+        raise InputError("srsRAN applies E2SM-RC ratios to one UE's grants, not to slices. Give --format ccc.")
     if settings["quotas"]["dedicated"]:
         raise InputError(
             "This policy was trained with dedicated ratios, which srsRAN ignores. "

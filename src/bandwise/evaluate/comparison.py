@@ -59,7 +59,8 @@ class Comparison:
 
     def shown(self, policy: str, metric: str) -> str:
         """An estimate as text, in the same unit for every policy."""
-        typical = self.ranking[0].estimates.get(metric, UNKNOWN).mean
+        means = (entry.estimates.get(metric, UNKNOWN).mean for entry in self.ranking)
+        typical = next((mean for mean in means if abs(mean) > 0), None)
         return estimate_text(self[policy].estimates.get(metric, UNKNOWN), metric_of(self.metrics, metric).unit, typical)
 
     @property

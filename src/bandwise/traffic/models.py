@@ -1,4 +1,4 @@
-"""The traffic models of a scenario file. A `rate` is the mean of all a slice's users together."""
+"""The traffic models of a scenario file. A `rate` is the mean of all a slice's UEs together."""
 
 import functools
 import math
@@ -26,8 +26,8 @@ CONSTANT = quantile_table(np.ones_like)
 class Drawn(Settings):
     """Traffic whose gaps and sizes are independent draws."""
 
-    def means(self, users: int) -> tuple[float, float]:
-        """One user's mean gap in seconds, and mean packet in bits."""
+    def means(self, ues: int) -> tuple[float, float]:
+        """One UE's mean gap in seconds, and mean packet in bits."""
         raise NotImplementedError
 
     def shapes(self) -> tuple[Floats, Floats]:
@@ -39,7 +39,7 @@ class _Sized(Drawn):
     rate_bps: Rate | None = None
     """It may be left out where the slice's profile is in a unit of rate or volume."""
     gap_s: Gap | None = None
-    """The mean time between one user's packets, in place of `rate`."""
+    """The mean time between one UE's packets, in place of `rate`."""
     size_bits: Size
 
     @model_validator(mode="after")
@@ -48,8 +48,8 @@ class _Sized(Drawn):
             raise ValueError(ONE_PACE)
         return self
 
-    def means(self, users: int) -> tuple[float, float]:
-        return self.gap_s or self.size_bits * users / (self.rate_bps or 1), self.size_bits
+    def means(self, ues: int) -> tuple[float, float]:
+        return self.gap_s or self.size_bits * ues / (self.rate_bps or 1), self.size_bits
 
 
 class Poisson(_Sized):
@@ -70,7 +70,7 @@ class Ftp(Poisson):
 
 
 class Periodic(_Sized):
-    """Packets at a fixed gap, each user with a phase of its own. With a `spread`, they are video or XR frames."""
+    """Packets at a fixed gap, each UE with a phase of its own. With a `spread`, they are video or XR frames."""
 
     model: Literal["periodic"]
     spread: float = Field(0.0, ge=0, le=0.5)
@@ -96,7 +96,7 @@ class Pareto(Drawn):
             raise ValueError("a mean is above its cap. Raise max_gap or max_size")
         return self
 
-    def means(self, users: int) -> tuple[float, float]:
+    def means(self, ues: int) -> tuple[float, float]:
         return self.gap_s, self.size_bits
 
     def shapes(self) -> tuple[Floats, Floats]:
@@ -109,7 +109,7 @@ class FullBuffer(Drawn):
 
     model: Literal["full-buffer"]
 
-    def means(self, users: int) -> tuple[float, float]:
+    def means(self, ues: int) -> tuple[float, float]:
         return math.inf, 0.0
 
     def shapes(self) -> tuple[Floats, Floats]:
@@ -142,10 +142,10 @@ def lacks_rate(traffic: Traffic) -> bool:
     return isinstance(traffic, _Sized) and not (traffic.rate_bps or traffic.gap_s)
 
 
-def mean_load(traffic: Traffic, users: int) -> tuple[float, float]:
-    """Packets and bits a second, from all the users together. For a trace, on its training blocks."""
+def mean_load(traffic: Traffic, ues: int) -> tuple[float, float]:
+    """Packets and bits a second, from all the UEs together. For a trace, on its training periods."""
     if isinstance(traffic, Drawn):
-        gap_s, size_bits = traffic.means(users)
-        return users / gap_s, users * size_bits / gap_s
+        gap_s, size_bits = traffic.means(ues)
+        return ues / gap_s, ues * size_bits / gap_s
     loop = traffic.loop(Episode(0, "train", 0))
-    return users * len(loop.bits) / max(float(loop.gaps_s.sum()), 1e-9), users * traffic.mean_rate_bps()
+    return ues * len(loop.bits) / max(float(loop.gaps_s.sum()), 1e-9), ues * traffic.mean_rate_bps()

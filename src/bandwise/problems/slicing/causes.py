@@ -25,7 +25,7 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
             return f"the TDD pattern pauses for {pause_slots} slots, which uses up its deadline"
         if transmissions_in_time(scenario, each) == 1 and errors > failed / 3:
             return (
-                "its deadline is shorter than a retransmission, so every block error loses packets "
+                "its deadline is shorter than a retransmission, so every decoding error loses packets "
                 f"(the BLER is {errors:.2%}, and its target allows {1 - each.target:.2%} of packets)"
             )
         if errors > failed / 3 and scenario.deadline_slots(each) <= cell.harq_slots * (cell.harq_tries - 1):

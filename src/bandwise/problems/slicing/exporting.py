@@ -22,7 +22,7 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 _RECORDED_STEPS = 72
 _FLOAT32 = np.dtype(np.float32)
 _UNITS = {
-    "kilobits_per_block": "kbit a step for each block",
+    "kilobits_per_block": "kbit a step for each PRB",
     "_per_": "ratio",
     "kilobits": "kbit in a step",
     "_bits": "bit",
@@ -30,10 +30,10 @@ _UNITS = {
     "failed": "share of packets",
     "cqi": "CQI index",
     **dict.fromkeys(("arrived", "served", "packets"), "packets in a step"),
-    **dict.fromkeys(("need", "used", "granted", "backlog"), "blocks a slot"),
+    **dict.fromkeys(("need", "used", "granted", "backlog"), "PRBs a slot"),
 }
 _USAGE = {
-    "demand": "The graph gives each slice's distribution of the blocks it will need. bandwise.deploy.controller makes "
+    "demand": "The graph gives each slice's distribution of the PRBs it will need. bandwise.deploy.controller makes "
     "the signals from reports, finds the split with the best joint chance, and runs the guard.",
     "flat": "The graph turns one step's reports into each slice's share. bandwise.deploy.controller checks and "
     "smooths the reports, and turns shares into quotas.",
@@ -71,7 +71,7 @@ def _demand_graph(arrays: Mapping[str, Array]) -> dict[Port, Value]:
     scaled = apply("Div", apply("Sub", apply("Log", apply("Add", signals, FLOORS)), mean), spread)
     widened = apply("Pad", apply("Cast", scaled, to=_FLOAT32), whole(0, 0, 0, 0, 0, slices))
     which_slice = np.eye(slices, count + slices, count, np.float32)
-    meaning = "A mixture of logistics over log blocks: logits, centres (measured from the need) and log widths."
+    meaning = "A mixture of logistics over log PRBs: logits, centres (measured from the need) and log widths."
     mixture = Port("mixture", "float32", ("cell", slices, int(network.sizes[-1])), meaning)
     return {mixture: through(network, apply("Add", widened, which_slice))}
 

@@ -135,7 +135,7 @@ class Clairvoyant:
         weights: Floats = least.astype(np.float64)
         if least.sum() > self._shares.total or (least > self._shares.most).any():
             return self._shares.repair(weights)
-        # Spare blocks shorten the queues that the next step inherits. But more blocks also reshuffle block
+        # Spare PRBs shorten the queues that the next step inherits. But more PRBs also reshuffle decoding
         # errors, so the generous split is tried before it is trusted.
         generous = Shares(self._shares.parts, self._shares.total, least, self._shares.most).repair(weights)
         return generous if running.simulate(generous) else least

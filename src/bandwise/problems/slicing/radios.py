@@ -46,8 +46,9 @@ class NrCell(Settings):
     """The TDD pattern, such as "DDDSU". Only D slots carry data."""
     cqi_period_slots: int = Field(10, ge=1, le=10_000)
     harq_slots: int = Field(4, ge=1, le=32)
-    """From a failed block to its repeat."""
+    """From a failed transmission to its HARQ retransmission."""
     harq_tries: int = Field(4, ge=1, le=16)
+    """The most transmissions of one transport block."""
 
     @field_validator("subcarrier_spacing_hz")
     @classmethod
@@ -98,15 +99,15 @@ class NrCell(Settings):
         """The length of a slot."""
         return nr.slot_duration_s(self.subcarrier_spacing_hz)
 
-    def mean_sinr_db(self, users: int, generator: np.random.Generator) -> Floats:
-        """Each layer's SINR, before fading, for users dropped where this site is the strongest."""
+    def mean_sinr_db(self, ues: int, generator: np.random.Generator) -> Floats:
+        """Each layer's SINR, before fading, for UEs dropped where this site is the strongest."""
         sites = hexagonal_sites(1, self.site_distance_m)
         loss = PathLoss(self.environment, self.carrier_hz, self.mast_height_m)
 
         def received_mw(positions: Floats) -> Floats:
             return from_db(self.power_dbm - loss.draw_db(ground_distances(positions, sites), generator))
 
-        homes = np.zeros(users, np.int64)
+        homes = np.zeros(ues, np.int64)
         heard = drop_ues(sites, homes, self.site_distance_m, _NEAREST_UE_M, received_mw, generator).gains
         noise_mw = from_db(noise_dbm(self.total_prbs * self.block_hz, self.noise_figure_db))
         return to_db(heard[:, 0] / (self.neighbour_load * heard[:, 1:].sum(axis=1) + noise_mw) / self.layers)
@@ -118,7 +119,7 @@ class PaperCell(Settings):
     model: Literal["paper"]
     bandwidth_hz: Width = 20e6
     blocks: int | None = Field(None, ge=1, le=_MOST_PAPER_PRBS)
-    """Blocks, in place of those that `bandwidth` gives."""
+    """PRBs, in place of those that `bandwidth` gives."""
     block_hz: Width = 1e5
     slot_s: Annotated[float, Quantity("time", "10 us", "100 ms")] = 0.5e-3
     radius_m: Annotated[float, Quantity("distance", "2 m", "10 km")] = 50.0
@@ -133,7 +134,7 @@ class PaperCell(Settings):
     @model_validator(mode="after")
     def _has_prbs(self) -> Self:
         if not 1 <= self.total_prbs <= _MOST_PAPER_PRBS:
-            raise ValueError(f"bandwidth / block is {self.total_prbs} blocks. Make it 1 to {_MOST_PAPER_PRBS}")
+            raise ValueError(f"bandwidth / block is {self.total_prbs} PRBs. Make it 1 to {_MOST_PAPER_PRBS}")
         return self
 
     @property
@@ -143,7 +144,7 @@ class PaperCell(Settings):
 
     @property
     def total_prbs(self) -> int:
-        """Blocks in the cell."""
+        """PRBs in the cell."""
         return self.blocks or math.floor(self.bandwidth_hz / self.block_hz + 1e-9)
 
     @property
@@ -153,12 +154,12 @@ class PaperCell(Settings):
 
     @property
     def spectrum_hz(self) -> float:
-        """The spectrum that the blocks take."""
+        """The spectrum that the PRBs take."""
         return self.total_prbs * self.block_hz
 
-    def mean_sinr_db(self, users: int, generator: np.random.Generator) -> Floats:
-        """The SNR on one block, before fading, for users uniform by area from 1 m out."""
-        distance_km = np.sqrt(generator.uniform(1, self.radius_m**2, users)) / 1e3
+    def mean_sinr_db(self, ues: int, generator: np.random.Generator) -> Floats:
+        """The SNR on one PRB, before fading, for UEs uniform by area from 1 m out."""
+        distance_km = np.sqrt(generator.uniform(1, self.radius_m**2, ues)) / 1e3
         loss_db = 145.4 + 37.5 * np.log10(distance_km)
         snr_db: Floats = self.power_dbm + self.receive_gain_db - loss_db - noise_dbm(self.block_hz, 0.0)
         return snr_db

@@ -1,4 +1,4 @@
-"""What a base station reports about each slice after a step: the last axis of a report array. NumPy only."""
+"""What a gNB reports about each slice after a step: the last axis of a report array. NumPy only."""
 
 import numpy as np
 
@@ -7,16 +7,16 @@ from bandwise.core.arrays import Floats, Ints
 FIELDS = (
     "arrived",  # packets
     "arrived_bits",
-    "needed",  # blocks a slot that the arrived bits need, at each user's CQI
+    "needed",  # PRBs a slot that the arrived bits need, at each UE's CQI
     "served",  # packets
     "throughput_bits",
-    "used",  # blocks a slot
-    "granted",  # blocks: the controller's own last decision
+    "used",  # PRBs a slot
+    "granted",  # PRBs: the controller's own last decision
     "delay",  # the mean of served packets, as a share of the deadline; NaN if there were none
     "failed",  # the share of settled packets that were dropped or too slow
     "missed",  # 1 if that share broke the slice's target
     "backlog_bits",
-    "cqi",  # the mean over users
+    "cqi",  # the mean over UEs
 )
 ARRIVED, ARRIVED_BITS, NEEDED, SERVED, THROUGHPUT_BITS, USED, GRANTED, DELAY, FAILED, MISSED, BACKLOG_BITS, CQI = range(
     len(FIELDS)

@@ -32,7 +32,7 @@ Lag = Annotated[float, Quantity("time", "0 s", "1 h")]
 
 
 class Slice(Settings):
-    """One service: its users, their traffic, and what is promised to them."""
+    """One service: its UEs, their traffic, and what is promised to them."""
 
     users: int = Field(ge=1, le=MOST_UES)
     deadline_s: Annotated[float, Quantity("time", "10 us", "100 s")]
@@ -44,7 +44,7 @@ class Slice(Settings):
     profile: Profile | None = None
     """A load curve that scales the traffic. In a unit of rate or volume, it gives the rate if `traffic` does not."""
     channel: ChannelLog | None = None
-    """A measured log that sets each user's mean SINR, in place of the cell's geometry."""
+    """A measured log that sets each UE's mean SINR, in place of the cell's geometry."""
     min_rate_bps: Annotated[float, Quantity("rate", "0 bit/s", "1000 Gbit/s")] = 0.0
     scheduler: Name = Field("earliest-deadline", examples=list(SCHEDULERS))
     """A built-in one, or the name of a function with `@bandwise.scheduler`. For a full buffer, "proportional-fair"."""
@@ -103,7 +103,7 @@ class Quotas(Settings):
     """O-RAN quotas. The controller sets each slice's minimum in whole percent, and the other two follow."""
 
     target: Literal["generic", "srsran"] = "generic"
-    """The base station that will apply them. srsRAN ignores the dedicated ratio."""
+    """The gNB that will apply them. srsRAN ignores the dedicated ratio."""
     dedicated: float = Field(0.0, ge=0, le=1)
     """The share of the minimum that stays empty when the slice does not use it."""
     headroom: int = Field(10, ge=0, le=100)
@@ -141,7 +141,7 @@ class SlicingTraining(Training):
     steps: int = Field(8000, ge=1, le=300_000)
     """Simulated steps that learners and rules are fitted on."""
     label_blocks: int | None = Field(None, ge=1, le=10_000)
-    """Label training steps on a cell of this many blocks, so that cells of nearby widths can share the labels."""
+    """Label training steps on a cell of this many PRBs, so that cells of nearby widths can share the labels."""
     learning_rate: float | None = Field(None, gt=0, le=1e6)
     """Adam's first rate: by default 0.01 for the paper's networks and 0.003 for `demand-model`."""
 
@@ -154,15 +154,15 @@ class SlicingScenario(Scenario):
     """The time between decisions."""
     traffic_scale: float = Field(1.0, gt=0, le=1e6)
     objective: Literal["sla", "utility"] = "sla"
-    """What rules are tuned for and verdicts rest on: fewer SLA misses, or the paper's utility."""
+    """What rules are tuned for and verdicts rest on: fewer SLA violations, or the paper's utility."""
     reward: Literal["sla", "clipped", "utility"] = "sla"
     """What the paper's four learners and the environments are paid."""
     own_reward: Name | None = None
     """A reward of your own in its place, by the name that `register_reward` gave it."""
     borrowing: bool = False
-    """The paper's rule: each waiting user of the most urgent slice takes a block from the least urgent one."""
+    """The paper's rule: each waiting UE of the most urgent slice takes a PRB from the least urgent one."""
     borrowing_floor: int = Field(1, ge=0, le=10_000)
-    """Blocks that each of the lender's waiting users keeps."""
+    """PRBs that each of the lender's waiting UEs keeps."""
     quotas: Quotas | None = None
     cell: Radio = NrCell()
     control: Control = Control()
@@ -202,8 +202,8 @@ class SlicingScenario(Scenario):
         mistakes, users, shares = [], self.ue_count, self.shares
         if users > MOST_UES or users * self.step_slots > MOST_UE_SLOTS_PER_STEP:
             mistakes.append(
-                f"{users} users in steps of {self.step_slots} slots is over the limit ({MOST_UES} users, "
-                f"{MOST_UE_SLOTS_PER_STEP:.0e} user-slots). Lower the slices' users, or step"
+                f"{users} UEs in steps of {self.step_slots} slots is over the limit ({MOST_UES} UEs, "
+                f"{MOST_UE_SLOTS_PER_STEP:.0e} UE-slots). Lower the slices' users, or step"
             )
         drawn = [
             each for each in self.slices.values() if isinstance(each.traffic, Drawn) and not lacks_rate(each.traffic)
@@ -212,7 +212,7 @@ class SlicingScenario(Scenario):
         if (labelled := self.training.label_blocks) and not self.least_prbs <= labelled <= self.cell.most_prbs:
             mistakes.append(f"training.label_blocks must be {self.least_prbs} to {self.cell.most_prbs} here")
         if len(self.slices) > self.cell.total_prbs or shares.least.sum() > shares.total:
-            mistakes.append(f"{self.cell.total_prbs} blocks cannot give each slice one. Raise cell.bandwidth")
+            mistakes.append(f"{self.cell.total_prbs} PRBs cannot give each slice one. Raise cell.bandwidth")
         return mistakes
 
     def _load_mistakes(self, slices: Iterable[Slice]) -> list[str]:
@@ -237,7 +237,7 @@ class SlicingScenario(Scenario):
 
     @property
     def ue_count(self) -> int:
-        """Users in all slices."""
+        """UEs in all slices."""
         return sum(each.users for each in self.slices.values())
 
     @property
@@ -282,13 +282,13 @@ class SlicingScenario(Scenario):
 
     @property
     def share_prbs(self) -> Ints:
-        """The blocks that each size of share gives. Quotas are in percent, rounded down as base stations do."""
+        """The PRBs that each size of share gives. Quotas are in percent, rounded down as gNBs do."""
         blocks = self.cell.total_prbs
         return np.arange(101) * blocks // 100 if self.quotas else np.arange(blocks + 1)
 
     @property
     def shares(self) -> Shares:
-        """The action: at least one block for each slice, in blocks or, with quotas, in percent."""
+        """The action: at least one PRB for each slice, in PRBs or, with quotas, in percent."""
         total = len(self.share_prbs) - 1
         least = np.full(len(self.slices), np.searchsorted(self.share_prbs, 1))
         most = np.array([math.floor(each.max_share * total + 1e-9) for each in self.slices.values()])

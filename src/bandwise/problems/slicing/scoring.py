@@ -8,7 +8,7 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.counters import COUNTS
 
 METRICS = {
-    "sla_miss": Metric("SLA misses", "%", "lower", events=True),
+    "sla_miss": Metric("SLA violations", "%", "lower", events=True),
     "qoe": Metric("QoE", "%", "higher", events=True),
     "loss": Metric("Packets late or lost", "%", "lower", events=True),
     "promised_loss": Metric("Packets late or lost where promised", "%", "lower", events=True),

@@ -41,7 +41,7 @@ class LiveEpisode:
         self._lag_steps = scenario.steps_in(scenario.control.actuation_delay_s)
         self._decisions: deque[Ints] = deque()
         self.latest = self.running.report.copy()
-        """The newest report that has reached the controller, as the base station sent it."""
+        """The newest report that has reached the controller, as the gNB sent it."""
 
     def in_force(self, decision: Ints) -> Ints:
         """Send a decision on its way, and return the one that takes effect now."""
@@ -90,7 +90,7 @@ def observation_scales(scenario: SlicingScenario) -> Floats:
 
 
 class SlicingSimulator:
-    """See `contract.simulator.Simulator`. Shares that add up to less than the total leave blocks unused."""
+    """See `contract.simulator.Simulator`. Shares that add up to less than the total leave PRBs unused."""
 
     def __init__(
         self, scenario: SlicingScenario, envs: int, steps: int | None = None, favour_busy: bool = False
@@ -124,7 +124,7 @@ class SlicingSimulator:
         return self._observe()
 
     def start(self, number: int, env: LiveEpisode) -> None:
-        """Put a new episode in an env."""
+        """Put a new episode in an environment."""
         self.envs[number] = env
         self.reports[number] = self._visible(env.latest)
         self.scores[number] = self._step.elapsed_slots[number] = self._step.truncated[number] = 0

@@ -19,7 +19,7 @@ from bandwise.evaluate.goals import worst
 from bandwise.evaluate.pooling import pooled_entry
 from bandwise.evaluate.statistics import Estimate, half_width, log_effects
 from bandwise.study.planning.questions import Question
-from bandwise.study.planning.search import find_end, find_rung, local_slope
+from bandwise.study.planning.search import find_end, find_point, local_slope
 
 
 @dataclass(frozen=True)
@@ -46,24 +46,24 @@ class Search:
 
     tried: dict[int, Entry]
     failures: dict[int, Estimate]
-    """At each rung, the worst of the goal's metrics."""
-    rung: int | None = None
+    """At each point, the worst of the goal's metrics."""
+    point: int | None = None
     ends: tuple[int, int] | None = None
-    """The last rung that does not clearly fail, and the first that clearly passes; None without intervals."""
+    """The last point that does not clearly fail, and the first that clearly passes; None without intervals."""
     effects: Floats | None = None
-    """How each training seed and block moves the log ease of the answer; None if failures are too few to tell."""
+    """How each training seed and held-out period moves the answer's log capacity; None with too few failures."""
 
 
-def _test_at(brief: Brief, candidate: Candidate, rung: int, folder: Folder) -> Entry:
-    """A policy's results at one rung, over all the folds. Each fit and each test is a checkpoint."""
-    home = brief.question.fitted_at(rung)
+def _test_at(brief: Brief, candidate: Candidate, point: int, folder: Folder) -> Entry:
+    """A policy's results at one point, over all the folds. Each fit and each test is a checkpoint."""
+    home = brief.question.fitted_at(point)
 
     def fold_entry(number: int) -> Entry:
         fold, part = brief.folds[number], folder.part(f"fold{number}")
-        fitted_on, tested_on = (brief.scenario_at(fold, each) for each in (home, rung))
+        fitted_on, tested_on = (brief.scenario_at(fold, each) for each in (home, point))
         # Each fold has episodes of its own, or all would meet the same UEs.
         unseen = episodes(brief.seed, "test", fold.evaluation.episodes, number * fold.evaluation.episodes)
-        trial = Trial(tested_on, unseen, part.part(f"at{rung}"))
+        trial = Trial(tested_on, unseen, part.part(f"at{point}"))
         return fit_and_test(brief.problem, fitted_on, [candidate], brief.seed, part.part(f"at{home}"), trial)[0]
 
     entries = side_by_side(fold_entry, range(len(brief.folds)))
@@ -71,31 +71,31 @@ def _test_at(brief: Brief, candidate: Candidate, rung: int, folder: Folder) -> E
 
 
 def search_policy(brief: Brief, candidate: Candidate, folder: Folder, advance: Callable[[float], None]) -> Search:
-    """Try rungs until the answer and the ends of its interval are found."""
+    """Try points until the answer and the ends of its interval are found."""
     tried: dict[int, Entry] = {}
     failures: dict[int, Estimate] = {}
-    ladder = brief.question.ladder
+    grid = brief.question.grid
 
-    def failures_at(rung: int) -> Estimate:
-        if rung not in tried:
-            tried[rung] = _test_at(brief, candidate, rung, folder)
-            failures[rung] = worst(tried[rung].estimates, brief.metrics)
-        if math.isnan(failures[rung].mean) and rung == ladder.start:
+    def failures_at(point: int) -> Estimate:
+        if point not in tried:
+            tried[point] = _test_at(brief, candidate, point, folder)
+            failures[point] = worst(tried[point].estimates, brief.metrics)
+        if math.isnan(failures[point].mean) and point == grid.start:
             raise InputError("The test had no traffic, so there is nothing to plan for. Raise the rates or --steps.")
-        return failures[rung]
+        return failures[point]
 
     # Where less traffic leaves none at all, nothing fails.
-    found = find_rung(lambda rung: float(np.nan_to_num(failures_at(rung).mean)), ladder, brief.goal)
+    found = find_point(lambda point: float(np.nan_to_num(failures_at(point).mean)), grid, brief.goal)
     if found is None or math.isnan(failures[found].high):
         advance(1)
         return Search(tried, failures, found)
-    low, high = (find_end(failures_at, failures, ladder, brief.goal, found, side) for side in (-1, 1))
-    high = high if brief.problem.settles(brief.folds[0]) else ladder.highest
+    low, high = (find_end(failures_at, failures, grid, brief.goal, found, side) for side in (-1, 1))
+    high = high if brief.problem.settles(brief.folds[0]) else grid.highest
     # The metric that decides is the worst one just short of the answer.
     deciding = tried.get(found - 1, tried[found]).means
     metric = max(brief.metrics, key=lambda name: float(np.nan_to_num(deciding.get(name, 0.0))))
-    tallies = {rung: entry.tallies(metric) for rung, entry in tried.items()}
-    slope, at_crossing = local_slope(tallies, found, ladder), log_effects(tallies[found] + tallies.get(found - 1, 0))
+    tallies = {point: entry.tallies(metric) for point, entry in tried.items()}
+    slope, at_crossing = local_slope(tallies, found, grid), log_effects(tallies[found] + tallies.get(found - 1, 0))
     advance(1)
     # Failures that come out higher by some factor push the crossing along the curve's slope.
     effects = None if at_crossing is None or math.isnan(slope) else at_crossing / -slope
@@ -104,18 +104,18 @@ def search_policy(brief: Brief, candidate: Candidate, folder: Folder, advance: C
 
 def estimate_at(search: Search, value: Callable[[int], float]) -> Estimate:
     """Some way of stating the answer, with its interval."""
-    assert search.rung is not None
-    return Estimate(value(search.rung), *(sorted(map(value, search.ends)) if search.ends else [math.nan] * 2))
+    assert search.point is not None
+    return Estimate(value(search.point), *(sorted(map(value, search.ends)) if search.ends else [math.nan] * 2))
 
 
 def estimate_benefit(question: Question, search: Search, reference: Search) -> Estimate:
-    """The share of bandwidth saved, or of traffic gained, against another policy; paired by block."""
-    assert search.rung is not None
-    assert reference.rung is not None
-    ratio = question.value(search.rung) / question.value(reference.rung)
+    """The share of bandwidth saved, or of traffic gained, against another policy; paired by held-out period."""
+    assert search.point is not None
+    assert reference.point is not None
+    ratio = question.value(search.point) / question.value(reference.point)
     known = search.effects is not None and reference.effects is not None
     half = min(half_width(search.effects, -reference.effects), 20.0) if known else math.nan  # type: ignore[arg-type,operator]
-    # Each answer is rounded up to a rung, which can move their ratio by up to one rung.
-    half = math.hypot(half, question.ladder.log_ease(search.rung + 1) - question.ladder.log_ease(search.rung))
+    # Each answer is rounded up to a point, which can move their ratio by up to one point.
+    half = math.hypot(half, question.grid.log_capacity(search.point + 1) - question.grid.log_capacity(search.point))
     mean, *ends = (question.sign * (1 - ratio * math.exp(end)) for end in (0.0, -half, half))
     return Estimate(mean, *sorted(ends))

@@ -21,23 +21,23 @@ def described(brief: Brief, scenario: Scenario, searches: Mapping[str, Search]) 
     """The plan as JSON values."""
     problem, question, goal = brief.problem, brief.question, brief.goal
     roles = {name: next(iter(search.tried.values())).role for name, search in searches.items()}
-    rungs = {name: math.inf if search.rung is None else search.rung for name, search in searches.items()}
-    order = sorted(searches, key=lambda name: (role_rank(roles[name]), rungs[name]))
-    rules = [name for name in order if roles[name] == "rule" and searches[name].rung is not None]
+    points = {name: math.inf if search.point is None else search.point for name, search in searches.items()}
+    order = sorted(searches, key=lambda name: (role_rank(roles[name]), points[name]))
+    rules = [name for name in order if roles[name] == "rule" and searches[name].point is not None]
     fixed = problem.spectrum and problem.spectrum.fixed_rule
     reference = fixed if fixed in rules else next(iter(rules), None)
     policies = {name: _estimates(question, searches[name], searches.get(reference or "")) for name in order}
     label = label_of(problem.metrics, brief.metrics[0])
     curves = {
         name: [
-            {"at": question.value(rung), **failures.to_json()}
-            for rung, failures in sorted(searches[name].failures.items(), key=lambda pair: question.value(pair[0]))
+            {"at": question.value(point), **failures.to_json()}
+            for point, failures in sorted(searches[name].failures.items(), key=lambda pair: question.value(pair[0]))
         ]
         for name in order
     }
     remarks = {name: _remark(brief, scenario, searches[name]) for name in order}
     best = order[0]
-    answer = remarks[best] if searches[best].rung is None else _answer(question, searches, order, roles, reference)
+    answer = remarks[best] if searches[best].point is None else _answer(question, searches, order, roles, reference)
     each_part = f", overall and for each {problem.part}" if brief.metrics[1:] else ""
     return {
         "answer": f"{answer} The goal for {label} is {value_text(goal, '%')}{each_part}.",
@@ -58,7 +58,7 @@ def described(brief: Brief, scenario: Scenario, searches: Mapping[str, Search]) 
 
 
 def _estimates(question: Question, search: Search, reference: Search | None) -> dict[str, Estimate]:
-    if search.rung is None:
+    if search.point is None:
         return {question.metric: UNKNOWN}
     ways = {question.metric: question.value, **question.extras()}
     found = {name: each for name, value in ways.items() if not math.isnan((each := estimate_at(search, value)).mean)}
@@ -69,7 +69,7 @@ def _estimates(question: Question, search: Search, reference: Search | None) -> 
 
 def _at_answer(brief: Brief, search: Search) -> Entry:
     """A policy's results at its answer or, without one, at the easiest setting."""
-    return search.tried[brief.question.ladder.highest if search.rung is None else search.rung]
+    return search.tried[brief.question.grid.highest if search.point is None else search.point]
 
 
 def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
@@ -93,10 +93,10 @@ def _method_notes(brief: Brief) -> list[str]:
 
 def _remark(brief: Brief, scenario: Scenario, search: Search) -> str:
     """What a reader must know before trusting one policy's answer."""
-    ladder, means = brief.question.ladder, _at_answer(brief, search).means
+    grid, means = brief.question.grid, _at_answer(brief, search).means
     shares = {metric.partition(".")[2]: means[metric] for metric in brief.metrics[1:]}
-    if search.rung is None:
-        easiest, bar = brief.question.scenario_at(scenario, ladder.highest), np.nanmax([0, *shares.values()])
+    if search.point is None:
+        easiest, bar = brief.question.scenario_at(scenario, grid.highest), np.nanmax([0, *shares.values()])
         causes = [
             f"{part} misses its target in {value_text(share, '%')} of {brief.counted}: {cause}."
             for part, share in shares.items()
@@ -107,7 +107,7 @@ def _remark(brief: Brief, scenario: Scenario, search: Search) -> str:
         return f"{', '.join(silent)} had no traffic in the test, so the answer ignores it. Raise --steps or --episodes."
     if search.ends and search.failures[max(search.failures)].high > brief.goal:
         return "The test is too short to show a clear pass, so the interval is open-ended. Raise --episodes."
-    if search.rung == ladder.lowest:
+    if search.point == grid.lowest:
         return "The goal is met even at the end of the range that is searched."
     return ""
 
@@ -120,8 +120,8 @@ def _answer(
     reference: str | None,
 ) -> str:
     """The best policy's answer, against the reference and against the best rule. On a tie, the rule leads."""
-    least = searches[order[0]].rung
-    best = next((name for name in order if roles[name] == "rule" and searches[name].rung == least), order[0])
+    least = searches[order[0]].point
+    best = next((name for name in order if roles[name] == "rule" and searches[name].point == least), order[0])
     assert least is not None
     figure = estimate_text(estimate_at(searches[best], question.value), METRICS[question.metric].unit)
     if question.sign > 0:
@@ -133,7 +133,7 @@ def _answer(
         text = f"{best} carries {figure} the scenario's traffic."
     rival = next((name for name in order if roles[name] == "rule"), None)
     for other in dict.fromkeys((reference, rival)):
-        if other and other != best and searches[other].rung is not None:
+        if other and other != best and searches[other].point is not None:
             benefit = estimate_benefit(question, searches[best], searches[other])
             clear = "" if benefit.low > 0 else ", which is no clear difference"
             text += (

@@ -22,7 +22,7 @@ def page_of(folder: Path) -> Page:
     answers = {
         name: each[found.metric] for name, each in found.policies.items() if not math.isnan(each[found.metric].mean)
     }
-    caption = "Measured on unseen traffic, with 95% intervals. Savings and gains are paired by block."
+    caption = "Measured on unseen traffic, with 95% intervals. Savings and gains are paired."
     rows: list[list[Cell]] = [
         [found.label(name), *(Measure(each.get(key, UNKNOWN), METRICS[key].unit, None) for key in found.columns)]
         for name, each in found.policies.items()

@@ -1,4 +1,4 @@
-"""The two things that `plan` can vary, each as a ladder of scenarios."""
+"""The two things that `plan` can vary, each as a grid of scenarios."""
 
 import bisect
 import math
@@ -9,30 +9,30 @@ from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.contract.spectrum import Spectrum
 from bandwise.core.errors import InputError
-from bandwise.study.planning.search import Ladder
+from bandwise.study.planning.search import Grid
 
-_RUNGS_PER_DOUBLING = 32
-_RUNGS_PER_FIT = 16
+_POINTS_PER_DOUBLING = 32
+_POINTS_PER_FIT = 16
 
 
 class Question(Protocol):
     """What is varied, and how an answer is put."""
 
     metric: str
-    ladder: Ladder
+    grid: Grid
     sign: int
     """1 if the value grows with ease, and -1 if it falls."""
     hopeless: str
-    """What it means that even the highest rung fails."""
+    """What it means that even the highest point fails."""
 
-    def value(self, rung: int) -> float:
-        """The setting at a rung, in the unit of `metric`."""
+    def value(self, point: int) -> float:
+        """The setting at a point, in the unit of `metric`."""
 
-    def scenario_at(self, scenario: Scenario, rung: int) -> Scenario:
-        """A scenario as it is tested at a rung."""
+    def scenario_at(self, scenario: Scenario, point: int) -> Scenario:
+        """A scenario as it is tested at a point."""
 
-    def fitted_at(self, rung: int) -> int:
-        """The rung whose models are played at this one."""
+    def fitted_at(self, point: int) -> int:
+        """The point whose models are played at this one."""
 
     def extras(self) -> dict[str, Callable[[int], float]]:
         """Other ways to state the answer, by metric."""
@@ -47,21 +47,24 @@ class LeastBandwidth:
     def __init__(self, spectrum: Spectrum[Any], scenario: Scenario) -> None:
         self._spectrum = spectrum
         self._scenario = scenario
-        self.ladder = Ladder(*spectrum.blocks(scenario), math.log, math.exp)
-        self.hopeless = f"No width is enough, not even {self.ladder.highest} PRBs."
+        self.grid = Grid(*spectrum.blocks(scenario), math.log, math.exp)
+        self.hopeless = f"No width is enough, not even {self.grid.highest} PRBs."
 
-    def value(self, rung: int) -> float:
-        return rung * self._spectrum.block_hz(self._scenario)
+    def value(self, point: int) -> float:
+        return point * self._spectrum.block_hz(self._scenario)
 
-    def scenario_at(self, scenario: Scenario, rung: int) -> Scenario:
-        resized: Scenario = self._spectrum.with_blocks(scenario, rung)
+    def scenario_at(self, scenario: Scenario, point: int) -> Scenario:
+        resized: Scenario = self._spectrum.with_blocks(scenario, point)
         return resized
 
-    def fitted_at(self, rung: int) -> int:
-        return rung
+    def fitted_at(self, point: int) -> int:
+        return point
 
     def extras(self) -> dict[str, Callable[[int], float]]:
-        return {"blocks": float, "channel_hz": lambda rung: self._spectrum.channel_hz(self._scenario, rung) or math.nan}
+        return {
+            "blocks": float,
+            "channel_hz": lambda point: self._spectrum.channel_hz(self._scenario, point) or math.nan,
+        }
 
 
 class MostTraffic:
@@ -76,28 +79,30 @@ class MostTraffic:
 
     def __init__(self, problem: Problem[Any], scenario: Scenario) -> None:
         self._problem = problem
-        step = math.log(2) / _RUNGS_PER_DOUBLING
+        step = math.log(2) / _POINTS_PER_DOUBLING
 
-        def is_legal(rung: int) -> bool:
+        def is_legal(point: int) -> bool:
             try:
-                self.scenario_at(scenario, rung)
+                self.scenario_at(scenario, point)
             except InputError:
                 return False
             return True
 
-        heavier = range(-5 * _RUNGS_PER_DOUBLING, 0)
+        heavier = range(-5 * _POINTS_PER_DOUBLING, 0)
         lowest = heavier.start + bisect.bisect_left(heavier, True, key=is_legal)
-        self.ladder = Ladder(lowest, 0, 7 * _RUNGS_PER_DOUBLING, lambda rung: rung * step, lambda ease: ease / step)
+        self.grid = Grid(
+            lowest, 0, 7 * _POINTS_PER_DOUBLING, lambda point: point * step, lambda capacity: capacity / step
+        )
 
-    def value(self, rung: int) -> float:
-        return float(2 ** (-rung / _RUNGS_PER_DOUBLING))
+    def value(self, point: int) -> float:
+        return float(2 ** (-point / _POINTS_PER_DOUBLING))
 
-    def scenario_at(self, scenario: Scenario, rung: int) -> Scenario:
-        scaled: Scenario = self._problem.scale_traffic(scenario, self.value(rung))
+    def scenario_at(self, scenario: Scenario, point: int) -> Scenario:
+        scaled: Scenario = self._problem.scale_traffic(scenario, self.value(point))
         return scaled
 
-    def fitted_at(self, rung: int) -> int:
-        return max(_RUNGS_PER_FIT * round(rung / _RUNGS_PER_FIT), self.ladder.lowest)
+    def fitted_at(self, point: int) -> int:
+        return max(_POINTS_PER_FIT * round(point / _POINTS_PER_FIT), self.grid.lowest)
 
     def extras(self) -> dict[str, Callable[[int], float]]:
         return {}

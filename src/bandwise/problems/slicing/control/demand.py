@@ -12,7 +12,7 @@ from bandwise.problems.slicing.control.rules import Tuned
 from bandwise.problems.slicing.control.signals import FLOORS, NEED, Memory
 
 Predictor = Callable[[Floats], Floats]
-"""From signals [env, slice, signal] to a mixture [env, slice, (logits, centres, log widths)] of log blocks."""
+"""From signals [env, slice, signal] to a mixture [env, slice, (logits, centres, log widths)] of log PRBs."""
 
 HOPELESS = 0.05
 _SURPRISE = 1e-4  # the weight of a very wide component, so that no chance is ever exactly 0 or 1
@@ -31,7 +31,7 @@ def log_signals(signals: Floats) -> Floats:
 
 
 def anchor(signals: Floats) -> Floats:
-    """The log blocks from which the network measures its centres, so that it extends to loads it never saw."""
+    """The log PRBs from which the network measures its centres, so that it extends to loads it never saw."""
     log_prbs: Floats = np.log(signals[..., NEED] + 2.0)
     return log_prbs
 
@@ -42,13 +42,13 @@ def network_predictor(arrays: Mapping[str, Array]) -> Predictor:
     return lambda signals: network.outputs(network_inputs(signals, arrays["mean"], arrays["spread"]))
 
 
-def chances(signals: Floats, mixture: Floats, blocks: Ints) -> Floats:
-    """The chance [env, slice, share] that each of `blocks` is enough."""
+def chances(signals: Floats, mixture: Floats, prbs: Ints) -> Floats:
+    """The chance [env, slice, share] that each of `prbs` is enough."""
     logits, centres, log_widths = (
         mixture.astype(np.float64).reshape(*mixture.shape[:2], 3, -1, 1).transpose(2, 0, 1, 3, 4)
     )
     weights = np.exp(logits - logits.max(axis=-2, keepdims=True))
-    above = np.log(blocks + 0.5) - anchor(signals)[..., None]
+    above = np.log(prbs + 0.5) - anchor(signals)[..., None]
     sharp = np.tanh((above[..., None, :] - centres) * (np.exp(-np.minimum(np.maximum(log_widths, -8), 8)) / 2))
     mixed = (weights * sharp).sum(axis=-2) / weights.sum(axis=-2)
     chance: Floats = 0.5 + 0.5 * ((1 - _SURPRISE) * mixed + _SURPRISE * np.tanh(above / 2))
@@ -83,8 +83,8 @@ def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
 class DemandController:
     """Picks the split with the best joint chance, unless the guard hands the step to the tuned rule.
 
-    `arrays` are those of the stored model. After each decision, these hold a value for each env: `chance` that
-    the step will meet the SLA, `spare` blocks that a 95% chance does not need, and whether it `handed_over`.
+    `arrays` are those of the stored model. After each decision, these hold a value for each environment: `chance` that
+    the step will meet the SLA, `spare` PRBs that a 95% chance does not need, and whether it `handed_over`.
     """
 
     def __init__(

@@ -27,7 +27,7 @@ class Guard:
         self._expected: Floats = np.zeros(1)
 
     def objects(self, reports: Floats, signals: Floats, rule_prbs: Ints, rule_chance: Floats) -> Bools:
-        """Whether each env is handed over in this step."""
+        """Whether each environment is handed over in this step."""
         if len(self._offers) > self._lag_steps:
             offered, chance = self._offers.pop(0)
             missed = reports[..., MISSED] > 0.5

@@ -57,6 +57,6 @@ class Tuned:
 
 
 def linear_forecast(forecast: Floats, signals: Floats) -> Floats:
-    """Blocks [..., slice] from signals [..., slice, signal]. The last coefficient is the constant."""
-    blocks: Floats = np.maximum((signals * forecast[:, :-1]).sum(axis=-1) + forecast[:, -1], 0.0)
-    return blocks
+    """PRBs [..., slice] from signals [..., slice, signal]. The last coefficient is the constant."""
+    prbs: Floats = np.maximum((signals * forecast[:, :-1]).sum(axis=-1) + forecast[:, -1], 0.0)
+    return prbs

@@ -5,7 +5,7 @@ import numpy as np
 from bandwise.core.arrays import Floats
 from bandwise.problems.slicing import reports as field
 
-# Each signal, and the size below which it is as good as zero. Needs, backlog and grants are in blocks a slot.
+# Each signal, and the size below which it is as good as zero. Needs, backlog and grants are in PRBs a slot.
 SIGNALS = {
     "need": 0.1,
     "need_1_back": 0.1,

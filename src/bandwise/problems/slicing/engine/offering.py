@@ -27,7 +27,7 @@ class Offer(NamedTuple):
     pieces: list[int]  # [slice]: parts of a step with a load of their own, where a profile's rows are shorter
     log_db: Floats  # the loops of all channel logs, as each layer's SINR
     loop_rows_s: dict[int, float]
-    loops: dict[int, list[range]]  # by slice, its rows in `log_db`: for training, then for each held-out block
+    loops: dict[int, list[range]]  # by slice, its rows in `log_db`: for training, then for each held-out period
     promised_db: list[float]  # [slice]: the least mean SINR to which the SLA is promised
 
 

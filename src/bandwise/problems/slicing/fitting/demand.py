@@ -1,4 +1,4 @@
-"""Training `demand-model`: a supervised fit of how many blocks each slice will need."""
+"""Training `demand-model`: a supervised fit of how many PRBs each slice will need."""
 
 import numpy as np
 
@@ -44,13 +44,13 @@ def _network(scenario: SlicingScenario, labels: Labels, fitting: Fitting, foresi
     # One spread for all slices, so that a difference of two inputs is the same ratio in each.
     spread = np.broadcast_to(np.maximum((logs - mean).std(axis=(0, 1, 2)), 0.1), mean.shape)
     inputs = network_inputs(signals, mean, spread)
-    low = np.where(labels.blocks > 1, np.log(labels.blocks - 0.5) - anchor(signals), -_OPEN_END)
-    high = np.where(labels.beyond, _OPEN_END, np.log(labels.blocks + 0.5) - anchor(signals))
+    low = np.where(labels.prbs > 1, np.log(labels.prbs - 0.5) - anchor(signals), -_OPEN_END)
+    high = np.where(labels.beyond, _OPEN_END, np.log(labels.prbs + 0.5) - anchor(signals))
 
     def examples(episodes: Array) -> Examples:
         return Examples(inputs[episodes].reshape(-1, inputs.shape[-1]), low[episodes].ravel(), high[episodes].ravel())
 
-    # Whole episodes are set aside, since steps of one episode share their users.
+    # Whole episodes are set aside, since steps of one episode share their UEs.
     unseen, seen = np.split(generator.permutation(len(inputs)), [max(round(_VALIDATION_SHARE * len(inputs)), 1)])
     updates = max(_EPOCHS * low.size // 256, 200)
     first = _first_network(inputs.shape[-1], generator)

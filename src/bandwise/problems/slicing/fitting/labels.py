@@ -1,4 +1,4 @@
-"""Training steps, each labelled by replay with the least blocks that every slice needed."""
+"""Training steps, each labelled by replay with the least PRBs that every slice needed."""
 
 import functools
 from collections.abc import Sequence
@@ -36,8 +36,8 @@ class Labels(NamedTuple):
 
     signals: Floats  # [episode, step, slice, signal]
     growth: Floats  # the mean load of that step over that of the last one reported, which no controller knows
-    blocks: Ints
-    beyond: Bools  # even `blocks` - 1 was too few, and no more could be tried
+    prbs: Ints
+    beyond: Bools  # even `prbs` - 1 was too few, and no more could be tried
     offered: Bools  # the slice had traffic
     usual: Bools  # [episode]: its traffic was not scaled
     weights: Floats  # [episode]
@@ -45,19 +45,19 @@ class Labels(NamedTuple):
     def of_usual_traffic(self) -> "Needs":
         """The steps that rules are tuned on."""
         signals, offered = np.concatenate(self.signals[self.usual]), np.concatenate(self.offered[self.usual])
-        weights = np.repeat(self.weights[self.usual], self.blocks.shape[1])
+        weights = np.repeat(self.weights[self.usual], self.prbs.shape[1])
         # A goal holds for each slice in the steps in which it has traffic, so a sparse slice's few steps count more.
         weights = weights * np.maximum((offered / np.maximum(offered.mean(axis=0), 1e-9)).max(axis=1), 1e-9)
-        blocks = np.concatenate(np.where(self.beyond, 10**6, self.blocks)[self.usual])
-        return Needs(signals, blocks, weights / weights.mean())
+        prbs = np.concatenate(np.where(self.beyond, 10**6, self.prbs)[self.usual])
+        return Needs(signals, prbs, weights / weights.mean())
 
 
 def labelled_scenario(scenario: SlicingScenario) -> SlicingScenario:
     """The scenario that labels come from, without the settings that they do not depend on."""
-    blocks = scenario.training.label_blocks or scenario.cell.total_prbs
+    prbs = scenario.training.label_blocks or scenario.cell.total_prbs
     training = {name: field.default for name, field in Training.model_fields.items()} | {"label_blocks": None}
     update = {
-        "cell": scenario.cell.model_copy(update={"blocks": blocks}),
+        "cell": scenario.cell.model_copy(update={"blocks": prbs}),
         "training": scenario.training.model_copy(update=training),
         "control": scenario.control.model_copy(update={"guard": True}),
         "evaluation": SlicingEvaluation(),
@@ -121,11 +121,11 @@ def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], ste
             offered.append([env.running.coming_need() > 0 for env in simulator.envs.values()])
         simulator.step(splits[-1])
     found = np.array(least).swapaxes(0, 1)
-    blocks = scenario.share_prbs[np.minimum(found, most)] + (found > most) if scenario.quotas else found
+    prbs = scenario.share_prbs[np.minimum(found, most)] + (found > most) if scenario.quotas else found
     known = (np.array(each[:steps], np.float32).swapaxes(0, 1) for each in (signals, growth))
     usual = np.array([episode.number < scaled_from for episode in batch])
     weights = np.array([env.running.window.weight for env in simulator.envs.values()])
-    return Labels(next(known), next(known), blocks, found > most, np.array(offered).swapaxes(0, 1), usual, weights)
+    return Labels(next(known), next(known), prbs, found > most, np.array(offered).swapaxes(0, 1), usual, weights)
 
 
 def load_growth(simulator: SlicingSimulator) -> Floats:

@@ -17,7 +17,7 @@ class Needs(NamedTuple):
     """Labelled steps for tuning rules."""
 
     signals: Floats  # [step, slice, signal]
-    blocks: Ints  # [step, slice]: the least that were enough; a need that cannot be met is endless
+    prbs: Ints  # [step, slice]: the least that were enough; a need that cannot be met is endless
     weights: Floats  # [step], with a mean of 1
 
 
@@ -27,9 +27,9 @@ def _miss_shares(
 ) -> None:
     """For each of `lines` [line, (a, w), slice], the weight of the steps in which a slice gets less than `wanted`.
 
-    A share within a block of enough counts in part, as rounding may go either way. That also leaves the
-    search a slope to follow. `needs` is [slice, step]. So is `wanted`, which holds the least blocks minus one,
-    and has a last row for the blocks in the cell.
+    A share within a PRB of enough counts in part, as rounding may go either way. That also leaves the
+    search a slope to follow. `needs` is [slice, step]. So is `wanted`, which holds the least PRBs minus one,
+    and has a last row for the PRBs in the cell.
     """
     total, worst = scratch[0], scratch[1]
     for line in range(len(lines)):
@@ -56,7 +56,7 @@ def label_cost(scenario: SlicingScenario, needs: Floats, known: Needs) -> Callab
     """The share of steps that each of some lines [line, (a, w), slice] misses, when it reads `needs` [step, slice]."""
     stride, total = -(-len(needs) // _MOST_STEPS), scenario.cell.total_prbs
     columns = np.ascontiguousarray(needs[::stride].T, np.float32)
-    wanted = np.vstack([known.blocks[::stride].T - 1, np.full(columns.shape[1], total)]).astype(np.float32, order="C")
+    wanted = np.vstack([known.prbs[::stride].T - 1, np.full(columns.shape[1], total)]).astype(np.float32, order="C")
     weights = (known.weights[::stride] / known.weights[::stride].mean()).astype(np.float32)
     scratch = np.zeros((2, columns.shape[1]), np.float32)
 
@@ -74,7 +74,7 @@ def fit_line(scenario: SlicingScenario, needs: Floats, known: Needs, seed: int, 
 
     slices, total, cost = needs.shape[1], scenario.cell.total_prbs, label_cost(scenario, needs, known)
     # The search starts from shares in proportion to a high quantile of each slice's labels.
-    typical = np.quantile(np.minimum(known.blocks, total), 0.9, axis=0)
+    typical = np.quantile(np.minimum(known.prbs, total), 0.9, axis=0)
     slope = np.minimum(typical / (np.quantile(needs, 0.9, axis=0) + 1e-9), _MOST_SLOPE)
     start = np.concatenate([typical / 3, slope * 2 / 3] if sloped else [typical, 0 * slope])
     bounds = [(-total / 8 * sloped, total + 1)] * slices + [(0, _MOST_SLOPE * sloped)] * slices

@@ -70,7 +70,7 @@ def _best_split(scenario: SlicingScenario, known: Needs | None, seed: int) -> In
     if known:
 
         def missed(split: Ints) -> float:
-            return float(known.weights @ (scenario.share_prbs[split] < known.blocks).any(axis=1))
+            return float(known.weights @ (scenario.share_prbs[split] < known.prbs).any(axis=1))
 
         fitted = shares.repair(fit_line(scenario, known.signals[..., NEED], known, seed, sloped=False)[0])
         starts.insert(0, climb([fitted, *starts], missed, shares, size))
@@ -106,14 +106,14 @@ def _best_line(scenario: SlicingScenario, known: Needs | None, split: Ints, seed
 
 
 def _tuned_plus(scenario: SlicingScenario, known: Needs, plain_line: Floats, seed: int) -> Model:
-    signals, blocks, _ = known
-    forecast = np.zeros((blocks.shape[1], signals.shape[-1] + 1))
+    signals, prbs, _ = known
+    forecast = np.zeros((prbs.shape[1], signals.shape[-1] + 1))
     for number, row in enumerate(forecast):
-        feasible = blocks[:, number] <= 2 * scenario.cell.total_prbs
+        feasible = prbs[:, number] <= 2 * scenario.cell.total_prbs
         inputs = np.column_stack([signals[feasible, number], np.ones(feasible.sum())])
         # Errors grow with the need, so each step is weighed by its inverse.
         weights = 1 / (signals[feasible, number, NEED] + 2)
-        row[:] = np.linalg.lstsq(inputs * weights[:, None], blocks[feasible, number] * weights)[0]
+        row[:] = np.linalg.lstsq(inputs * weights[:, None], prbs[feasible, number] * weights)[0]
     line = fit_line(scenario, linear_forecast(forecast, signals), known, seed)
     last_need = np.tile(np.arange(forecast.shape[1]) == NEED, (len(forecast), 1)).astype(np.float64)
     rules = [_Rule(line, forecast), _Rule(plain_line, last_need)]

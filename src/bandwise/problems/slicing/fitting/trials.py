@@ -17,7 +17,7 @@ def played_cost(
 ) -> float:
     """How badly a controller does in a short trial on tuning episodes. Less is better.
 
-    That is its share of SLA misses, or any slice's if that is higher. For the utility objective it is minus its
+    That is its share of SLA violations, or any slice's if that is higher. For the utility objective it is minus its
     utility, provided that every slice's QoE is over its target by two standard errors.
     """
     # Results differ most between layouts and hours, so the episodes are many and short.
