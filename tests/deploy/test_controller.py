@@ -175,7 +175,7 @@ def test_users_add_up_to_their_slices_with_delays_weighed_by_throughput(altered,
     }
     by_user = Controller(folder, users={7: "urllc", "*": "embb"}).decide({"time": 0, "users": users})
     assert by_user == Controller(folder).decide(report(0, embb=(12_000, 13, 30), urllc=(4000, 5, 6)))
-    assert 'user "1" is in no known slice' in Controller(folder).decide({"time": 0, "users": users}).reason
+    assert 'UE "1" is in no known slice' in Controller(folder).decide({"time": 0, "users": users}).reason
 
 
 def test_use_above_the_maximum_shows_that_quotas_are_not_applied(altered, report, caplog):
@@ -212,8 +212,8 @@ def test_the_command_answers_every_line_and_a_silence(oran, report):
     assert b"Traceback" not in messages
 
 
-def test_a_policy_trained_on_plain_slicing_is_refused_with_a_mend_that_works(trained, exported):
-    with pytest.raises(InputError, match=r"no base station sends.*slicing-oran") as refusal:
+def test_a_policy_trained_on_plain_slicing_is_refused_with_a_fix_that_works(trained, exported):
+    with pytest.raises(InputError, match=r"no gNB sends.*slicing-oran") as refusal:
         Controller(exported(trained("slicing", "tuned"), "tuned"))
     mended = bandwise.load_scenario("slicing", re.findall(r"--set ([^ ,]+)", str(refusal.value)))
     assert mended.quotas
@@ -225,7 +225,7 @@ def test_a_policy_trained_on_plain_slicing_is_refused_with_a_mend_that_works(tra
     [
         ({"dedicated": 0.5}, {"target": "srsran"}, "srsRAN ignores"),
         ({"dedicated": 0.5}, {"format": "ccc"}, "srsRAN ignores"),
-        ({"target": "srsran"}, {"format": "rc"}, "one user's grants.*--format ccc"),
+        ({"target": "srsran"}, {"format": "rc"}, "one UE's grants.*--format ccc"),
         ({}, {"target": "oai"}, "takes no slice quotas"),
         ({}, {"target": "srs"}, 'Did you mean "srsran"'),
         ({}, {"format": "xml"}, "not a format"),
