@@ -16,13 +16,13 @@ RULES = ("random", "sff", "greedy", "least-slack", "tetris", "tuned")
 TESTS = episodes(0, "test", 4)
 
 
-def _play_s(scenario: UrllcScenario, name: str, model: Model) -> float:
+def _simulation_s(scenario: UrllcScenario, name: str, model: Model) -> float:
     return cpu_seconds(functools.partial(PROBLEM.methods[name].play, scenario, model, TESTS))
 
 
 def _decision_us(scenario: UrllcScenario, name: str, model: Model) -> float:
     decisions = sum(each.tallies["decisions"].total for each in PROBLEM.methods[name].play(scenario, model, TESTS))
-    return 1e6 * _play_s(scenario, name, model) / decisions
+    return 1e6 * _simulation_s(scenario, name, model) / decisions
 
 
 def _peak_bytes(scenario: UrllcScenario) -> int:
@@ -39,7 +39,7 @@ def _rules(usual: UrllcScenario, baseline_step_s: float) -> Iterator[Figure]:
     for name in RULES:
         model = PROBLEM.methods[name].fit(overloaded, Fitting(0))
         for label, scenario in (("", overloaded), (", ten times as long", overloaded.lasting(500_000))):
-            steps = len(TESTS) * scenario.evaluation.steps * baseline_step_s / _play_s(scenario, name, model)
+            steps = len(TESTS) * scenario.evaluation.steps * baseline_step_s / _simulation_s(scenario, name, model)
             yield Figure(f"{name} at load 1.28{label}", steps, "steps a baseline step", at_least=20_000)
         yield Figure(
             f"{name} at load 1.28: a decision and the steps up to it", _decision_us(overloaded, name, model), "us"

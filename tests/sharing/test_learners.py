@@ -11,8 +11,8 @@ from bandwise.contract.method import Fitting
 from bandwise.contract.network import Network, forward
 from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
-from bandwise.learn.descent import Trainees, regress
-from bandwise.learn.online import Replay, remember
+from bandwise.learn.descent import TrainState, regress
+from bandwise.learn.online import Replay, add_sample
 from bandwise.problems.sharing.learners.questions import question
 from bandwise.problems.sharing.problem import PROBLEM
 
@@ -20,8 +20,8 @@ from bandwise.problems.sharing.problem import PROBLEM
 def test_compiled_updates_match_jax_and_optax():
     generator, sizes = np.random.default_rng(0), (12, 50, 50, 3)
     network, samples = Network.glorot(sizes, generator), generator.normal(size=(40, 15)).astype(np.float32)
-    trainees = Trainees.starting_from([network])
-    regress(trainees, samples, 8, np.full(5, 1e-3), 7)
+    nets = TrainState.starting_from([network])
+    regress(nets, samples, 8, np.full(5, 1e-3), 7)
 
     @jax.jit
     def update(weights, memory, batch):
@@ -32,14 +32,14 @@ def test_compiled_updates_match_jax_and_optax():
     weights, memory = network.weights, optax.adam(1e-3).init(network.weights)
     for first in range(0, 40, 8):
         weights, memory = update(weights, memory, samples[[below(7, first + draw, 40) for draw in range(8)]])
-    assert trainees.moments[0, 0] == pytest.approx(np.array(memory[0].mu), abs=1e-6)
-    assert trainees.weights[0] == pytest.approx(np.array(weights), abs=2e-5)
+    assert nets.moments[0, 0] == pytest.approx(np.array(memory[0].mu), abs=1e-6)
+    assert nets.weights[0] == pytest.approx(np.array(weights), abs=2e-5)
 
 
 def test_the_memory_holds_exactly_the_latest_samples_though_it_stores_each_once():
     generator = np.random.default_rng(0)
-    replay = Replay.empty(Trainees.starting_from([Network.glorot((1, 1), generator)]), 10)
-    add, plain = numba.njit(lambda memory, sample, times: remember(memory, 0, sample, times)), []
+    replay = Replay.empty(TrainState.starting_from([Network.glorot((1, 1), generator)]), 10)
+    add, plain = numba.njit(lambda memory, sample, times: add_sample(memory, 0, sample, times)), []
     for _ in range(400):
         sample, times = generator.integers(5, size=2).astype(np.float32), int(generator.choice([1, 1, 1, 1, 3, 25]))
         add(replay, sample, times)

@@ -45,9 +45,9 @@ def test_traffic_cannot_be_scaled_past_the_limits(lab, rate, factor):
         PROBLEM.scale_traffic(lab.scenario([rate] * 3), factor)
 
 
-def test_a_result_from_episodes_too_short_to_settle_says_so(lab):
+def test_a_result_from_episodes_too_short_for_a_steady_state_says_so(lab):
     assert "--steps 3000" in PROBLEM.notes(lab.scenario(steps=20, deadline="60 s"))[0]
-    assert not any("settle" in note for note in PROBLEM.notes(lab.scenario(steps=200)))
+    assert not any("steady state" in note for note in PROBLEM.notes(lab.scenario(steps=200)))
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

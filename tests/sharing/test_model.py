@@ -9,7 +9,7 @@ from scipy import stats
 from bandwise.compiled.draws import fork
 from bandwise.core.episodes import Episode, episodes
 from bandwise.problems.sharing.baselines import rules
-from bandwise.problems.sharing.baselines.playing import run_rule
+from bandwise.problems.sharing.baselines.running import run_rule
 from bandwise.problems.sharing.engine.building import new_state
 from bandwise.problems.sharing.engine.channel import fading_start, log2
 from bandwise.problems.sharing.problem import PROBLEM
@@ -63,14 +63,14 @@ def test_the_fast_logarithm_agrees_with_the_library(value):
     assert log2(np.float32(value)) == pytest.approx(np.log2(value), rel=3e-7, abs=3e-7)
 
 
-def fading(state, user, site, slot):
-    start = fading_start(fork(state.run[0]["fading_key"], slot // 38 * len(state.users) + user), site)
+def fading(state, ue, site, slot):
+    start = fading_start(fork(state.run[0]["fading_key"], slot // 38 * len(state.ues) + ue), site)
     return state.rayleigh[start : start + 30].astype(float)
 
 
-def test_fading_is_exponential_and_independent_between_blocks(lab):
+def test_fading_is_exponential_and_independent_between_coherence_intervals(lab):
     state = new_state(lab.scenario(), EPISODE, 1, False)
-    draws = np.array([fading(state, 3, 2, 38 * block) for block in range(300)])
+    draws = np.array([fading(state, 3, 2, 38 * interval) for interval in range(300)])
     assert stats.kstest(draws.ravel(), "expon").statistic < 0.02
     assert abs(np.corrcoef(draws[1:].ravel(), draws[:-1].ravel())[0, 1]) < 0.03
 
@@ -78,8 +78,8 @@ def test_fading_is_exponential_and_independent_between_blocks(lab):
 def plain_grab(state, efficiency):
     """Every slot in turn, in floating point. Returns each file's end and bits left, and the ledger."""
     arrival, left = state.arrivals["slot"][:-1], state.arrivals["bits"][:-1].astype(float)
-    user, operator = state.files["user"][:-1], state.files["operator"][:-1]
-    cell, end, ledger, faded = state.users["cell"][user], np.zeros(len(left), int), np.zeros((3, 3)), {}
+    ue, operator = state.files["ue"][:-1], state.files["operator"][:-1]
+    cell, end, ledger, faded = state.ues["cell"][ue], np.zeros(len(left), int), np.zeros((3, 3)), {}
     for slot in range(arrival.max() + 501):
         end[(end == 0) & (arrival + 500 == slot)] = slot
         heads = {(cell[file], operator[file]): file for file in np.flatnonzero((arrival <= slot) & (end == 0))[::-1]}
@@ -90,8 +90,8 @@ def plain_grab(state, efficiency):
         power = sends.sum(axis=1).repeat(10, axis=1)
         for (site, sender), file in heads.items():
             if (file, slot // 38) not in faded:
-                draws = [fading(state, user[file], other, slot) for other in range(7)]
-                faded[file, slot // 38] = state.gains[user[file], :, None] * np.array(draws)
+                draws = [fading(state, ue[file], other, slot) for other in range(7)]
+                faded[file, slot // 38] = state.gains[ue[file], :, None] * np.array(draws)
             received = faded[file, slot // 38] * power
             sinr = received[site] / (1 + received.sum(axis=0) - received[site])
             clear = (sends[site, sender].repeat(10) == 1) & (power[site] == 1)
@@ -182,21 +182,21 @@ def test_a_band_four_times_as_wide_is_four_times_as_fast(lab):
     assert lab.mean(outcomes, "delay_s.b") == pytest.approx(8e6 / (36e6 * 7.4), rel=0.04)
 
 
-def test_moving_users_are_handed_over_with_their_files_to_the_strongest_site(lab):
+def test_moving_ues_are_handed_over_with_their_files_to_the_strongest_site(lab):
     scenario = lab.scenario((2, 2, 2), 4, layout__moving=True, layout__speed="300 km/h", protection=False)
     simulator = PROBLEM.simulator(scenario, 1)
     step, cells_of_file = simulator.reset([EPISODE]), {}
     files, gains, arrivals = (getattr(simulator._states, name)[0] for name in ("files", "gains", "arrivals"))
     while not step.truncated[0]:
         waiting = np.flatnonzero((arrivals["slot"] <= simulator._states.run[0, 0]["now"]) & (files["end_slot"] == 0))
-        assert (files["cell"][waiting] == gains[files["user"][waiting]].argmax(axis=1)).all()
+        assert (files["cell"][waiting] == gains[files["ue"][waiting]].argmax(axis=1)).all()
         for file in waiting:
             cells_of_file.setdefault(file, set()).add(files["cell"][file])
         step = simulator.step(np.tile(np.eye(3), (1, 7, 1)))
     assert sum(len(cells) > 1 for cells in cells_of_file.values()) > 10
 
 
-def test_users_who_barely_move_fare_as_those_who_stand_still(lab):
+def test_ues_that_barely_move_fare_as_those_that_stand_still(lab):
     still, moving = (lab.scenario(steps=10, layout__speed="0.01 km/h", layout__moving=flag) for flag in (False, True))
     assert lab.mean(lab.play(moving, "lend"), "delay_s") == pytest.approx(
         lab.mean(lab.play(still, "lend"), "delay_s"), rel=0.005

@@ -124,7 +124,7 @@ def test_sites_come_from_a_list_or_from_a_file_in_metres_or_degrees(lab, tmp_pat
         ({"layout__sites": [[0, 0]], "layout__wrap_around": True}, "Only the hexagonal grid"),
         ({"traffic_scale": 1e6}, "files, and the limit"),
         ({"cells": 469, "radio__group_size": 1, "operators__a__bandwidth": "400 MHz"}, "group_size"),
-        ({"cells": 61, "operators__a__users": 10_000}, "Users times sites"),
+        ({"cells": 61, "operators__a__users": 10_000}, "UEs times sites"),
     ],
 )
 def test_bad_or_oversized_scenarios_are_refused(lab, keys, message):

@@ -13,9 +13,9 @@ def test_the_compiled_forward_pass_agrees_with_numpy_at_any_layer_sizes(sizes, s
     network = Network.glorot(sizes, generator)
     network.weights[:] += generator.normal(0, 0.1, len(network.weights))
     inputs = generator.normal(size=sizes[0]).astype(np.float32)
-    scratch = new_scratch(network)
-    compiled_forward(network, inputs, scratch)
-    assert scratch[0, : sizes[-1]] == pytest.approx(network.outputs(inputs), abs=1e-4)
+    units = new_scratch(network)
+    compiled_forward(network, inputs, units)
+    assert units[0, : sizes[-1]] == pytest.approx(network.outputs(inputs), abs=1e-4)
 
 
 def test_scratch_that_is_too_small_is_refused_and_not_overrun():

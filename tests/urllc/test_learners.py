@@ -4,7 +4,7 @@ import pytest
 from bandwise.contract.method import Fitting, Model
 from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
-from bandwise.learn.tape import DECISION, Tape, assign_credit, gather_rows
+from bandwise.learn.rollout_buffer import DECISION, RolloutBuffer, compute_advantages, sample_rows
 from bandwise.problems.loading import changed, load_scenario
 from bandwise.problems.urllc.baselines.tuning import with_visible_loss
 from bandwise.problems.urllc.learners.multipath import exit_networks, multipath_inputs
@@ -31,27 +31,32 @@ def two_rollouts(values=0):
 
 def test_with_no_critic_an_advantage_is_the_return_less_the_other_rollouts_from_that_step():
     decisions = two_rollouts()
-    assign_credit(decisions, 2, 0.5, 1.0, np.zeros(4))
+    compute_advantages(decisions, 2, 0.5, 1.0, np.zeros(4))
     # Returns are -4 - 8/4 and -8 in one rollout, and -1 - 4/4 and -4 in the other.
     assert decisions["advantage"][[0, 1, 3, 4]].tolist() == [-4, -4, 4, 4]
 
 
-def test_with_no_trust_in_returns_the_critics_target_is_one_reward_and_the_next_value():
+def test_with_gae_lambda_zero_the_critics_target_is_one_reward_and_the_next_value():
     decisions = two_rollouts([-10, -7, 0, -10, -3, 0])
-    assign_credit(decisions, 2, 1.0, 0.0, np.zeros(4))
+    compute_advantages(decisions, 2, 1.0, 0.0, np.zeros(4))
     assert decisions["target"][[0, 1, 3, 4]].tolist() == [-11, -8, -4, -4]
 
 
-def test_the_sample_of_rows_has_the_whole_tapes_gradient_on_average():
-    tape, generator = Tape.blank(300, 300, 0, 1, 1), np.random.default_rng(0)
-    tape.decisions["rows"], tape.decisions["first_row"], tape.filled[:] = 1, np.arange(300), 300
-    tape.decisions["advantage"], tape.decisions["doubt"] = generator.normal(1, 2, 300), generator.random(300) ** 4
-    tape.inputs[:, 0], tape.slopes[:, 0] = generator.random(300), tape.decisions["doubt"]
-    inputs, pushes, sums = np.zeros((100, 1), np.float32), np.zeros((100, 1), np.float32), []
+def test_the_sample_of_rows_has_the_whole_buffers_gradient_on_average():
+    buffer, generator = RolloutBuffer.blank(300, 300, 0, 1, 1), np.random.default_rng(0)
+    buffer.decisions["rows"], buffer.decisions["first_row"], buffer.filled[:] = 1, np.arange(300), 300
+    buffer.decisions["advantage"], buffer.decisions["uncertainty"] = (
+        generator.normal(1, 2, 300),
+        generator.random(300) ** 4,
+    )
+    buffer.inputs[:, 0], buffer.logit_gradients[:, 0] = generator.random(300), buffer.decisions["uncertainty"]
+    inputs, output_gradients, sums = np.zeros((100, 1), np.float32), np.zeros((100, 1), np.float32), []
     for offset in np.arange(500) / 500:
-        gather_rows(tape, offset, inputs, pushes)
-        sums.append((inputs * pushes).sum())
-    assert np.mean(sums) == pytest.approx((tape.inputs * tape.slopes)[:, 0] @ tape.decisions["advantage"], rel=0.005)
+        sample_rows(buffer, offset, inputs, output_gradients)
+        sums.append((inputs * output_gradients).sum())
+    assert np.mean(sums) == pytest.approx(
+        (buffer.inputs * buffer.logit_gradients)[:, 0] @ buffer.decisions["advantage"], rel=0.005
+    )
 
 
 def test_a_short_training_takes_the_scorer_past_shortest_first(burst, models, play, mean):
@@ -107,7 +112,7 @@ def test_a_slower_processor_leaves_by_earlier_exits(burst, models, play, mean):
     assert uses(1e6) == ([1, 0, 0, 0], pytest.approx(0.6))
 
 
-def test_one_exit_played_alone_has_the_quality_reported_for_it(burst, models, play, mean):
+def test_one_exit_used_alone_has_the_quality_reported_for_it(burst, models, play, mean):
     alone = play(changed(burst, {"exits.only": 2}), "multipath", 5, models["multipath"])
     assert mean(alone, "slowdown") == mean(play(burst, "multipath", 5, models["multipath"]), "slowdown.exit2")
     assert mean(alone, "exit_use.exit2") == 1

@@ -112,14 +112,14 @@ def test_the_search_finds_a_rule_that_beats_shortest_first(play, mean):
     assert mean(play(scenario, "tuned", 500), "slowdown") < 0.97 * mean(play(scenario, "sff", 500), "slowdown")
 
 
-def test_background_users_who_never_leave_are_the_same_as_having_no_unlicensed_band(play):
+def test_background_traffic_that_never_stops_is_the_same_as_having_no_unlicensed_band(play):
     common = {"evaluation.steps": 2000, "pools.power": 50}
     crowded = load_scenario("urllc", common | {"background.share": 1, "load": 0.5 * 7.4})
     alone = load_scenario("urllc", common | {"pools.unlicensed": 0, "load": 0.5 * 7.4})
     assert play(crowded, "greedy", 1)[0].tallies["loss"] == play(alone, "greedy", 1)[0].tallies["loss"]
 
 
-def test_background_users_are_present_for_their_share_of_the_time():
+def test_background_traffic_is_on_for_its_share_of_the_time():
     scenario = load_scenario("urllc", {"background.share": 0.3, "load": 1e-9, "evaluation.steps": 500})
     simulator = PROBLEM.simulator(scenario, 400)
     simulator.reset(episodes(0, "test", 400))

@@ -16,11 +16,11 @@ def test_the_defaults_are_the_first_preset():
 def test_words_for_no_deadline_and_no_window_survive_being_stored():
     scenario = load_scenario("urllc", ["deadline=none", "window=all", "pools=tight"])
     assert changed(scenario, {}) == scenario
-    assert (scenario.aim, scenario.pools.power) == ("slowdown", 40)
+    assert (scenario.resolved_objective, scenario.pools.power) == ("slowdown", 40)
 
 
 @pytest.mark.parametrize(
-    ("override", "mend"),
+    ("override", "fix"),
     [
         ("packets.width=[2,13]", "raise pools.licensed"),
         ("pools.power=39", "raise pools.power"),
@@ -32,8 +32,8 @@ def test_words_for_no_deadline_and_no_window_survive_being_stored():
         ("deadline=never", '"none"'),
     ],
 )
-def test_a_scenario_that_cannot_work_is_refused_with_the_mend(override, mend):
-    with pytest.raises(InputError, match=mend):
+def test_a_scenario_that_cannot_work_is_refused_with_the_fix(override, fix):
+    with pytest.raises(InputError, match=fix):
         load_scenario("urllc", [override])
 
 
@@ -61,7 +61,7 @@ def test_a_trace_at_its_own_pace_keeps_its_times_and_tests_on_held_out_sizes(tra
     scenario = changed(traced, {"trace.pace": "measured"})
     training, test = (packets_of(scenario, Episode(0, split, 0)) for split in ("train", "test"))
     assert np.diff(training["arrival"]).mean() == pytest.approx(64, rel=0.02)
-    # 126 bytes are six blocks of 168 bits, two at a time.
+    # 126 bytes are six PRBs of 168 bits, two at a time.
     assert (np.median(training["length"]), np.median(test["length"])) == (3, 6)
 
 
@@ -70,7 +70,7 @@ def test_a_trace_is_sped_up_until_its_training_part_makes_the_load(traced):
     assert (packets["length"] * packets["power"]).sum() / 100 / 6400 == pytest.approx(0.86, rel=0.03)
 
 
-def test_episodes_on_one_block_of_a_trace_count_as_one_sample(traced, play):
+def test_episodes_on_one_held_out_period_count_as_one_sample(traced, play):
     assert [outcome.block for outcome in play(traced, "sff", 5)] == [0, 1, 2, 0, 1]
 
 

@@ -11,7 +11,7 @@ from bandwise.problems.urllc.problem import PROBLEM
 
 
 def run(simulator, step, choose):
-    """Each env's total reward and elapsed steps."""
+    """Each environment's total reward and elapsed steps."""
     rewards, elapsed = step.reward.copy(), step.elapsed_slots.copy()
     while not step.terminated.all():
         step = simulator.step(choose(step))

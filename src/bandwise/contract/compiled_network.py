@@ -1,4 +1,4 @@
-"""A frozen `Network`'s forward pass for compiled code. All arrays are contiguous float32, and the caller's own."""
+"""A frozen `Network`'s forward pass for compiled code. All arrays are contiguous float32, owned by the caller."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from bandwise.core.arrays import Floats
 
 
 def new_scratch(network: Network) -> Floats:
-    """Working space [2, unit] for `compiled_forward`. Each thread needs its own."""
+    """A scratch buffer [2, unit] for `compiled_forward`. Each thread needs its own."""
     return np.zeros((2, int(network.sizes.max())), np.float32)
 
 

@@ -36,7 +36,7 @@ class Network(NamedTuple):
 
     @staticmethod
     def glorot(sizes: Sequence[int], generator: np.random.Generator) -> "Network":
-        """Uniform first weights (Glorot and Bengio, 2010) and zero biases."""
+        """Uniform initial weights (Glorot and Bengio, 2010) and zero biases."""
         parts = []
         for inputs, outputs in itertools.pairwise(sizes):
             limit = np.sqrt(6 / (inputs + outputs))
@@ -45,7 +45,7 @@ class Network(NamedTuple):
 
     @staticmethod
     def from_arrays(arrays: Mapping[str, Array], name: str) -> "Network":
-        """The network that `to_arrays` put in a model. Compiled code trusts its sizes, so they are checked."""
+        """The network that `to_arrays` put in a model. Its sizes are checked here, as compiled code will not."""
         weights, sizes = arrays[f"{name}.weights"], arrays[f"{name}.sizes"]
         if sizes.min() < 1 or weights.shape != (((sizes[:-1] + 1) * sizes[1:]).sum(),):
             raise ValueError(f"The weights of {name} do not match its layer sizes.")

@@ -10,18 +10,18 @@ from bandwise.core.episodes import Episode
 
 
 class Step(NamedTuple):
-    """What every env shows at its next decision. The arrays are overwritten by the next call."""
+    """What each environment returns at its next decision. The next call overwrites the arrays."""
 
     observation: Floats  # float32 [env, feature]; with `Switches`, [env, agent, feature]
-    mask: Bools  # as the kind of action says
+    mask: Bools  # its shape depends on the kind of action
     reward: Floats  # [env]; with `Switches`, [env, agent, switch]
-    elapsed_slots: Ints  # [env], since the last decision; 0 when the clock stood still
+    elapsed_slots: Ints  # [env], since the last decision; 0 if no time has passed
     terminated: Bools  # [env], nothing is left to do
     truncated: Bools  # [env], the episode's time is up
 
 
 class Simulator(Protocol):
-    """Independent episodes side by side, one an env. An env that has ended ignores its action."""
+    """A batch of environments, each with its own episode. One whose episode has ended ignores its action."""
 
     @property
     def actions(self) -> Actions:
@@ -32,10 +32,10 @@ class Simulator(Protocol):
         """The name of each number in an observation. They are scaled to be of order 1."""
 
     def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
-        """Start an episode in each of `envs`, or in all of them. The other envs are untouched."""
+        """Start an episode in each environment whose index is in `envs`, or in all. The others do not change."""
 
     def step(self, actions: Array) -> Step:
-        """Apply feasible actions, and run each env to its next decision."""
+        """Apply feasible actions, and run each environment to its next decision."""
 
     def snapshot(self) -> object:
         """A copy of all state, which `restore` accepts any number of times."""
@@ -44,4 +44,4 @@ class Simulator(Protocol):
         """Go back to a snapshot."""
 
     def outcome(self, env: int) -> Outcome:
-        """An env's results so far."""
+        """The results so far of the environment with this index."""

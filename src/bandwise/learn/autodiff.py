@@ -14,9 +14,9 @@ _adam_update = jax.jit(_ADAM.update)
 
 
 def gradient_of(objective: Callable[[Any, Any, Any], Any]) -> Callable[[Floats, Floats, Floats], Floats]:
-    """The gradient in the weights of `objective(weights, inputs, pushes)`, which JAX must be able to trace."""
+    """The gradient in the weights of `objective(weights, inputs, output_gradients)`, which JAX must trace."""
     compiled = jax.jit(jax.grad(objective))
-    return lambda weights, inputs, pushes: np.asarray(compiled(weights, inputs, pushes))
+    return lambda weights, inputs, output_gradients: np.asarray(compiled(weights, inputs, output_gradients))
 
 
 class Adam:

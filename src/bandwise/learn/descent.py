@@ -22,8 +22,8 @@ _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 _NEGLIGIBLE = np.float32(1e-30)
 
 
-class Trainees(NamedTuple):
-    """Networks of one shape, with their optimiser state and working space."""
+class TrainState(NamedTuple):
+    """Networks of one shape, with their optimiser state and scratch buffers."""
 
     weights: Floats  # [network, weight]
     sizes: Ints
@@ -34,10 +34,10 @@ class Trainees(NamedTuple):
     errors: Floats  # [2, unit]
 
     @staticmethod
-    def starting_from(networks: Sequence[Network]) -> "Trainees":
-        """Copies of `networks`, about to take their first step."""
+    def starting_from(networks: Sequence[Network]) -> "TrainState":
+        """Copies of `networks`, with a new optimiser state."""
         weights, sizes = np.stack([network.weights for network in networks]), networks[0].sizes
-        return Trainees(
+        return TrainState(
             weights,
             sizes,
             np.zeros((len(weights), 2, weights.shape[1]), np.float32),
@@ -53,43 +53,43 @@ class Trainees(NamedTuple):
 
 
 @part
-def run_layers(trainees: Trainees, network: int, inputs: Floats, layers: int) -> None:
-    """Fill `trainees.units` as far as the first `layers` reach. Any `inputs` past the network's are ignored."""
-    sizes, units, start = trainees.sizes, trainees.units, 0
+def run_layers(nets: TrainState, network: int, inputs: Floats, layers: int) -> None:
+    """Run the first `layers` layers into `nets.units`. Columns of `inputs` that the network lacks are ignored."""
+    sizes, units, start = nets.sizes, nets.units, 0
     for unit in range(sizes[0]):
         units[0, unit] = inputs[unit]
     for layer in range(layers):
         hidden = layer < len(sizes) - 2
-        weights = trainees.weights[network]
+        weights = nets.weights[network]
         start = dense(weights, start, sizes[layer], sizes[layer + 1], units[layer], units[layer + 1], hidden)
 
 
 @part
-def predict(trainees: Trainees, network: int, inputs: Floats) -> None:
-    """Leave the outputs in `trainees.units[-1]`."""
-    run_layers(trainees, network, inputs, len(trainees.sizes) - 1)
+def predict(nets: TrainState, network: int, inputs: Floats) -> None:
+    """Leave the outputs in `nets.units[-1]`."""
+    run_layers(nets, network, inputs, len(nets.sizes) - 1)
 
 
 @part
-def add_gradient(trainees: Trainees, network: int, sample: Floats, share: float) -> None:
+def add_gradient(nets: TrainState, network: int, sample: Floats, share: float) -> None:
     """Add `share` of the gradient of one sample's mean squared error. A sample is its inputs, then its targets."""
-    sizes, last = trainees.sizes, len(trainees.sizes) - 1
-    predict(trainees, network, sample)
+    sizes, last = nets.sizes, len(nets.sizes) - 1
+    predict(nets, network, sample)
     for unit in range(sizes[last]):
-        error = trainees.units[last, unit] - sample[sizes[0] + unit]
-        trainees.errors[last & 1, unit] = 2 * share / sizes[last] * error
-    pass_back(trainees, network, last, len(trainees.gradient))
+        error = nets.units[last, unit] - sample[sizes[0] + unit]
+        nets.errors[last & 1, unit] = 2 * share / sizes[last] * error
+    backward(nets, network, last, len(nets.gradient))
 
 
 @part
-def pass_back(trainees: Trainees, network: int, layers: int, end: int) -> None:
-    """Add the gradient of the first `layers`, whose weights stop at `end`, from `trainees.errors[layers & 1]`."""
-    sizes, units, errors = trainees.sizes, trainees.units, trainees.errors
+def backward(nets: TrainState, network: int, layers: int, end: int) -> None:
+    """Add the gradient of the first `layers`, whose weights stop at `end`, from `nets.errors[layers & 1]`."""
+    sizes, units, errors = nets.sizes, nets.units, nets.errors
     for layer in range(layers - 1, -1, -1):
         start = end - (sizes[layer] + 1) * sizes[layer + 1]
         _back_through_layer(
-            trainees.weights[network, start:end],
-            trainees.gradient[start:end],
+            nets.weights[network, start:end],
+            nets.gradient[start:end],
             units[layer, : sizes[layer]],
             errors[~layer & 1, : sizes[layer + 1]],
             errors[layer & 1],
@@ -99,7 +99,7 @@ def pass_back(trainees: Trainees, network: int, layers: int, end: int) -> None:
 
 @vectorised
 def _back_through_layer(weights: Floats, gradient: Floats, inputs: Floats, errors: Floats, passed: Floats) -> None:
-    """An input of zero has no gradient, and as a ReLU at rest it passes no error back. Half of them are."""
+    """Skips inputs that are zero, as half of all ReLUs are: they add no gradient and pass no error back."""
     width = np.uint64(len(errors))
     for row in range(len(inputs)):
         total, value, first = np.float32(0), inputs[row], np.uint64(row) * width
@@ -113,12 +113,12 @@ def _back_through_layer(weights: Floats, gradient: Floats, inputs: Floats, error
 
 
 @part
-def descend(trainees: Trainees, network: int, learning_rate: float) -> None:
+def adam_step(nets: TrainState, network: int, learning_rate: float) -> None:
     """Take one Adam step along the gradient added so far, and clear it."""
-    trainees.updates[network] += 1
-    count, moments = float(trainees.updates[network]), trainees.moments[network]
+    nets.updates[network] += 1
+    count, moments = float(nets.updates[network]), nets.moments[network]
     step, unbias = learning_rate / (1 - _MEAN_DECAY**count), 1 / math.sqrt(1 - _SQUARE_DECAY**count)
-    _adam(trainees.weights[network], trainees.gradient, moments[0], moments[1], np.float32(step), np.float32(unbias))
+    _adam(nets.weights[network], nets.gradient, moments[0], moments[1], np.float32(step), np.float32(unbias))
 
 
 @vectorised
@@ -135,28 +135,28 @@ def _adam(
 
 
 @kernel
-def regress(learning: Trainees, samples: Floats, batch: int, learning_rates: Floats, key: int) -> None:
+def regress(learning: TrainState, samples: Floats, batch: int, learning_rates: Floats, key: int) -> None:
     """Update the first network once for each learning rate, on batches drawn from `samples` [sample, column]."""
-    trainees = by_reference(learning)
+    nets = by_reference(learning)
     for update in range(len(learning_rates)):
         for draw in range(update * batch, (update + 1) * batch):
-            add_gradient(trainees, 0, samples[below(key, draw, len(samples))], 1 / batch)
-        descend(trainees, 0, learning_rates[update])
+            add_gradient(nets, 0, samples[below(key, draw, len(samples))], 1 / batch)
+        adam_step(nets, 0, learning_rates[update])
 
 
-def pushed_gradient(network: Network, inputs: Floats, pushes: Floats) -> Floats:
-    """The gradient of the sum of a network's outputs times `pushes` [row, output], for `inputs` [row, input]."""
-    trainees = Trainees.starting_from([network])
-    _add_pushes(trainees, inputs, pushes)
-    return trainees.gradient
+def backpropagate(network: Network, inputs: Floats, output_gradients: Floats) -> Floats:
+    """The gradient in the weights of sum(outputs * `output_gradients`). Both arrays have one row for each sample."""
+    nets = TrainState.starting_from([network])
+    _add_gradients(nets, inputs, output_gradients)
+    return nets.gradient
 
 
 @kernel
-def _add_pushes(learning: Trainees, inputs: Floats, pushes: Floats) -> None:
-    trainees = by_reference(learning)
-    last = len(trainees.sizes) - 1
+def _add_gradients(learning: TrainState, inputs: Floats, output_gradients: Floats) -> None:
+    nets = by_reference(learning)
+    last = len(nets.sizes) - 1
     for row in range(len(inputs)):
-        run_layers(trainees, 0, inputs[row], last - 1)
-        for unit in range(trainees.sizes[last]):
-            trainees.errors[last & 1, unit] = pushes[row, unit]
-        pass_back(trainees, 0, last, len(trainees.gradient))
+        run_layers(nets, 0, inputs[row], last - 1)
+        for unit in range(nets.sizes[last]):
+            nets.errors[last & 1, unit] = output_gradients[row, unit]
+        backward(nets, 0, last, len(nets.gradient))

@@ -4,9 +4,9 @@ import numpy as np
 
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Array, Floats
-from bandwise.learn.descent import Trainees
+from bandwise.learn.descent import TrainState
 from bandwise.learn.exploring import Transitions
-from bandwise.learn.q_learning import ONLINE, TARGET, Design, update
+from bandwise.learn.q_learning import ONLINE, TARGET, Variant, update
 
 HIDDEN = (32, 32)
 BATCH = 32
@@ -26,8 +26,8 @@ class Dqn:
     def __init__(
         self, features: int, actions: int, *, double: bool, dueling: bool, rate: float, generator: np.random.Generator
     ) -> None:
-        self._trainees = Trainees.starting_from([Network.glorot((features, *HIDDEN, actions + dueling), generator)] * 2)
-        self._design = Design(double, dueling, np.zeros((3, HIDDEN[-1] + 1), np.float32))
+        self._nets = TrainState.starting_from([Network.glorot((features, *HIDDEN, actions + dueling), generator)] * 2)
+        self._variant = Variant(double, dueling, np.zeros((3, HIDDEN[-1] + 1), np.float32))
         self._rate = rate
         self._generator = generator
         observations = np.zeros((REPLAY, features), np.float32)
@@ -38,10 +38,10 @@ class Dqn:
 
     def network(self) -> Network:
         """The frozen network, with one output an action. A dueling head is linear, so it folds into its layer."""
-        weights, (*sizes, outputs) = self._trainees.weights[ONLINE], self._trainees.sizes.tolist()
+        weights, (*sizes, outputs) = self._nets.weights[ONLINE], self._nets.sizes.tolist()
         size = (sizes[-1] + 1) * outputs
         head = weights[-size:].reshape(-1, outputs)
-        head = dueling_q(head[:, :1], head[:, 1:]) if self._design.dueling else head
+        head = dueling_q(head[:, :1], head[:, 1:]) if self._variant.dueling else head
         return Network(np.concatenate([weights[:-size], head.ravel()]), np.array([*sizes, head.shape[1]]))
 
     def values(self, observations: Floats) -> Floats:
@@ -50,13 +50,13 @@ class Dqn:
     def to_arrays(self) -> dict[str, Array]:
         return self.network().to_arrays("q")
 
-    def learn(self, fresh: Transitions, done: float) -> None:
+    def learn(self, fresh: Transitions, progress: float) -> None:
         count = len(fresh.action)
         rows = (self._seen + np.arange(count)) % REPLAY
         for stored, new in zip(self._replay, fresh, strict=True):
             stored[rows] = new
         self._seen += count
         batches = self._generator.integers(min(self._seen, REPLAY), size=(count, BATCH))
-        update(self._trainees, self._design, self._replay, batches, float(self._rate * (1 - done)))
+        update(self._nets, self._variant, self._replay, batches, float(self._rate * (1 - progress)))
         if self._seen % COPY_EVERY < count:
-            self._trainees.weights[TARGET] = self._trainees.weights[ONLINE]
+            self._nets.weights[TARGET] = self._nets.weights[ONLINE]

@@ -24,13 +24,13 @@ class Transitions(NamedTuple):
 
 
 class Agent(Protocol):
-    """Something that estimates action values."""
+    """A learner that estimates action values."""
 
     def values(self, observations: Floats) -> Floats:
-        """[env, action]."""
+        """The action values [env, action]."""
 
-    def learn(self, fresh: Transitions, done: float) -> None:
-        """Take in one step of every env. `done` is the share of training that has passed."""
+    def learn(self, fresh: Transitions, progress: float) -> None:
+        """Learn from one step of every environment. `progress` is the share of training that has passed."""
 
     def to_arrays(self) -> dict[str, Array]:
         """A copy of what it has learned, for `Model.arrays`. The values or weights come first."""
@@ -39,7 +39,7 @@ class Agent(Protocol):
 def explore(agent: Agent, simulator: Simulator, actions: Array, envs: int, rounds: int, seed: int) -> Iterator[int]:
     """Train `agent` to choose among the rows of `actions`, yielding the number of each round as it ends.
 
-    A round is one step of every env. Episodes must end together and only by running out of time, so that every
+    A round is one step of every environment. Episodes must end together, and only by truncation, so that every
     step has a next state.
     """
     generator = Episode(seed, "train", 0).generator("exploration")
@@ -48,10 +48,10 @@ def explore(agent: Agent, simulator: Simulator, actions: Array, envs: int, round
         if step is None or step.truncated.all():
             step = simulator.reset(episodes(seed, "train", envs, started))
             started += envs
-        before, done = step.observation.copy(), number / rounds
-        epsilon = max(1 - done / _EXPLORING_SHARE, _LAST_EPSILON)
+        before, progress = step.observation.copy(), number / rounds
+        epsilon = max(1 - progress / _EXPLORING_SHARE, _LAST_EPSILON)
         at_random = generator.integers(len(actions), size=envs)
         chosen = np.where(generator.random(envs) < epsilon, at_random, agent.values(before).argmax(axis=1))
         step = simulator.step(actions[chosen])
-        agent.learn(Transitions(before, chosen, step.reward.copy(), step.observation.copy()), done)
+        agent.learn(Transitions(before, chosen, step.reward.copy(), step.observation.copy()), progress)
         yield number

@@ -14,13 +14,13 @@ from bandwise.core.executor import stop_if_interrupted
 
 _BATCH = 256
 _ROUNDS = 20
-_DECAY_IN_ALL = 2500  # weight decay times updates, so that more examples are held back less
+_DECAY_IN_ALL = 2500  # weight decay times updates, so that longer training is regularised less
 _LEAST_VARIANCE = 0.02
 _ADAM = optax.scale_by_adam()
 
 
 class Examples(NamedTuple):
-    """One a row. Open ends are given as large finite numbers."""
+    """One example in each row. An unbounded interval has a large finite number as its end."""
 
     inputs: Floats  # [example, feature]
     low: Floats
@@ -69,9 +69,9 @@ def fit_intervals(
     # One shape for every training seed, so that they share one compilation.
     unseen = _rows(unseen, np.resize(generator.permutation(len(unseen.low)), 16 * _BATCH))
     history, losses = [], []
-    for done in np.arange(_ROUNDS) / _ROUNDS:
+    for progress in np.arange(_ROUNDS) / _ROUNDS:
         batches = _rows(seen, generator.integers(len(seen.low), size=(per_round, _BATCH)))
-        slowing = float(np.cos(np.pi / 2 * done) ** 2)
+        slowing = float(np.cos(np.pi / 2 * progress) ** 2)
         weights, moments, *both = _train_round(sizes, weights, moments, batches, unseen, rate * slowing, decay)
         history.append(np.asarray(weights))
         losses.append(both)
@@ -105,7 +105,7 @@ def _rows(examples: Examples, rows: np.ndarray) -> Examples:
 def interval_log_loss(
     logits: jax.Array, centres: jax.Array, log_widths: jax.Array, low: jax.Array, high: jax.Array
 ) -> jax.Array:
-    """Minus the log chance that a mixture of logistic laws falls between `low` and `high`."""
+    """The negative log-probability that a mixture of logistic distributions falls between `low` and `high`."""
     upper, lower = ((end - centres) * jnp.exp(-log_widths) for end in (high, low))
     # sigmoid(a) - sigmoid(b) = sigmoid(a) sigmoid(-b) (1 - exp(b - a)), which stays exact far out in the tails.
     inside = jax.nn.log_sigmoid(upper) + jax.nn.log_sigmoid(-lower) + jnp.log(-jnp.expm1(lower - upper))

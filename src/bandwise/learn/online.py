@@ -1,7 +1,7 @@
 """Experience replay for networks that learn inside a simulation.
 
-Neighbouring slots mostly look alike, so a memory holds few distinct samples. Each is stored once, and its gradient is
-worked out once and weighted by how often the batch drew it. The update is that of the plain batch.
+Consecutive slots mostly look alike, so a replay buffer holds few distinct samples. Each is stored once. Its gradient is
+computed once and weighted by how often the batch drew it, which gives the same update as the plain batch.
 """
 
 from typing import NamedTuple
@@ -12,13 +12,13 @@ from bandwise.compiled.bits import float_bits
 from bandwise.compiled.draws import below, fork
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Floats, Ints
-from bandwise.learn.descent import Trainees, add_gradient, descend
+from bandwise.learn.descent import TrainState, adam_step, add_gradient
 
 
 class Replay(NamedTuple):
     """The latest samples of each of several networks."""
 
-    ring: Ints  # [network, place], the row of each sample in the memory
+    ring: Ints  # [network, place], the row that holds each sample
     remembered: Ints  # [network], since the start
     rows: Floats  # [network, row, column]: inputs, then targets
     rows_used: Ints  # [network]
@@ -27,9 +27,9 @@ class Replay(NamedTuple):
     drawn: Ints  # [row], zero between updates
 
     @staticmethod
-    def empty(trainees: Trainees, capacity: int) -> "Replay":
-        """Memories of `capacity` samples. A spare row holds a new sample while it displaces the oldest."""
-        count, columns = len(trainees.weights), int(trainees.sizes[0] + trainees.sizes[-1])
+    def empty(nets: TrainState, capacity: int) -> "Replay":
+        """Buffers of `capacity` samples. A spare row holds a new sample until the oldest is removed."""
+        count, columns = len(nets.weights), int(nets.sizes[0] + nets.sizes[-1])
         return Replay(
             np.zeros((count, capacity), np.int32),
             np.zeros(count, np.int64),
@@ -42,8 +42,8 @@ class Replay(NamedTuple):
 
 
 @part
-def remember(replay: Replay, network: int, sample: Floats, times: int) -> None:
-    """Add a sample several times over, forgetting as many of the oldest."""
+def add_sample(replay: Replay, network: int, sample: Floats, times: int) -> None:
+    """Add `times` copies of a sample. In a full buffer they replace the oldest samples."""
     ring, copies = replay.ring[network], replay.copies[network]
     row, place = _row_for(replay, network, sample), replay.remembered[network] % len(ring)
     times = min(times, len(ring))
@@ -59,7 +59,7 @@ def remember(replay: Replay, network: int, sample: Floats, times: int) -> None:
 
 @part
 def _row_for(replay: Replay, network: int, sample: Floats) -> int:
-    """The row that holds this sample, told by a 64-bit hash, or a free one that it is copied to."""
+    """The row that holds this sample, found by a 64-bit hash. A new sample is copied to a free row."""
     digest, free = 0, replay.rows_used[network]
     for column in range(len(sample)):
         digest ^= fork(column, float_bits(sample[column]))
@@ -76,16 +76,16 @@ def _row_for(replay: Replay, network: int, sample: Floats) -> int:
 
 
 @part
-def rehearse(trainees: Trainees, replay: Replay, network: int, batch: int, learning_rate: float, key: int) -> None:
-    """Update a network on a batch drawn with replacement from its memory, unless that is empty."""
+def train_on_replay(nets: TrainState, replay: Replay, network: int, batch: int, learning_rate: float, key: int) -> None:
+    """Update a network on a batch drawn with replacement from its replay buffer, unless that is empty."""
     held = min(replay.remembered[network], replay.ring.shape[1])
     if not held:
         return
-    key = fork(fork(key, network), trainees.updates[network])
+    key = fork(fork(key, network), nets.updates[network])
     for draw in range(batch):
         replay.drawn[replay.ring[network, below(key, draw, held)]] += 1
     for row in range(replay.rows_used[network]):
         if replay.drawn[row]:
-            add_gradient(trainees, network, replay.rows[network, row], replay.drawn[row] / batch)
+            add_gradient(nets, network, replay.rows[network, row], replay.drawn[row] / batch)
             replay.drawn[row] = 0
-    descend(trainees, network, learning_rate)
+    adam_step(nets, network, learning_rate)

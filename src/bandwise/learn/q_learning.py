@@ -1,7 +1,7 @@
 """The update of DQN, Double DQN and Dueling DQN, in compiled code.
 
-A sample teaches one action of perhaps thousands, so only the search for the best next action runs the whole output
-layer. A dueling network's first output is the state value.
+A sample changes the value of only one action, and there may be thousands. So the whole output layer runs only in the
+search for the best next action. A dueling network's first output is the state value.
 """
 
 from typing import NamedTuple
@@ -11,53 +11,54 @@ import numpy as np
 from bandwise.compiled.jit import kernel, part, vectorised
 from bandwise.compiled.references import by_reference
 from bandwise.core.arrays import Floats, Ints
-from bandwise.learn.descent import Trainees, descend, pass_back, predict, run_layers
+from bandwise.learn.descent import TrainState, adam_step, backward, predict, run_layers
 from bandwise.learn.exploring import DISCOUNT, Transitions
-from bandwise.learn.tape import best_option
+from bandwise.learn.rollout_buffer import argmax
 
 ONLINE, TARGET = range(2)
-_SLOPE = 2
+_GRADIENT = 2
 
 
-class Design(NamedTuple):
-    """The kind of learner, and its working space."""
+class Variant(NamedTuple):
+    """Which kind of DQN this is, and its scratch buffer."""
 
     double: bool
     dueling: bool
     shared: Floats
-    """[(online, target, slope), last hidden unit and the bias]: the weights that all actions share, and their slope."""
+    """[(online, target, gradient), last hidden unit or bias]: the part of the weights that all actions share."""
 
 
 @kernel
-def update(learning: Trainees, design: Design, replay: Transitions, batches: Ints, rate: float) -> None:
-    """One Adam step on the squared one-step error, for each of `batches` [batch, sample] of rows in the replay."""
-    trainees, first_action = by_reference(learning), int(design.dueling)
-    hidden_layers, actions = len(trainees.sizes) - 2, trainees.sizes[-1] - first_action
-    _share(trainees, design, TARGET)
+def update(learning: TrainState, variant: Variant, replay: Transitions, batches: Ints, rate: float) -> None:
+    """One Adam step on the squared TD error, for each of `batches` [batch, sample] of rows in the replay."""
+    nets, first_action = by_reference(learning), int(variant.dueling)
+    hidden_layers, actions = len(nets.sizes) - 2, nets.sizes[-1] - first_action
+    _update_shared(nets, variant, TARGET)
     for batch in range(len(batches)):
-        _share(trainees, design, ONLINE)
+        _update_shared(nets, variant, ONLINE)
         for row in batches[batch]:
-            predict(trainees, ONLINE if design.double else TARGET, replay.next_observation[row])
-            best = first_action + best_option(trainees.units[-1, first_action:], actions)
-            run_layers(trainees, TARGET, replay.next_observation[row], hidden_layers)
-            aim = replay.reward[row] + DISCOUNT * _value(trainees, design, TARGET, best)
-            run_layers(trainees, ONLINE, replay.observation[row], hidden_layers)
+            predict(nets, ONLINE if variant.double else TARGET, replay.next_observation[row])
+            best = first_action + argmax(nets.units[-1, first_action:], actions)
+            run_layers(nets, TARGET, replay.next_observation[row], hidden_layers)
+            td_target = replay.reward[row] + DISCOUNT * _value(nets, variant, TARGET, best)
+            run_layers(nets, ONLINE, replay.observation[row], hidden_layers)
             taken = first_action + replay.action[row]
-            _add_slopes(trainees, design, taken, 2 * (_value(trainees, design, ONLINE, taken) - aim) / batches.shape[1])
-        _spread_shared_slope(trainees, design)
-        descend(trainees, ONLINE, rate)
+            td_error = td_target - _value(nets, variant, ONLINE, taken)
+            _add_gradient(nets, variant, taken, -2 * td_error / batches.shape[1])
+        _spread_shared_gradient(nets, variant)
+        adam_step(nets, ONLINE, rate)
 
 
 @part
-def _place(trainees: Trainees, unit: int) -> int:
-    """Where the weights from a last hidden unit start. The biases come last, as if from one unit more."""
-    place: int = len(trainees.gradient) - (trainees.sizes[-2] + 1 - unit) * trainees.sizes[-1]
-    return place
+def _row_start(nets: TrainState, unit: int) -> int:
+    """The index of the first weight that leaves a unit of the last hidden layer. The biases are one more row."""
+    start: int = len(nets.gradient) - (nets.sizes[-2] + 1 - unit) * nets.sizes[-1]
+    return start
 
 
 @part
-def _activity(trainees: Trainees, unit: int) -> np.float32:
-    return trainees.units[-2, unit] if unit < trainees.sizes[-2] else np.float32(1)
+def _activation(nets: TrainState, unit: int) -> np.float32:
+    return nets.units[-2, unit] if unit < nets.sizes[-2] else np.float32(1)
 
 
 @vectorised
@@ -69,42 +70,42 @@ def _mean(values: Floats) -> float:
 
 
 @part
-def _share(trainees: Trainees, design: Design, network: int) -> None:
+def _update_shared(nets: TrainState, variant: Variant, network: int) -> None:
     """The state value minus the mean advantage is linear in the units (slicing paper, Eq. (20))."""
-    for unit in range(design.shared.shape[1] if design.dueling else 0):
-        row = trainees.weights[network, _place(trainees, unit) : _place(trainees, unit + 1)]
-        design.shared[network, unit] = row[0] - _mean(row[1:])
+    for unit in range(variant.shared.shape[1] if variant.dueling else 0):
+        row = nets.weights[network, _row_start(nets, unit) : _row_start(nets, unit + 1)]
+        variant.shared[network, unit] = row[0] - _mean(row[1:])
 
 
 @part
-def _value(trainees: Trainees, design: Design, network: int, output: int) -> float:
+def _value(nets: TrainState, variant: Variant, network: int, output: int) -> float:
     """One action's value, from the hidden units as they were last run."""
     total = 0.0
-    for unit in range(design.shared.shape[1]):
-        weight = trainees.weights[network, _place(trainees, unit) + output] + design.shared[network, unit]
-        total += _activity(trainees, unit) * weight
+    for unit in range(variant.shared.shape[1]):
+        weight = nets.weights[network, _row_start(nets, unit) + output] + variant.shared[network, unit]
+        total += _activation(nets, unit) * weight
     return total
 
 
 @part
-def _add_slopes(trainees: Trainees, design: Design, output: int, error: float) -> None:
-    layer = len(trainees.sizes) - 2
-    for unit in range(design.shared.shape[1]):
-        place, activity = _place(trainees, unit) + output, _activity(trainees, unit)
-        trainees.gradient[place] += error * activity
-        design.shared[_SLOPE, unit] += error * activity
-        if unit < trainees.sizes[-2]:
-            weight = trainees.weights[ONLINE, place] + design.shared[ONLINE, unit]
-            trainees.errors[layer & 1, unit] = error * weight if activity else 0.0
-    pass_back(trainees, ONLINE, layer, _place(trainees, 0))
+def _add_gradient(nets: TrainState, variant: Variant, output: int, error: float) -> None:
+    layer = len(nets.sizes) - 2
+    for unit in range(variant.shared.shape[1]):
+        place, activation = _row_start(nets, unit) + output, _activation(nets, unit)
+        nets.gradient[place] += error * activation
+        variant.shared[_GRADIENT, unit] += error * activation
+        if unit < nets.sizes[-2]:
+            weight = nets.weights[ONLINE, place] + variant.shared[ONLINE, unit]
+            nets.errors[layer & 1, unit] = error * weight if activation else 0.0
+    backward(nets, ONLINE, layer, _row_start(nets, 0))
 
 
 @part
-def _spread_shared_slope(trainees: Trainees, design: Design) -> None:
-    for unit in range(design.shared.shape[1] if design.dueling else 0):
-        row = trainees.gradient[_place(trainees, unit) : _place(trainees, unit + 1)]
-        slope, design.shared[_SLOPE, unit] = design.shared[_SLOPE, unit], 0
-        each = slope / np.float32(len(row) - 1)
+def _spread_shared_gradient(nets: TrainState, variant: Variant) -> None:
+    for unit in range(variant.shared.shape[1] if variant.dueling else 0):
+        row = nets.gradient[_row_start(nets, unit) : _row_start(nets, unit + 1)]
+        gradient, variant.shared[_GRADIENT, unit] = variant.shared[_GRADIENT, unit], 0
+        each = gradient / np.float32(len(row) - 1)
         for output in range(len(row)):
             row[output] -= each
-        row[0] = slope
+        row[0] = gradient

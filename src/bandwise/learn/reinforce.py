@@ -1,4 +1,4 @@
-"""REINFORCE (Williams, 1992) on rollouts that compiled code plays from frozen weights, with or without a critic."""
+"""REINFORCE (Williams, 1992) on rollouts that compiled code simulates with frozen weights, with or without a critic."""
 
 import itertools
 from collections.abc import Callable, Mapping
@@ -11,43 +11,41 @@ from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
-from bandwise.learn.descent import pushed_gradient
+from bandwise.learn.descent import backpropagate
 from bandwise.learn.health import require_finite
+from bandwise.learn.rollout_buffer import RolloutBuffer, compute_advantages, sample_rows
 from bandwise.learn.soap import Soap
-from bandwise.learn.tape import Tape, assign_credit, gather_rows
 
-MOST_TAPE_BYTES = 2**30
+MOST_BUFFER_BYTES = 2**30
 _CRITIC_ROWS, _CRITIC_RATE = 512, 0.01
 
-RollOut = Callable[[Floats, Network, int, Tape], Mapping[str, float]]
-"""Plays one update's rollouts from weights and a critic, onto a tape. Returns a row of the learning curve."""
+RollOut = Callable[[Floats, Network, int, RolloutBuffer], Mapping[str, float]]
+"""Simulates one update's rollouts with these weights and critic, into a buffer. Returns a row of the learning curve."""
 
 
 class Trainer(NamedTuple):
-    """How a policy's weights are moved."""
+    """A policy's input and output sizes, its gradient and its optimiser."""
 
     inputs: int
     outputs: int
     gradient: Callable[[Floats, Floats, Floats], Floats]
-    """From weights, inputs [row, input] and pushes [row, output].
+    """Takes weights, inputs [row, input] and output gradients [row, output].
 
-    Rollouts take the chain rule as far as the logits, so the sum of logits x pushes has the policy gradient.
+    Rollouts apply the chain rule up to the logits, so the gradient of sum(logits * output gradients) is the policy's.
     """
     direction: Callable[[Floats], Floats]
     """The optimiser: from each gradient in turn to a step of about unit size."""
 
 
 @dataclass(frozen=True)
-class Plan:
-    """How to train."""
-
+class Hyperparameters:
     updates: int
     rollouts: int
-    """Of each trace."""
+    """The number of rollouts of each trace."""
     discount: float
-    """For a step of the clock, as `trust` is."""
-    trust: float
-    """How much of the later return is taken as it came, not from the critic. With 1, the critic is not trained."""
+    """Applies to each clock step, not to each decision. So does `gae_lambda`."""
+    gae_lambda: float
+    """0 gives the one-step TD error as the advantage, and 1 gives the full return."""
     learning_rate: float
     """It falls linearly to zero."""
     rows: int
@@ -57,7 +55,7 @@ class Plan:
 
 
 class _Critic:
-    """A value network, fitted in units of the first returns' spread and handed to rollouts in those of reward."""
+    """A value network. It learns targets divided by their first standard deviation, and `frozen` undoes that."""
 
     def __init__(self, network: Network) -> None:
         self._sizes, self._weights, self._scale = tuple(network.sizes.tolist()), network.weights.copy(), 0.0
@@ -70,27 +68,27 @@ class _Critic:
         weights[self._last_layer] *= self._scale
         return Network(weights, np.array(self._sizes))
 
-    def learn(self, tape: Tape, generator: np.random.Generator, rate: float) -> None:
-        rows = generator.choice(np.flatnonzero(tape.decisions["rows"][: tape.filled[0]]), _CRITIC_ROWS)
-        targets = tape.decisions["target"][rows]
+    def learn(self, buffer: RolloutBuffer, generator: np.random.Generator, rate: float) -> None:
+        rows = generator.choice(np.flatnonzero(buffer.decisions["rows"][: buffer.filled[0]]), _CRITIC_ROWS)
+        targets = buffer.decisions["target"][rows]
         self._scale = self._scale or max(float(targets.std()), 1.0)
-        situations = tape.situations[rows]
-        errors = forward(self._weights, self._sizes, situations) - (targets / self._scale).astype(np.float32)[:, None]
-        gradient = pushed_gradient(Network(self._weights, np.array(self._sizes)), situations, errors * (2 / len(rows)))
+        inputs = buffer.critic_inputs[rows]
+        errors = forward(self._weights, self._sizes, inputs) - (targets / self._scale).astype(np.float32)[:, None]
+        gradient = backpropagate(Network(self._weights, np.array(self._sizes)), inputs, errors * (2 / len(rows)))
         require_finite(gradient, "The critic")
         self._weights = self._weights - rate * self._direction(gradient)
 
 
-def _longer(tape: Tape) -> Tape:
-    """A tape with room for half as much again as this one was asked to hold."""
-    decisions, rows = (tape.filled * 3 // 2 + 1).tolist()
-    situation, inputs, outputs = tape.situations.shape[1], tape.inputs.shape[1], tape.slopes.shape[1]
-    if decisions * (tape.decisions.itemsize + 4 * situation) + 4 * rows * (inputs + outputs) > MOST_TAPE_BYTES:
+def _enlarged(buffer: RolloutBuffer) -> RolloutBuffer:
+    """A buffer 1.5 times as large as the last rollouts needed."""
+    decisions, rows = (buffer.filled * 3 // 2 + 1).tolist()
+    widths = [array.shape[1] for array in (buffer.critic_inputs, buffer.inputs, buffer.logit_gradients)]
+    if decisions * (buffer.decisions.itemsize + 4 * widths[0]) + 4 * rows * sum(widths[1:]) > MOST_BUFFER_BYTES:
         raise InputError(
-            f"One update's rollouts would take over {MOST_TAPE_BYTES >> 30} GiB. "
+            f"One update's rollouts would take over {MOST_BUFFER_BYTES >> 30} GiB. "
             "Lower training.trace_steps, training.traces or training.rollouts."
         )
-    return Tape.blank(decisions, rows, situation, inputs, outputs)
+    return RolloutBuffer.blank(decisions, rows, *widths)
 
 
 def reinforce(
@@ -99,35 +97,36 @@ def reinforce(
     weights: Floats,
     critic: Network | None,
     roll_out: RollOut,
-    plan: Plan,
+    settings: Hyperparameters,
     generator: np.random.Generator,
 ) -> tuple[Floats, dict[str, Array]]:
     """The trained weights, and the learning curve."""
-    valuer = _Critic(critic) if critic else None
+    critic_trainer = _Critic(critic) if critic else None
     widths = trainer.inputs, trainer.outputs
-    tape = Tape.blank(1, 1, int(critic.sizes[0]) if critic else 0, *widths)
+    buffer = RolloutBuffer.blank(1, 1, int(critic.sizes[0]) if critic else 0, *widths)
     no_critic, curve = Network(np.zeros(0, np.float32), np.zeros(0, np.int64)), []
-    with progress(f"Training {name}", plan.updates) as advance:
-        for update in range(plan.updates):
+    with progress(f"Training {name}", settings.updates) as advance:
+        for update in range(settings.updates):
             while True:
-                tape.filled[:] = 0
-                row = roll_out(weights, valuer.frozen() if valuer else no_critic, update, tape)
-                if tape.filled[0] <= len(tape.decisions) and tape.filled[1] <= len(tape.inputs):
+                buffer.filled[:] = 0
+                row = roll_out(weights, critic_trainer.frozen() if critic_trainer else no_critic, update, buffer)
+                if buffer.filled[0] <= len(buffer.decisions) and buffer.filled[1] <= len(buffer.inputs):
                     break
-                tape = _longer(tape)
+                buffer = _enlarged(buffer)
             curve.append(row)
             advance(1)
-            if not tape.filled[1]:
+            if not buffer.filled[1]:
                 continue
-            decisions, left = tape.decisions[: tape.filled[0]], 1 - update / plan.updates
-            assign_credit(decisions, plan.rollouts, plan.discount, plan.trust, np.zeros(decisions["clock"].max() + 1))
-            inputs, pushes = (np.zeros((plan.rows, width), np.float32) for width in widths)
-            gather_rows(tape, generator.random(), inputs, pushes)
-            gradient = trainer.gradient(weights, inputs, pushes)
+            decisions, left = buffer.decisions[: buffer.filled[0]], 1 - update / settings.updates
+            by_clock = np.zeros(decisions["clock"].max() + 1)
+            compute_advantages(decisions, settings.rollouts, settings.discount, settings.gae_lambda, by_clock)
+            inputs, output_gradients = (np.zeros((settings.rows, width), np.float32) for width in widths)
+            sample_rows(buffer, generator.random(), inputs, output_gradients)
+            gradient = trainer.gradient(weights, inputs, output_gradients)
             require_finite(gradient, name)
-            step = trainer.direction(gradient) - plan.weight_decay * weights
-            weights = weights + plan.learning_rate * left * step
-            if valuer:
-                valuer.learn(tape, generator, _CRITIC_RATE * (left + 0.1))
+            step = trainer.direction(gradient) - settings.weight_decay * weights
+            weights = weights + settings.learning_rate * left * step
+            if critic_trainer:
+                critic_trainer.learn(buffer, generator, _CRITIC_RATE * (left + 0.1))
     columns = {column: np.array([row[column] for row in curve]) for column in curve[0]}
-    return weights, {"update": np.arange(1, plan.updates + 1), **columns}
+    return weights, {"update": np.arange(1, settings.updates + 1), **columns}

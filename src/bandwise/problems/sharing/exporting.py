@@ -37,7 +37,7 @@ def export(scenario: SharingScenario, method: str, model: Model, rules: Mapping[
         start = "random weights" if per_band.training_of(model).from_scratch else "these weights"
         usage = (
             "Ask for each operator in each cell, in every decision period. The weights are frozen here. The results "
-            f"are those of a learner that started from {start} and went on learning as it played."
+            f"are those of a learner that started from {start} and went on learning during the test."
         )
     else:
         graph = _neighbour_graph(asked, bands, bool(scenario.protection))
@@ -51,7 +51,7 @@ def export(scenario: SharingScenario, method: str, model: Model, rules: Mapping[
 
 
 def _blank_step(scenario: SharingScenario) -> Step:
-    """A step with nothing in it, to learn from `question` what does not depend on the moment."""
+    """An all-zero step, to get from `question` the parts that are the same at every step."""
     simulator = SharingSimulator(scenario, 1)
     shape = (1, len(simulator.actions.agents))
     observation, mask = (

@@ -13,13 +13,13 @@ from bandwise.problems.sharing.engine.building import check_size
 from bandwise.problems.sharing.scenario import SharingScenario
 
 # An overloaded queue fills within a few deadlines, unless the overload is slight.
-_DEADLINES_TO_SETTLE = 50
+_STEADY_STATE_DEADLINES = 50
 
 
-def check_before_fitting(scenario: SharingScenario, fitting: Fitting, practice: Sequence[Episode]) -> None:
+def check_before_fitting(scenario: SharingScenario, fitting: Fitting, training: Sequence[Episode]) -> None:
     """Refuse a scenario if a test episode, or one that this fit would train on, is too large."""
     _check_tests(scenario, fitting.seed)
-    for episode in _of_distinct_size(scenario, practice):
+    for episode in _of_distinct_size(scenario, training):
         check_size(scenario, episode, scenario.training.steps)
 
 
@@ -44,13 +44,13 @@ def scaled(scenario: SharingScenario, factor: float) -> SharingScenario:
     return busier
 
 
-def settling_notes(scenario: SharingScenario) -> list[str]:
+def short_episode_notes(scenario: SharingScenario) -> list[str]:
     """A warning if episodes are too short to show the long run."""
-    steps, least_steps = scenario.evaluation.steps, math.ceil(_DEADLINES_TO_SETTLE * scenario.deadline_s)
+    steps, least_steps = scenario.evaluation.steps, math.ceil(_STEADY_STATE_DEADLINES * scenario.deadline_s)
     if steps >= least_steps:
         return []
     return [
         f"Episodes of {steps:,} s start with empty queues and end with no new arrivals. With a deadline of "
-        f"{format_quantity(scenario.deadline_s, 'time')} that is too short to settle, so a long run has more drops "
-        f"and delay. Use --steps {least_steps} or more."
+        f"{format_quantity(scenario.deadline_s, 'time')} that is too short for a steady state, so a long run has "
+        f"more drops and delay. Use --steps {least_steps} or more."
     ]

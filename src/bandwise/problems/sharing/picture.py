@@ -7,7 +7,7 @@ import numpy as np
 
 from bandwise.contract.palette import NEUTRAL, clock_text, literal, series_colour
 from bandwise.core.arrays import Array, Floats
-from bandwise.problems.sharing.engine.users import cell_widths_m
+from bandwise.problems.sharing.engine.ues import cell_widths_m
 from bandwise.problems.sharing.scenario import SharingScenario
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Operators on shared masts, each free to transmit on the others' bands."""
+"""Operators on shared sites, each free to transmit on the others' bands."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +12,7 @@ from bandwise.problems.sharing.baselines.methods import BASELINES
 from bandwise.problems.sharing.engine.demand import timetable_of
 from bandwise.problems.sharing.exporting import export
 from bandwise.problems.sharing.learners.methods import LEARNERS
-from bandwise.problems.sharing.limits import scaled, settling_notes
+from bandwise.problems.sharing.limits import scaled, short_episode_notes
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import METRICS
 from bandwise.problems.sharing.simulator import SharingSimulator
@@ -41,7 +41,7 @@ class Sharing(Problem[SharingScenario]):
     def baselines(self, scenario: SharingScenario) -> tuple[str, ...]:
         masked = "best-effort" if scenario.guarantee_flaw() else "protected"
         rules = "fixed", "proportional", "grab", "lend", masked, "pooled", "pairwise", "coordinated"
-        # A protected learner must also face the strongest rule that plays under the same mask.
+        # A protected learner must also face the strongest rule that runs under the same mask.
         return (*rules, f"{masked}:coordinated") if scenario.protection else rules
 
     def columns(self, scenario: SharingScenario) -> tuple[str, ...]:
@@ -60,10 +60,10 @@ class Sharing(Problem[SharingScenario]):
         return {name: {} for name, operator in scenario.operators.items() if operator.files_per_s}
 
     def burst(self, scenario: SharingScenario, metric: str) -> float:
-        """UEs stay put for an episode, so one can lose all its files. With a profile, so does the load."""
+        """A UE keeps its place for an episode, so it may lose all its files. A profile may overload a whole episode."""
         own = scenario.operators.get(metric.partition(".")[2])
-        users = len(scenario.sites_m()) * sum(each.users for each in ([own] if own else scenario.operators.values()))
-        return max(1 / users, OVERLOAD_BURST * scenario.has_profiles)
+        ues = len(scenario.sites_m()) * sum(each.users for each in ([own] if own else scenario.operators.values()))
+        return max(1 / ues, OVERLOAD_BURST * scenario.has_profiles)
 
     def settles(self, scenario: SharingScenario) -> bool:
         return scenario.evaluation.steps >= SETTLING_DEADLINES * scenario.deadline_s
@@ -76,7 +76,7 @@ class Sharing(Problem[SharingScenario]):
             notes.append("Learners borrow under a best-effort mask, which guarantees nothing: see the harmed files.")
         if scenario.has_profiles:
             notes += timetable_of(scenario).notes()
-        return settling_notes(scenario) + notes + super().notes(scenario)
+        return short_episode_notes(scenario) + notes + super().notes(scenario)
 
 
 PROBLEM = Sharing()

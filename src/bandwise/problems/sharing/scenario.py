@@ -33,12 +33,12 @@ def _whole_slots(seconds: float) -> float:
 
 
 class Operator(Settings):
-    """One operator: its band, its users and its traffic."""
+    """One operator: its band, its UEs and its traffic."""
 
     bandwidth_hz: Annotated[float, Quantity("frequency", "200 kHz", "400 MHz")] = 10e6
     """The band it owns. Each 200 kHz holds one sub-channel of 180 kHz."""
     users: int = Field(10, ge=1, le=10_000)
-    """Users in each cell."""
+    """UEs in each cell."""
     arrival_rate: float | None = Field(None, ge=0, le=1000)
     """Files a second in each cell, each for a random UE. By default 1, or what a profile with a unit gives."""
     file_size_bits: Annotated[float, Quantity("size", "1 B", "10 GB")] = 8e6
@@ -66,7 +66,7 @@ class Operator(Settings):
 
 
 class Layout(Settings):
-    """Where the masts and the users are. All operators share every mast."""
+    """Where the sites and the UEs are. All operators share every site."""
 
     spacing_m: Annotated[float, Quantity("distance", "20 m", "10 km")] = 200.0
     """Between neighbouring sites of the hexagonal grid."""
@@ -76,9 +76,9 @@ class Layout(Settings):
     """Your own sites in place of the grid: [east, north] pairs in metres, or a file."""
     site_height_m: Annotated[float, Quantity("distance", "3 m", "150 m")] = 25.0
     speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = parse_quantity("3 km/h", "speed")
-    """Sets how often fading is redrawn, and how fast users move if they do."""
+    """Sets how often fading is redrawn, and how fast UEs move if they do."""
     moving: bool = False
-    """Users walk straight lines, and are handed over with their files to the strongest site."""
+    """UEs walk straight lines, and are handed over with their files to the strongest site."""
 
     @model_validator(mode="after")
     def _usable_sites(self) -> "Layout":
@@ -103,7 +103,7 @@ class Radio(Settings):
     rate: Literal["capped", "shannon", "attenuated"] = "capped"
     """log2(1 + SINR) up to 7.4, the same with no cap, or 0.6 of it up to 4.4 and zero below -10 dB (TR 36.942)."""
     group_size: int = Field(5, ge=1, le=2000)
-    """Sub-channels that fade together and are handed out together."""
+    """Sub-channels that fade together and are allocated together."""
     interference: Literal["actual", "always"] = "actual"
     """Whether other cells interfere only where they transmit, or everywhere at all times."""
 
@@ -151,20 +151,20 @@ class SharingTraining(Training):
     from_scratch: bool = False
     """`per-band` starts every test episode from random weights, not from its trained ones."""
     exchange_load: bool = False
-    """`per-band` also sees every operator's user count and arrival rate."""
+    """`per-band` also sees every operator's UE count and arrival rate."""
     hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field((50, 50), min_length=1, max_length=4)
     """The hidden layers of `per-band`."""
     replay: int = Field(1500, ge=1, le=20_000)
     batch: int = Field(150, ge=1, le=20_000)
     update_period_s: Annotated[float, Quantity("time", "1 ms", "1 h")] = 0.1
     rounds: int = Field(8, ge=1, le=1000)
-    """Rounds of practice for `neighbour-aware`."""
+    """Rounds of policy iteration for `neighbour-aware`."""
 
     _slots = field_validator("update_period_s")(_whole_slots)
 
 
 class SharingScenario(Scenario):
-    """Operators on shared masts, each with a band of its own that the others may borrow."""
+    """Operators on shared sites, each with a band of its own that the others may borrow."""
 
     problem: Literal["sharing"] = "sharing"
     cells: int = _PAPER_CELLS

@@ -10,11 +10,11 @@ from bandwise.contract.outcome import Outcome
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
-from bandwise.problems.sharing.baselines.playing import lateness_alone
+from bandwise.problems.sharing.baselines.running import lateness_alone
 from bandwise.problems.sharing.engine.building import new_state
 from bandwise.problems.sharing.engine.demand import arrival_rates
 from bandwise.problems.sharing.engine.state import State
-from bandwise.problems.sharing.engine.stepping import Sight, advance
+from bandwise.problems.sharing.engine.stepping import ObservationBuffers, advance
 from bandwise.problems.sharing.engine.views import NEIGHBOUR_FEATURES, load_features, queue_features
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import score
@@ -28,7 +28,7 @@ class SharingSimulator:
     Actions: a switch for each band. An agent transmits on a band when its switch is on and it has data. With
     protection, the mask closes bands whose owners are busy, and an agent's own band is on whatever its switch says.
 
-    Observations: the paper's state, each operator's users and arrival rate, whether this agent holds the cell's
+    Observations: the paper's state, each operator's UEs and arrival rate, whether this agent holds the cell's
     front file (the one with the fewest bits left), and if so what it knows of its neighbours.
 
     Rewards: minus the delay that the period added to the agent's files, in decision periods, and the same for each
@@ -57,7 +57,7 @@ class SharingSimulator:
             np.zeros(envs, bool),
             np.ones(envs, bool),
         )
-        self._sight = Sight(
+        self._buffers = ObservationBuffers(
             np.zeros((envs, scenario.evaluation.steps, len(names))),
             np.zeros((envs, cell_count, len(NEIGHBOUR_FEATURES)), np.float32),
             np.zeros((2, cell_count), np.int64),
@@ -65,36 +65,33 @@ class SharingSimulator:
         )
 
     def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
-        """Start an episode in each of `envs`, or in all of them."""
         chosen = self._envs if envs is None else self._envs[list(envs)]
         for env, episode in zip(chosen.tolist(), episodes, strict=True):
             self._store(env, self._new_state(episode))
-            self._sight.rates[env] = arrival_rates(self._scenario, episode, self._scenario.evaluation.steps)
+            self._buffers.rates[env] = arrival_rates(self._scenario, episode, self._scenario.evaluation.steps)
             self._episodes[env] = episode
-        advance(self._started(), chosen, True, self._step.mask, self._sight, self._step)
+        advance(self._started(), chosen, True, self._step.mask, self._buffers, self._step)
         return self._step
 
     def step(self, actions: Array) -> Step:
-        """Apply switches [env, agent, band], and run each env to its next decision."""
+        """Apply switches [env, agent, band], and run each environment to its next decision."""
         switches = np.array(actions, bool, order="C")
         if switches.shape != self._step.mask.shape:
             raise ValueError(f"Actions have the shape {switches.shape}, but must have {self._step.mask.shape}.")
-        advance(self._started(), self._envs, False, switches, self._sight, self._step)
+        advance(self._started(), self._envs, False, switches, self._buffers, self._step)
         return self._step
 
     def snapshot(self) -> object:
-        """A copy of all state."""
-        return copy.deepcopy((self._episodes, self._states, self._sight, self._step))
+        return copy.deepcopy((self._episodes, self._states, self._buffers, self._step))
 
     def restore(self, snapshot: object) -> None:
-        """Go back to a snapshot."""
         assert isinstance(snapshot, tuple)
-        self._episodes, self._states, self._sight, step = copy.deepcopy(snapshot)
+        self._episodes, self._states, self._buffers, step = copy.deepcopy(snapshot)
         for mine, saved in zip(self._step, step, strict=True):
             mine[...] = saved
 
     def outcome(self, env: int) -> Outcome:
-        """An env's results, over the files that have ended."""
+        """An environment's results, over the files that have ended."""
         episode = self._episodes[env]
         alone = lateness_alone(self._scenario, self._new_state(episode))
         state = State(*(array[env] for array in self._started()))
@@ -109,7 +106,7 @@ class SharingSimulator:
         return self._states
 
     def _store(self, env: int, state: State) -> None:
-        """Copy a state into an env. Only its files differ in number from another's, and room is made for them."""
+        """Copy a state into an environment. States differ in size only by their files, whose arrays grow as needed."""
         if self._states is None:
             self._states = State(*(np.zeros((len(self._envs), *array.shape), array.dtype) for array in state))
         held = self._states.files.shape[1]
@@ -118,5 +115,5 @@ class SharingSimulator:
             self._states = self._states._replace(
                 arrivals=np.pad(self._states.arrivals, room, "empty"), files=np.pad(self._states.files, room, "empty")
             )
-        for envs, array in zip(self._states, state, strict=True):
-            envs[env, : len(array)] = array
+        for batch, array in zip(self._states, state, strict=True):
+            batch[env, : len(array)] = array

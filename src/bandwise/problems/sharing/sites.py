@@ -11,7 +11,7 @@ from bandwise.data.reading import read_once
 from bandwise.phy.geometry import ground_distances
 
 MOST_CELLS = 500
-LEAST_USER_DISTANCE_M = 10.0
+LEAST_UE_DISTANCE_M = 10.0
 _MOST_COORDINATE_M = 2e7
 _MOST_ROWS = 20 * MOST_CELLS
 _LEAST_EXTENT_M = 100.0
@@ -19,16 +19,16 @@ _EARTH_RADIUS_M = 6_371_000.0
 
 
 def checked_sites(sites_m: Floats, source: str) -> Floats:
-    """The same sites [site, 2], if users can be placed around each of them."""
+    """The same sites [site, 2], if UEs can be placed around each of them."""
     if not 1 <= len(sites_m) <= MOST_CELLS:
         raise InputError(f"{source} has {len(sites_m)} sites. Give 1 to {MOST_CELLS}.")
     if np.abs(sites_m).max() > _MOST_COORDINATE_M:
         raise InputError(f"{source} has a site over 20,000 km from the origin. Give metres east and north.")
     apart_m = ground_distances(sites_m, sites_m)
-    for first, second in np.argwhere(np.triu(apart_m < 2 * LEAST_USER_DISTANCE_M, 1)):
+    for first, second in np.argwhere(np.triu(apart_m < 2 * LEAST_UE_DISTANCE_M, 1)):
         raise InputError(
             f"{source} has sites {first + 1} and {second + 1} only {apart_m[first, second]:.3g} m apart. "
-            f"List each mast once, in metres, at least {2 * LEAST_USER_DISTANCE_M:g} m from the next."
+            f"List each site once, in metres, at least {2 * LEAST_UE_DISTANCE_M:g} m from the next."
         )
     return sites_m
 
@@ -93,7 +93,7 @@ def _merge_sectors(antennas_m: Floats) -> Floats:
     """One site at the centre of each group of antennas that stand within 20 m of the group's first one."""
     sites_m = []
     while len(antennas_m):
-        near = ground_distances(antennas_m[:1], antennas_m)[0] < 2 * LEAST_USER_DISTANCE_M
+        near = ground_distances(antennas_m[:1], antennas_m)[0] < 2 * LEAST_UE_DISTANCE_M
         sites_m.append(antennas_m[near].mean(axis=0))
         antennas_m = antennas_m[~near]
     return np.array(sites_m)

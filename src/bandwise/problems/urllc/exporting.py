@@ -28,13 +28,13 @@ _UNITS = {
     "backlog": "packets beyond the slots, for each slot",
 }
 
-Look = Callable[[UrllcSimulator], tuple[Floats, Bools, Floats]]
+Inspect = Callable[[UrllcSimulator], tuple[Floats, Bools, Floats]]
 """The features, the masks and the policy's scores at a simulator's present decisions."""
 
 
 def export(scenario: UrllcScenario, method: str, model: Model, rules: Mapping[str, Model]) -> Export:
-    """`scorer` or `multipath`. The fallback is the classic rule for the scenario's aim, which needs no tuning."""
-    fallback = "greedy" if scenario.aim == "loss" else "sff"
+    """`scorer` or `multipath`. The fallback is the classic rule for the objective, which needs no tuning."""
+    fallback = "greedy" if scenario.resolved_objective == "loss" else "sff"
     if method == "scorer":
         return _scorer(scenario, scorer_network(model), fallback)
     if method == "multipath":
@@ -49,12 +49,12 @@ def _scorer(scenario: UrllcScenario, network: Network, fallback: str) -> Export:
     scores = apply("Pad", apply("Squeeze", through(network, features), whole(2)), whole(0, 0, 0, 1))
     action = Port("action", "int64", ("decision",), "The row of the start to make, or the number of rows to wait.")
 
-    def look(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
+    def inspect(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
         inputs, masks = scorer_inputs(simulator)
         return inputs, masks, np.pad(network.outputs(inputs)[..., 0], ((0, 0), (0, 1)))
 
     def record(episodes: Sequence[Episode]) -> dict[str, Array]:
-        seen = _record(scenario, look, episodes)
+        seen = _record(scenario, inspect, episodes)
         return {"features": seen["features"][seen["mask"][:, :-1]]}
 
     usage = "List the starts, oldest packet first. Make the chosen one, and ask again until the answer is to wait."
@@ -72,7 +72,7 @@ def _multipath(scenario: UrllcScenario, exits: Sequence[Network], fallback: str)
         name: {action: first_best(through(each, features), mask)} for name, each in zip(NAMES, exits, strict=True)
     }
 
-    def look(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
+    def inspect(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
         inputs, masks, depths = multipath_inputs(simulator)
         return inputs, masks, np.stack([exits[depth].outputs(row) for depth, row in zip(depths, inputs, strict=True)])
 
@@ -82,14 +82,14 @@ def _multipath(scenario: UrllcScenario, exits: Sequence[Network], fallback: str)
         "step_s": scenario.step_s,
         "exit_cost_s": dict(zip(NAMES, exit_costs_s(scenario).tolist(), strict=True)),
     }
-    return Export(graphs, usage, fallback, functools.partial(_record, scenario, look), settings)
+    return Export(graphs, usage, fallback, functools.partial(_record, scenario, inspect), settings)
 
 
-def _record(scenario: UrllcScenario, look: Look, episodes: Sequence[Episode]) -> dict[str, Array]:
+def _record(scenario: UrllcScenario, inspect: Inspect, episodes: Sequence[Episode]) -> dict[str, Array]:
     simulator, features, masks = UrllcSimulator(scenario, len(episodes)), [], []
     step = simulator.reset(episodes)
     for _ in range(_RECORDED_DECISIONS):
-        inputs, mask, scores = look(simulator)
+        inputs, mask, scores = inspect(simulator)
         features.append(inputs[~step.terminated])
         masks.append(mask[~step.terminated])
         best = np.where(mask, scores, -np.inf).argmax(axis=1)

@@ -5,7 +5,7 @@ from bandwise.problems.urllc.baselines.tuning import with_visible_loss
 from bandwise.problems.urllc.engine.building import LONGEST_QUEUE, layout_of, most_waiting
 from bandwise.problems.urllc.scenario import UrllcScenario
 
-_DEADLINES_TO_SETTLE = 50
+_STEADY_STATE_DEADLINES = 50
 _LOST = "A lost packet counts as one step later than that, except in `delay_s` and `slowdown`."
 
 
@@ -17,10 +17,10 @@ def _regime(scenario: UrllcScenario, load: float) -> str:
             "Under overload, delay grows with that length."
         )
     deadline = format_quantity(scenario.deadline_s, "time")
-    if steps < _DEADLINES_TO_SETTLE * scenario.whole_steps(scenario.deadline_s):
+    if steps < _STEADY_STATE_DEADLINES * scenario.whole_steps(scenario.deadline_s):
         return (
             f"Burst regime with dropping at {deadline}: {steps:,} steps at load {load:.3g} from empty are too few "
-            f"to settle, so a long run loses more. {_LOST}"
+            f"to reach a steady state, so a long run loses more. {_LOST}"
         )
     return f"Steady regime: load {load:.3g}, and a packet is dropped once it cannot end within {deadline}. {_LOST}"
 
@@ -39,5 +39,5 @@ def notes_on(scenario: UrllcScenario) -> list[str]:
     if likely_queue > LONGEST_QUEUE:
         notes.append(f"The queue holds {LONGEST_QUEUE:,} packets. Any more are lost, and counted in `overflow` too.")
     if scenario.trace and layout.replay:
-        notes.append(f"{scenario.trace.file.name} is played at {layout.replay.speed:,.4g} times its own speed.")
+        notes.append(f"{scenario.trace.file.name} is replayed at {layout.replay.speed:,.4g} times its own speed.")
     return notes

@@ -10,7 +10,7 @@ from bandwise.problems.urllc.scenario import UrllcScenario
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LABELS = {"unlicensed": "Unlicensed\nblocks", "licensed": "Licensed\nblocks", "power": "Power\nunits"}
+_LABELS = {"unlicensed": "Unlicensed\nPRBs", "licensed": "Licensed\nPRBs", "power": "Power\nunits"}
 
 
 def draw_pools(figure: "Figure", scenario: UrllcScenario, timeline: Mapping[str, Array]) -> None:
@@ -26,7 +26,7 @@ def draw_pools(figure: "Figure", scenario: UrllcScenario, timeline: Mapping[str,
         axes.set(ylim=(0, capacity), yticks=(0, capacity), ylabel=_LABELS[pool])
         if pool == "unlicensed" and timeline["background"].any():
             others = capacity - timeline["background"]
-            axes.fill_between(time_ms, others, capacity, step="post", color=NEUTRAL, linewidth=0, label="Other users")
+            axes.fill_between(time_ms, others, capacity, step="post", color=NEUTRAL, linewidth=0, label="Background")
             axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
     queue_axes.fill_between(time_ms, timeline["waiting"], step="post", color=NEUTRAL, linewidth=0)
     drops = timeline["dropped"] > 0

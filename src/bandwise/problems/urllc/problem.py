@@ -46,13 +46,13 @@ class Urllc(Problem[UrllcScenario]):
             "loss": ("loss", "offered_delay_s", "delay_p99_s"),
             "slowdown": ("slowdown", "delay_s", "delay_p99_s", "late", "loss"),
             "delay": ("delay_s", "slowdown", "delay_p99_s", "late", "loss"),
-        }[scenario.aim]
+        }[scenario.resolved_objective]
 
     def scale_traffic(self, scenario: UrllcScenario, factor: float) -> UrllcScenario:
         return scaled(scenario, factor)
 
     def burst(self, scenario: UrllcScenario, metric: str) -> float:
-        """The queue forgets within a deadline, or a visit of the band's other users. A trace may hold any burst."""
+        """Losses are correlated for one deadline, plus one burst of background traffic. A trace may have any burst."""
         memory_s = scenario.deadline_s if scenario.drops else scenario.late_after_s
         memory_s += scenario.background.hold_s * bool(scenario.background.share)
         share = min(memory_s / scenario.step_s / scenario.evaluation.steps, 1.0)

@@ -54,12 +54,12 @@ _Duration = Annotated[float, Quantity("time", "1 ns", "10 s")]
 
 
 class Pools(Settings):
-    """What the base station has to give. `pools = "tight"` and `pools = "wide"` name other sizes."""
+    """The gNB's resources. `pools = "tight"` and `pools = "wide"` name other sizes."""
 
     unlicensed: int = Field(12, ge=0, le=100_000)
-    """Resource blocks in the unlicensed band."""
+    """PRBs in the unlicensed band."""
     licensed: int = Field(12, ge=1, le=100_000)
-    """Resource blocks in the licensed band."""
+    """PRBs in the licensed band."""
     power: int = Field(100, ge=1, le=100_000)
     """Units of transmit power, shared by both bands."""
 
@@ -82,7 +82,7 @@ class Packets(Settings):
     """Length of a long packet, in steps."""
     short_share: float = Field(0.8, ge=0, le=1)
     width: _UnitRange = (2, 10)
-    """Resource blocks, all in one band."""
+    """PRBs, all in one band."""
     power: _UnitRange = (10, 40)
     """Units of power."""
     swap_share: float = Field(0.0, ge=0, le=1)
@@ -107,7 +107,7 @@ class Packets(Settings):
 
     @property
     def mean_width(self) -> float:
-        """In resource blocks."""
+        """In PRBs."""
         return sum(share * sum(width) / 2 for share, width, _ in self.demands())
 
     @property
@@ -117,12 +117,12 @@ class Packets(Settings):
 
     @property
     def least_width(self) -> int:
-        """In resource blocks."""
+        """In PRBs."""
         return min(width[0] for _, width, _ in self.demands())
 
     @property
     def most_width(self) -> int:
-        """In resource blocks."""
+        """In PRBs."""
         return max(width[1] for _, width, _ in self.demands())
 
     @property
@@ -136,20 +136,20 @@ class UrllcTrace(PacketTrace):
 
     model: Literal["trace"] = "trace"
     block_size_bits: Annotated[float, Quantity("size", "1 bit", "1 MB")] = 168.0
-    """What one resource block carries in one step: by default 12 subcarriers x 7 symbols x 2 bits."""
+    """What one PRB carries in one step: by default 12 subcarriers x 7 symbols x 2 bits."""
     pace: Literal["load", "measured"] = "load"
     """Speed the trace up or down until its mean is `load`, or keep its own times and ignore `load`."""
 
 
 class Background(Settings):
-    """Other users of the unlicensed band, who come and go at random. They never interrupt a packet under way."""
+    """Other systems' traffic in the unlicensed band. It starts and stops at random, and interrupts no packet."""
 
     share: float = Field(0.0, ge=0, le=1)
-    """The share of the time for which they are present."""
+    """The share of the time for which it is on."""
     hold_s: _Duration = 500e-6
-    """The mean length of one visit."""
+    """The mean time for which it stays on."""
     band_share: float = Field(1.0, gt=0, le=1)
-    """The share of the band that they take while present."""
+    """The share of the band that it takes while it is on."""
 
 
 class Decisions(Settings):
@@ -162,7 +162,7 @@ class Decisions(Settings):
     may_wait: bool = True
     """Let any policy hold back a packet that fits."""
     ties: Literal["oldest", "slot"] = "oldest"
-    """Whom `sff`, `least-slack` and `tetris` favour in a tie. In DeepRM, a packet keeps the first free slot."""
+    """Which packet `sff`, `least-slack` and `tetris` favour in a tie. In DeepRM, a packet keeps the first free slot."""
 
 
 class Exits(Settings):
@@ -194,11 +194,11 @@ class UrllcTraining(Training):
     traces: int = Field(6, ge=1, le=64)
     """Fresh traces in each update."""
     rollouts: int = Field(4, ge=2, le=64)
-    """Times that each trace is played. The others are each one's baseline."""
+    """How often each trace is simulated. The baseline of a rollout is the mean of the others."""
     trace_steps: int = Field(500, ge=1, le=100_000)
     """The most steps of arrivals in a training trace. Shorter test episodes make it that short too."""
     discount: float = Field(1.0, gt=0, le=1)
-    """For each step of the clock. Below 1, a policy gains by putting costs off."""
+    """Applies to each clock step. Below 1, a policy gains by postponing costs."""
     learning_rate: Annotated[float, Field(gt=0, le=10), *_or_word("auto", 0)] = 0
     """At the first update; it falls linearly to zero. "auto" is each learner's own."""
     search_rounds: int = Field(20, ge=1, le=10_000)
@@ -206,7 +206,7 @@ class UrllcTraining(Training):
 
 
 class UrllcScenario(Scenario):
-    """One base station's downlink (Huang, Xie and Cheriet, EURASIP JWCN 2020:250)."""
+    """One gNB's downlink (Huang, Xie and Cheriet, EURASIP JWCN 2020:250)."""
 
     problem: Literal["urllc"] = "urllc"
     load: float = Field(0.86, gt=0, le=100)
@@ -220,7 +220,7 @@ class UrllcScenario(Scenario):
     step_s: Annotated[float, Quantity("time", "100 ns", "1 s")] = 15.625e-6
     """Seven symbols at a subcarrier spacing of 480 kHz."""
     late_after_s: _Duration = 1e-3
-    """A longer delay counts as late. Without a deadline, slack is reckoned from this."""
+    """A longer delay counts as late. Without a deadline, slack is measured against this."""
     pools: Pools = Pools()
     packets: Packets = Packets()
     trace: UrllcTrace | None = None
@@ -232,12 +232,12 @@ class UrllcScenario(Scenario):
 
     @property
     def drops(self) -> bool:
-        """Whether there is a deadline. It makes the regime steady: only dropping lets a queue settle at every load."""
+        """Whether there is a deadline. It makes the regime steady: only dropping keeps a queue stable at any load."""
         return math.isfinite(self.deadline_s)
 
     @property
-    def aim(self) -> Literal["slowdown", "delay", "loss"]:
-        """The objective, with "auto" settled."""
+    def resolved_objective(self) -> Literal["slowdown", "delay", "loss"]:
+        """The objective, with "auto" replaced by what it means here."""
         if self.objective != "auto":
             return self.objective
         return "loss" if self.drops else "slowdown"
@@ -246,9 +246,9 @@ class UrllcScenario(Scenario):
         """How many steps end within a duration."""
         return math.floor(duration_s / self.step_s + 1e-9)
 
-    def load_of(self, block_steps: float, power_steps: float) -> float:
+    def load_of(self, prb_steps: float, power_steps: float) -> float:
         """The load of traffic that asks for this much of the spectrum and of the power in each step."""
-        return max(block_steps / (self.pools.unlicensed + self.pools.licensed), power_steps / self.pools.power)
+        return max(prb_steps / (self.pools.unlicensed + self.pools.licensed), power_steps / self.pools.power)
 
     @property
     def drawn_rate(self) -> float:
@@ -266,7 +266,7 @@ class UrllcScenario(Scenario):
         widest_band = max(self.pools.licensed, 0 if self.background.share else self.pools.unlicensed)
         if self.packets.most_width > widest_band:
             raise ValueError(
-                f"A packet may be {self.packets.most_width} blocks wide, but no band is sure to have more than "
+                f"A packet may be {self.packets.most_width} PRBs wide, but no band is sure to have more than "
                 f"{widest_band}. Lower packets.width or raise pools.licensed."
             )
         if self.packets.most_power > self.pools.power:
@@ -280,12 +280,12 @@ class UrllcScenario(Scenario):
 
     @model_validator(mode="after")
     def _objective_suits_the_regime(self) -> Self:
-        if self.aim == "loss" and not self.drops:
+        if self.resolved_objective == "loss" and not self.drops:
             raise ValueError('Without a deadline nothing is lost. Give a deadline, or set objective = "slowdown".')
-        if self.aim != "loss" and self.drops:
+        if self.resolved_objective != "loss" and self.drops:
             raise ValueError(
-                f'With a deadline, the way to lower {self.aim} is to lose packets. Set deadline = "none", '
-                'or objective = "loss".'
+                f"With a deadline, the way to lower {self.resolved_objective} is to lose packets. "
+                'Set deadline = "none", or objective = "loss".'
             )
         return self
 

@@ -1,4 +1,4 @@
-"""Reading an env's counters as metrics."""
+"""Reading an environment's counters as metrics."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ METRICS = {
 
 
 def _timeline(scenario: UrllcScenario, state: Record) -> dict[str, Array]:
-    """The last steps: units in use in each pool, blocks that others held, packets waiting and packets dropped."""
+    """The last steps: units in use in each pool, PRBs of background traffic, packets waiting and dropped."""
     steps = np.arange(max(0, state["clock"] - HISTORY_STEPS), state["clock"])
     columns = dict(zip(HISTORY_COLUMNS, state["history"][steps % HISTORY_STEPS].T, strict=True))
     columns["background"] = np.minimum(columns["background"], columns["unlicensed"])
@@ -58,7 +58,7 @@ def _delay_counts(scenario: UrllcScenario, state: Record, any_lost: bool) -> tup
 def outcome_of(
     scenario: UrllcScenario, state: Record, episode: Episode | None, with_timeline: bool, booked: Ints | None = None
 ) -> Outcome:
-    """One env's results. Only `delay_s` and `slowdown` leave lost packets out.
+    """One environment's results. Only `delay_s` and `slowdown` leave lost packets out.
 
     `booked` [pool] is the part of `state["used"]` that lies ahead of the clock, in an episode that has not ended.
     """
@@ -91,7 +91,7 @@ def outcome_of(
 
 
 def outcomes_of(scenario: UrllcScenario, world: World, episodes: Sequence[Episode]) -> list[Outcome]:
-    """Each env's results. Runs store only the first episode's timeline, and bursts are too many to make more."""
+    """Each environment's results. Only episode 0 gets a timeline, since a run stores no other."""
     return [
         outcome_of(scenario, state, episode, with_timeline=episode.number == 0)
         for state, episode in zip(world.states, episodes, strict=True)

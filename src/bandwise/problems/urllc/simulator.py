@@ -12,7 +12,7 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Ints, Records
 from bandwise.core.episodes import Episode
 from bandwise.problems.urllc.engine.building import layout_of
-from bandwise.problems.urllc.engine.dynamics import begin, env_of, play_move
+from bandwise.problems.urllc.engine.dynamics import apply_move, begin, env_view
 from bandwise.problems.urllc.engine.observation import feature_names, move_of, observe
 from bandwise.problems.urllc.engine.state import START, World
 from bandwise.problems.urllc.scenario import UrllcScenario
@@ -22,19 +22,19 @@ _NO_STARTS = np.zeros(0, START)
 
 
 @kernel
-def _advance(world: World, envs: Ints, starts: Records, actions: Ints, orders: Ints, shown: Step) -> None:
+def _advance(world: World, envs: Ints, starts: Records, actions: Ints, orders: Ints, step: Step) -> None:
     """Start an episode in each of `envs` if there are `starts`, and otherwise act in each."""
-    for number, index in enumerate(envs):
-        env = env_of(world, index)
+    for number, env_index in enumerate(envs):
+        env = env_view(world, env_index)
         state, reward, clock = env.state, env.state.reward, env.state.clock
         if len(starts):
             begin(env, starts[number])
             reward, clock = 0.0, 0
         elif not state.ended:
-            play_move(env, move_of(actions[index], orders[index]))
-        observe(env, orders[index], shown.observation[index], shown.mask[index])
-        shown.reward[index], shown.elapsed_slots[index] = state.reward - reward, state.clock - clock
-        shown.terminated[index] = state.ended
+            apply_move(env, move_of(actions[env_index], orders[env_index]))
+        observe(env, orders[env_index], step.observation[env_index], step.mask[env_index])
+        step.reward[env_index], step.elapsed_slots[env_index] = state.reward - reward, state.clock - clock
+        step.terminated[env_index] = state.ended
 
 
 class UrllcSimulator:
@@ -55,7 +55,7 @@ class UrllcSimulator:
         """[env, slot]: how many waiting packets are older than the one in each slot, or -1 for an empty slot."""
         self._all = np.arange(envs)
         self._episodes: list[Episode | None] = [None] * envs
-        self._shown = Step(
+        self._step = Step(
             observation=np.zeros((envs, len(self.features)), np.float32),
             mask=np.full((envs, self.actions.count), not scenario.decisions.masked),
             reward=np.zeros(envs),
@@ -65,35 +65,32 @@ class UrllcSimulator:
         )
 
     def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
-        """Start an episode in each of `envs`, or in all of them."""
         chosen = self._all if envs is None else self._all[np.asarray(envs, np.int64)]
         for env, episode in zip(chosen.tolist(), episodes, strict=True):
             self._episodes[env] = episode
-        _advance(self.world, chosen, self._layout.starts(episodes), self._all, self.orders, self._shown)
-        return self._shown
+        _advance(self.world, chosen, self._layout.starts(episodes), self._all, self.orders, self._step)
+        return self._step
 
     def step(self, actions: Array) -> Step:
-        """Act in every env. An action that does not fit is a wait."""
+        """Act in every environment. An action that does not fit is a wait."""
         actions = np.ascontiguousarray(actions, np.int64).reshape(len(self._all))
-        _advance(self.world, self._all, _NO_STARTS, actions, self.orders, self._shown)
-        return self._shown
+        _advance(self.world, self._all, _NO_STARTS, actions, self.orders, self._step)
+        return self._step
 
     def _changing(self) -> tuple[Array, ...]:
-        return (self.world.states, self.world.queues, self.world.releases, self.orders, *self._shown)
+        return (self.world.states, self.world.queues, self.world.releases, self.orders, *self._step)
 
     def snapshot(self) -> object:
-        """A copy of all state."""
         return copy.deepcopy(self._changing()), list(self._episodes)
 
     def restore(self, snapshot: object) -> None:
-        """Go back to a snapshot."""
         assert isinstance(snapshot, tuple)
         arrays, self._episodes[:] = snapshot
         for array, saved in zip(self._changing(), arrays, strict=True):
             array[...] = saved
 
     def outcome(self, env: int) -> Outcome:
-        """Results for the packets that an env has so far sent or dropped."""
+        """Results for the packets that an environment has so far sent or dropped."""
         state, releases = self.world.states[env], self.world.releases[env, :, :3]
         steps_left = (np.arange(len(releases)) - state["clock"]) % len(releases)
         return outcome_of(self.scenario, state, self._episodes[env], with_timeline=True, booked=steps_left @ releases)

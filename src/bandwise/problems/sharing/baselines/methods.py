@@ -8,7 +8,7 @@ from bandwise.contract.outcome import Outcome
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError, suggest
 from bandwise.problems.sharing.baselines import rules
-from bandwise.problems.sharing.baselines.playing import lateness_alone, run_rule
+from bandwise.problems.sharing.baselines.running import lateness_alone, run_rule
 from bandwise.problems.sharing.engine.building import new_state
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import lateness, score
@@ -24,7 +24,7 @@ _RULES = {
 }
 
 
-def _play(rule: int, protecting: bool, scenario: SharingScenario, episodes: Sequence[Episode]) -> list[Outcome]:
+def _simulate(rule: int, protecting: bool, scenario: SharingScenario, episodes: Sequence[Episode]) -> list[Outcome]:
     outcomes = []
     for episode in episodes:
         state = new_state(scenario, episode, scenario.evaluation.steps, protecting)
@@ -34,8 +34,8 @@ def _play(rule: int, protecting: bool, scenario: SharingScenario, episodes: Sequ
     return outcomes
 
 
-def _play_as_named(rule: int, scenario: SharingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
-    return _play(rule, False, scenario, episodes)
+def _simulate_plain(rule: int, scenario: SharingScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+    return _simulate(rule, False, scenario, batch)
 
 
 def _choose_masked_rule(scenario: SharingScenario, fitting: Fitting) -> Model:
@@ -45,8 +45,8 @@ def _choose_masked_rule(scenario: SharingScenario, fitting: Fitting) -> Model:
     return Model(settings={"rule": name})
 
 
-def _play_masked(scenario: SharingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
-    return _play(_RULES[model.settings.get("rule", "lend")][0], True, scenario, episodes)
+def _simulate_masked(scenario: SharingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    return _simulate(_RULES[model.settings.get("rule", "lend")][0], True, scenario, episodes)
 
 
 def _require_guarantee(scenario: SharingScenario) -> None:
@@ -59,25 +59,25 @@ def _choose_protected_rule(scenario: SharingScenario, fitting: Fitting) -> Model
     return _choose_masked_rule(scenario, fitting)
 
 
-def _play_protected(scenario: SharingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+def _simulate_protected(scenario: SharingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     _require_guarantee(scenario)
-    return _play_masked(scenario, model, episodes)
+    return _simulate_masked(scenario, model, episodes)
 
 
 BASELINES: dict[str, Method[SharingScenario]] = {
-    name: Method("rule", summary, functools.partial(_play_as_named, rule)) for name, (rule, summary) in _RULES.items()
+    name: Method("rule", summary, functools.partial(_simulate_plain, rule)) for name, (rule, summary) in _RULES.items()
 } | {
     "protected": Method(
         "rule",
         "Lend, or the rule named after a colon, but only while the owner is idle in every cell.",
-        _play_protected,
+        _simulate_protected,
         _choose_protected_rule,
         takes_argument=True,
     ),
     "best-effort": Method(
         "rule",
         "The mask of protected, under settings that void its guarantee.",
-        _play_masked,
+        _simulate_masked,
         _choose_masked_rule,
         takes_argument=True,
     ),

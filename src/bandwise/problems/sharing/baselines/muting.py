@@ -1,6 +1,6 @@
 """Choosing which busy cells stay silent so that their neighbours finish sooner.
 
-Both rules raise the sum, over the cells that transmit, of rate / (bits left + a tenth of a file), on mean gains.
+Both rules maximise the sum, over the cells that transmit, of rate / (bits left + a tenth of a file), on mean gains.
 """
 
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from bandwise.problems.sharing.engine.state import State
 MOST_SEARCHED_IN_FULL = 7
 
 
-class Contest(NamedTuple):
-    """Working space. Rates are tabled when files come or go, so each slot has only to weigh them."""
+class Tables(NamedTuple):
+    """Scratch buffers. Rates are computed when a file arrives or ends, and each slot only weights them."""
 
     busy: Ints  # [contender], its cell
     weights: Floats  # [contender]
@@ -24,10 +24,10 @@ class Contest(NamedTuple):
     pair_rates: Floats  # [cell, neighbour, 2]: the cell's rate beside that neighbour, and the rate it costs it
 
 
-def new_contest(state: State) -> Contest:
-    """Space for as many contenders as there are cells."""
+def new_muting_tables(state: State) -> Tables:
+    """Tables large enough for all cells to be busy. A contender is a busy cell."""
     count = len(state.cells)
-    return Contest(
+    return Tables(
         np.zeros(count, np.int64),
         np.zeros(count),
         np.zeros((max(2**MOST_SEARCHED_IN_FULL, count + 1), count), np.float32),
@@ -36,12 +36,12 @@ def new_contest(state: State) -> Contest:
 
 
 @part
-def mute_pairwise(state: State, contest: Contest, count: int, fresh: bool) -> None:
+def mute_pairwise(state: State, tables: Tables, count: int, fresh: bool) -> None:
     """Silence a cell if, for it and one neighbour with fewer bits left, the sum is higher with that one alone."""
     for position in range(count):
-        cell, silent = contest.busy[position], False
+        cell, silent = tables.busy[position], False
         for rank in range(state.neighbours.shape[1]):
-            other, rates = state.neighbours[cell, rank], contest.pair_rates[cell, rank]
+            other, rates = state.neighbours[cell, rank], tables.pair_rates[cell, rank]
             if not state.cells[other].busy:
                 continue
             if fresh:
@@ -53,64 +53,64 @@ def mute_pairwise(state: State, contest: Contest, count: int, fresh: bool) -> No
 
 
 @part
-def mute_jointly(state: State, contest: Contest, count: int, fresh: bool) -> None:
+def mute_jointly(state: State, tables: Tables, count: int, fresh: bool) -> None:
     """Let the best subset of busy cells transmit. Among many, switch one cell at a time while that helps."""
     for position in range(count):
-        contest.weights[position] = urgency(state, contest.busy[position])
+        tables.weights[position] = urgency(state, tables.busy[position])
     if count <= MOST_SEARCHED_IN_FULL:
         if fresh:
-            _table_subsets(state, contest, count)
-        best = _best_option(contest, 1 << count, count)
+            _table_subsets(state, tables, count)
+        best = _best_option(tables, 1 << count, count)
         for position in range(count):
-            state.cells[contest.busy[position]].silent = best >> position & 1
+            state.cells[tables.busy[position]].silent = best >> position & 1
         return
     for _ in range(4 * count):
         if fresh:
-            _table_switches(state, contest, count)
-        best = _best_option(contest, count + 1, count)
+            _table_switches(state, tables, count)
+        best = _best_option(tables, count + 1, count)
         if not best:
             return
-        state.cells[contest.busy[best - 1]].silent ^= True
+        state.cells[tables.busy[best - 1]].silent ^= True
         fresh = True
-    _table_switches(state, contest, count)
+    _table_switches(state, tables, count)
 
 
 @part
-def _best_option(contest: Contest, options: int, count: int) -> int:
+def _best_option(tables: Tables, options: int, count: int) -> int:
     best, most = 0, -1.0
     for option in range(options):
         total = 0.0
         for position in range(count):
-            total += contest.rates[option, position] * contest.weights[position]
+            total += tables.rates[option, position] * tables.weights[position]
         if total > most:
             best, most = option, total
     return best
 
 
 @part
-def _table_subsets(state: State, contest: Contest, count: int) -> None:
+def _table_subsets(state: State, tables: Tables, count: int) -> None:
     """Option `n` silences the contenders whose bits are set in `n`."""
     for position in range(count):
-        cell = contest.busy[position]
+        cell = tables.busy[position]
         for silent in range(1 << count):
             interference = 0.0
             for other in range(count):
                 if other != position and not silent >> other & 1:
-                    interference += gain(state, cell, contest.busy[other])
-            contest.rates[silent, position] = 0 if silent >> position & 1 else mean_rate(state, cell, interference)
+                    interference += gain(state, cell, tables.busy[other])
+            tables.rates[silent, position] = 0 if silent >> position & 1 else mean_rate(state, cell, interference)
 
 
 @part
-def _table_switches(state: State, contest: Contest, count: int) -> None:
+def _table_switches(state: State, tables: Tables, count: int) -> None:
     """Option 0 changes nothing, and option `n` switches contender `n` - 1 on or off."""
     for position in range(count):
-        cell, interference = contest.busy[position], 0.0
+        cell, interference = tables.busy[position], 0.0
         for other in range(count):
-            if other != position and not state.cells[contest.busy[other]].silent:
-                interference += gain(state, cell, contest.busy[other])
+            if other != position and not state.cells[tables.busy[other]].silent:
+                interference += gain(state, cell, tables.busy[other])
         silent, rate = state.cells[cell].silent, mean_rate(state, cell, interference)
         for other in range(count):
-            site = contest.busy[other]
+            site = tables.busy[other]
             change = gain(state, cell, site) * (1 if state.cells[site].silent else -1)
-            contest.rates[other + 1, position] = 0 if silent else mean_rate(state, cell, interference + change)
-        contest.rates[0, position], contest.rates[position + 1, position] = rate * (not silent), rate * silent
+            tables.rates[other + 1, position] = 0 if silent else mean_rate(state, cell, interference + change)
+        tables.rates[0, position], tables.rates[position + 1, position] = rate * (not silent), rate * silent

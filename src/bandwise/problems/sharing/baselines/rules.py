@@ -1,19 +1,19 @@
-"""The baselines, which play whole episodes in compiled code."""
+"""The baselines, which simulate whole episodes in compiled code."""
 
 from bandwise.compiled.jit import kernel, part
 from bandwise.compiled.references import by_reference
 from bandwise.core.arrays import Floats
-from bandwise.problems.sharing.baselines.muting import Contest, mute_jointly, mute_pairwise
+from bandwise.problems.sharing.baselines.muting import Tables, mute_jointly, mute_pairwise
 from bandwise.problems.sharing.engine.fronts import find_fronts, give_to_front
 from bandwise.problems.sharing.engine.queues import queue_of
 from bandwise.problems.sharing.engine.slots import (
     finished,
     next_multiple,
     open_slot,
+    request_bands,
     serve,
     steady_slots,
     transmit,
-    want,
 )
 from bandwise.problems.sharing.engine.state import FOREVER, NONE, State
 
@@ -21,8 +21,8 @@ FIXED, PROPORTIONAL, GRAB, LEND, POOLED, PAIRWISE, COORDINATED = range(7)
 
 
 @kernel
-def play_rule(episode: State, rule: int, period_slots: int, floor: float, contest: Contest, due: Floats) -> None:
-    """Play a rule that decides every `period_slots`. `floor` and the scratch `due` [operator] are `proportional`'s."""
+def simulate_rule(episode: State, rule: int, period_slots: int, floor: float, tables: Tables, due: Floats) -> None:
+    """Simulate a rule that decides every `period_slots`. Only `proportional` uses `floor` and the buffer `due`."""
     state = by_reference(episode)
     run, busy_count, undecided, fresh = state.run[0], 0, True, True
     while True:
@@ -30,17 +30,17 @@ def play_rule(episode: State, rule: int, period_slots: int, floor: float, contes
         if finished(run):
             return
         news, run.news = run.news, False
-        # One queue to a cell is no decision, so the pooled rules follow it in every slot.
+        # Pooling a cell's queues is not a decision, so it applies in every slot, whatever the decision period.
         if rule >= POOLED and news:
-            busy_count = find_fronts(state, contest.busy, rule == POOLED)
+            busy_count = find_fronts(state, tables.busy, rule == POOLED)
         undecided |= news
         fresh |= news or run.metres_per_slot > 0
         deciding = undecided and (period_slots == 1 or run.now % period_slots == 0)
         if deciding:
             if rule == PAIRWISE:
-                mute_pairwise(state, contest, busy_count, fresh)
+                mute_pairwise(state, tables, busy_count, fresh)
             elif rule == COORDINATED:
-                mute_jointly(state, contest, busy_count, fresh)
+                mute_jointly(state, tables, busy_count, fresh)
             elif rule != POOLED:
                 _decide_in_each_cell(state, rule, floor, due)
             # These rules weigh bits, which change from slot to slot.
@@ -65,7 +65,7 @@ def _decide_in_each_cell(state: State, rule: int, floor: float, due: Floats) -> 
         idle = ~state.cells[index].busy
         borrower = _longest_queue(state, index)
         for operator in range(len(state.operators)):
-            want(state, index, operator, 1 << operator | (idle if rule == GRAB or operator == borrower else 0))
+            request_bands(state, index, operator, 1 << operator | (idle if rule == GRAB or operator == borrower else 0))
 
 
 @part
@@ -82,10 +82,10 @@ def _longest_queue(state: State, cell: int) -> int:
 
 @part
 def _split_by_backlog(state: State, cell: int, floor: float, due: Floats) -> None:
-    """Owners fill their share from their own groups, and each other group goes to whoever is still due the most."""
+    """Owners first take their share from their own groups. Each other group goes to the largest unmet demand."""
     count, total_bits = len(state.operators), 0.0
     for operator in range(count):
-        want(state, cell, operator, -1)
+        request_bands(state, cell, operator, -1)
         due[operator], index = 0, queue_of(state, cell, operator).first
         while index != NONE:
             due[operator] += state.files[index].left_bits

@@ -1,4 +1,4 @@
-"""Drawing an episode: users, gains and arrivals, which follow from the episode alone and never from a policy."""
+"""Drawing an episode: UEs, gains and arrivals, which depend on the episode alone and never on a policy."""
 
 import functools
 
@@ -26,7 +26,7 @@ from bandwise.problems.sharing.engine.state import (
     TIME_BINS,
     State,
 )
-from bandwise.problems.sharing.engine.users import cell_widths_m, draw_users, median_snr
+from bandwise.problems.sharing.engine.ues import cell_widths_m, draw_ues, median_snr
 from bandwise.problems.sharing.scenario import SharingScenario, slots
 from bandwise.ran.queues import NEVER, PACKET
 
@@ -50,13 +50,13 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
     operators, widths = _bands(scenario, cell_count)
     _refuse_if_too_large(cell_count, operators, len(widths))
     arrivals, files = _draw_files(scenario, episode, steps, cell_count)
-    users, gains, shadowing = draw_users(scenario, episode, sites_m, shifts_m)
+    ues, gains, shadowing = draw_ues(scenario, episode, sites_m, shifts_m)
     cells = np.zeros(cell_count, CELL)
     cells["east_m"], cells["north_m"] = sites_m.T
     cells["changed"] = True
     queues = np.zeros(queue_count, QUEUE)
     queues["cell"], queues["operator"] = np.divmod(np.arange(queue_count), operator_count)
-    queues["wants"] = 1 << queues["operator"]
+    queues["requested"] = 1 << queues["operator"]
     queues["first"] = queues["last"] = queues["served"] = queues["heard_for"] = NONE
     apart_m = ground_distances(sites_m, sites_m, shifts_m)
     radius_m = scenario.signalling.radius_m
@@ -66,7 +66,7 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
         operators=operators,
         cells=cells,
         queues=queues,
-        users=users,
+        ues=ues,
         arrivals=arrivals,
         files=files,
         signals=np.zeros(cell_count * (slots(scenario.signalling.delay_s) + 1), SIGNAL),
@@ -115,15 +115,15 @@ def _refuse_if_too_large(cell_count: int, operators: Records, group_count: int) 
             f"Cells times operators times groups of sub-channels is {size:,}, and the limit is "
             f"{MOST_QUEUE_GROUPS:,}. Use fewer cells or a larger radio.group_size."
         )
-    if (size := cell_count**2 * int(operators["users"].sum())) > MOST_LINKS:
-        raise InputError(f"Users times sites is {size:,}, and the limit is {MOST_LINKS:,}. Use fewer users or cells.")
+    if (size := cell_count**2 * int(operators["ues"].sum())) > MOST_LINKS:
+        raise InputError(f"UEs times sites is {size:,}, and the limit is {MOST_LINKS:,}. Use fewer UEs or cells.")
 
 
 def _run(scenario: SharingScenario, episode: Episode, steps: int, protecting: bool) -> Records:
     run, operators, layout = np.zeros(1, RUN), scenario.operators.values(), scenario.layout
     doppler_hz = layout.speed_mps * scenario.radio.carrier_hz / LIGHT_MPS
     # Coherence time, by the rule of thumb 0.423 / Doppler shift.
-    run["fading_slots"] = max(1, slots(0.423 / max(doppler_hz, 1e-7)))
+    run["coherence_slots"] = max(1, slots(0.423 / max(doppler_hz, 1e-7)))
     run["end_slot"] = steps * SLOTS_PER_STEP
     run["first_scored_bin"] = round(scenario.evaluation.warm_up * TIME_BINS)
     run["deadline_slots"] = slots(scenario.deadline_s)
@@ -139,7 +139,7 @@ def _run(scenario: SharingScenario, episode: Episode, steps: int, protecting: bo
     run["capped"] = any(operator.lend_cap is not None or operator.borrow_cap is not None for operator in operators)
     run["owner_preempts"] = scenario.owner_preempts
     run["always_interfering"] = scenario.radio.interference == "always"
-    run["fading_block"] = run["cap_second"] = NONE
+    run["fading_interval"] = run["cap_second"] = NONE
     run["news"] = True
     return run
 
@@ -151,7 +151,7 @@ def _bands(scenario: SharingScenario, cell_count: int) -> tuple[Records, Floats]
     for record, operator in zip(operators, scenario.operators.values(), strict=True):
         record["first_group"] = len(widths)
         widths += [min(size, left) for left in range(operator.subchannels, 0, -size)]
-        record["end_group"], record["subchannels"], record["users"] = len(widths), operator.subchannels, operator.users
+        record["end_group"], record["subchannels"], record["ues"] = len(widths), operator.subchannels, operator.users
         for field, cap in ("lend_cap", operator.lend_cap), ("borrow_cap", operator.borrow_cap):
             record[field] = _UNCAPPED if cap is None else int(cap * operator.subchannels * cell_count * SLOTS_PER_STEP)
     everywhere = cell_count * operators["subchannels"]
@@ -163,20 +163,20 @@ def _bands(scenario: SharingScenario, cell_count: int) -> tuple[Records, Floats]
 def _draw_files(scenario: SharingScenario, episode: Episode, steps: int, cell_count: int) -> tuple[Records, Records]:
     """Poisson arrivals (FTP model 1 of TR 36.814). Each operator has its own stream."""
     expected = _expected_files(scenario, episode, steps, cell_count)
-    columns, first_user = [], 0
+    columns, first_ue = [], 0
     for index, (name, operator) in enumerate(scenario.operators.items()):
         generator = episode.generator(f"files/{name}")
         second = np.repeat(np.arange(steps), generator.poisson(expected[:, index]))
         slot = second * SLOTS_PER_STEP + generator.integers(SLOTS_PER_STEP, size=len(second))
-        user = first_user + generator.integers(cell_count * operator.users, size=len(second))
+        ue = first_ue + generator.integers(cell_count * operator.users, size=len(second))
         scale = generator.exponential(size=len(second)) if operator.sizes == "exponential" else np.ones(len(second))
-        columns.append((slot, np.ceil(scale * operator.file_size_bits), user, np.full(len(second), index)))
-        first_user += cell_count * operator.users
-    slot, bits, user, owner = map(np.concatenate, zip(*columns, strict=True))
+        columns.append((slot, np.ceil(scale * operator.file_size_bits), ue, np.full(len(second), index)))
+        first_ue += cell_count * operator.users
+    slot, bits, ue, owner = map(np.concatenate, zip(*columns, strict=True))
     order = np.argsort(slot, kind="stable")
     arrivals, files = np.zeros(len(order) + 1, PACKET), np.zeros(len(order) + 1, FILE)
     arrivals["slot"], arrivals["bits"][:-1] = np.append(slot[order], NEVER), bits[order]
-    files["left_bits"], files["user"][:-1], files["operator"][:-1] = arrivals["bits"], user[order], owner[order]
+    files["left_bits"], files["ue"][:-1], files["operator"][:-1] = arrivals["bits"], ue[order], owner[order]
     return arrivals, files
 
 

@@ -58,7 +58,7 @@ def _bits(
 
 @inline
 def fading_start(link_key: int, site: int) -> int:
-    """Where a site's link to a user reads its groups' gains in `rayleigh`. One draw serves them all."""
+    """The index in `rayleigh` at which a link's gains start, one for each group. So a link needs only one draw."""
     return fork(link_key, site) & (FADING_STARTS - 1)
 
 
@@ -66,11 +66,11 @@ def fading_start(link_key: int, site: int) -> int:
 def update_rate(state: State, queue_index: int) -> None:
     """Find what a queue delivers in a slot, given exactly the transmissions on the air.
 
-    While its user, its fading and its own cell stay the same, only the cells that just changed are looked at.
+    While its UE, its fading and its own cell stay the same, only the cells that just changed are looked at.
     """
     run, queue, interference = state.run[0], state.queues[queue_index], state.interference[queue_index]
-    user = state.files[queue.served].user
-    stamp = run.fading_block * len(state.users) + user
+    ue = state.files[queue.served].ue
+    stamp = run.fading_interval * len(state.ues) + ue
     changed = afresh = queue.heard_for != stamp
     queue.heard_for, key = stamp, fork(run.fading_key, stamp)
     for group in range(len(interference) if afresh else 0):
@@ -78,33 +78,33 @@ def update_rate(state: State, queue_index: int) -> None:
     for position in range(len(state.cells) if afresh else run.moved_count):
         site = position if afresh else state.active[1, position]
         if site != queue.cell and (state.cells[site].on_air if afresh else state.cells[site].moved) & queue.sends:
-            mean, fading = _NOISE * state.gains[user, site], state.rayleigh[fading_start(key, site) :]
+            mean, fading = _NOISE * state.gains[ue, site], state.rayleigh[fading_start(key, site) :]
             _add_interference(interference, mean, fading, state.power[site, 0 if afresh else 1])
             changed = True
     if changed:
-        mean, fading = _NOISE * state.gains[user, queue.cell], state.rayleigh[fading_start(key, queue.cell) :]
+        mean, fading = _NOISE * state.gains[ue, queue.cell], state.rayleigh[fading_start(key, queue.cell) :]
         senders, alone = state.senders[queue.cell], np.int32(1 << queue.operator)
         queue.bits_per_slot = _bits(run, mean, fading, interference, state.widths, senders, alone)
 
 
 @part
-def serving_cell(state: State, user_index: int) -> int:
-    """The user's strongest site, after bringing a moving user's gains up to this fading block."""
-    run, user = state.run[0], state.users[user_index]
-    if run.metres_per_slot and user.placed_block != run.fading_block:
-        user.placed_block = run.fading_block
-        along_m = user.first_along_m + run.metres_per_slot * run.fading_block * run.fading_slots
-        along_m = user.length_m - abs(along_m % (2 * user.length_m) - user.length_m)
-        east_m = user.from_east_m + along_m * user.heading_east
-        north_m = user.from_north_m + along_m * user.heading_north
-        gains, user.cell = state.gains[user_index], 0
+def serving_cell(state: State, ue_index: int) -> int:
+    """The UE's strongest site, after bringing a moving UE's gains up to this coherence interval."""
+    run, ue = state.run[0], state.ues[ue_index]
+    if run.metres_per_slot and ue.placed_interval != run.fading_interval:
+        ue.placed_interval = run.fading_interval
+        along_m = ue.first_along_m + run.metres_per_slot * run.fading_interval * run.coherence_slots
+        along_m = ue.length_m - abs(along_m % (2 * ue.length_m) - ue.length_m)
+        east_m = ue.from_east_m + along_m * ue.heading_east
+        north_m = ue.from_north_m + along_m * ue.heading_north
+        gains, ue.cell = state.gains[ue_index], 0
         for site in range(len(state.cells)):
             cell = state.cells[site]
             median = _median_gain(state.gain_by_metre, state.shifts_m, east_m - cell.east_m, north_m - cell.north_m)
-            gains[site] = median * state.shadowing[user_index, site]
-            if gains[site] > gains[user.cell]:
-                user.cell = site
-    cell_index: int = user.cell
+            gains[site] = median * state.shadowing[ue_index, site]
+            if gains[site] > gains[ue.cell]:
+                ue.cell = site
+    cell_index: int = ue.cell
     return cell_index
 
 

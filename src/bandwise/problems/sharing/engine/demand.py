@@ -34,7 +34,7 @@ def arrival_rates(scenario: SharingScenario, episode: Episode, steps: int) -> Fl
 
 
 def for_training(scenario: SharingScenario) -> SharingScenario:
-    """A learner trains on one or a few episodes, so its clock runs fast enough for each to span about a day."""
+    """Speed up the profiles so that a training episode spans about a day, since a learner sees only a few."""
     operators = dict(scenario.operators)
     for name, each in operators.items():
         if each.profile and not each.profile.steps_per_row:

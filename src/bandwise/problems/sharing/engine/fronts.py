@@ -1,4 +1,4 @@
-"""A cell's front file: the one that may have all its bands, and what that file can hear."""
+"""A cell's front file, which may use all the cell's bands, and the gains and rate of its UE."""
 
 import numpy as np
 
@@ -7,13 +7,13 @@ from bandwise.core.arrays import Ints
 from bandwise.problems.sharing.engine.channel import efficiency
 from bandwise.problems.sharing.engine.protection import allowed_bands
 from bandwise.problems.sharing.engine.queues import queue_of
-from bandwise.problems.sharing.engine.slots import want
+from bandwise.problems.sharing.engine.slots import request_bands
 from bandwise.problems.sharing.engine.state import NONE, State
 
 
 @part
 def find_fronts(state: State, busy: Ints, by_age: bool) -> int:
-    """Mark in each cell the served file that is oldest or has the fewest bits left. Lists and counts busy cells."""
+    """Choose each cell's front file: the oldest, or that with the fewest bits left. List and count the busy cells."""
     count = 0
     for index in range(len(state.cells)):
         cell = state.cells[index]
@@ -35,7 +35,7 @@ def give_to_front(state: State, cell_index: int) -> None:
     taken = 0 if cell.front == NONE else allowed_bands(state, cell_index, cell.front)
     for operator in range(len(state.operators)):
         bands = taken * (not cell.silent) if operator == cell.front else 1 << operator & ~taken
-        want(state, cell_index, operator, bands)
+        request_bands(state, cell_index, operator, bands)
 
 
 @part
@@ -54,8 +54,8 @@ def urgency(state: State, cell: int) -> float:
 
 @part
 def gain(state: State, cell: int, site: int) -> float:
-    """The mean SNR from a site to the user of a busy cell's front file."""
-    snr: float = state.gains[state.files[state.cells[cell].front_file].user, site]
+    """The mean SNR from a site to the UE of a busy cell's front file."""
+    snr: float = state.gains[state.files[state.cells[cell].front_file].ue, site]
     return snr
 
 

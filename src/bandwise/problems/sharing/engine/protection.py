@@ -1,10 +1,10 @@
 """Which bands an operator may borrow: the protection mask, and the caps on the ledger.
 
-Why the mask harms no one. A band is lent only while its owner has no data in any cell, so whenever the owner has
-data, its band carries its own transmissions and no others. Suppose that so far no file has more bits left than it
-would have with no sharing. Then the owner transmits in no more cells than it would alone, and no SINR on its band
-is lower. Oldest-first service reaches each file no later, and fading is the same. So the supposition still holds
-one slot on. A signalling radius, a signalling delay or another scheduler each break one of those steps.
+The proof that the mask harms no one is by induction over slots. A band is lent only while its owner has no data in any
+cell, so whenever the owner has data, only the owner transmits on it. Suppose that so far no file has more bits left
+than it would have with no sharing. Then the owner transmits in no more cells than it would alone, and no SINR on its
+band is lower. Oldest-first service reaches each file no later, and fading is the same. So the same is true in the next
+slot. A signalling radius, a signalling delay or another scheduler each break one of those steps.
 """
 
 from bandwise.compiled.jit import part
@@ -22,7 +22,7 @@ def allowed_bands(state: State, cell_index: int, operator: int) -> int:
 
 @part
 def exchange_signals(state: State) -> None:
-    """Send word of each cell whose set of busy operators changed, and deliver the signals that are due."""
+    """Send a signal from each cell whose set of busy operators changed, and deliver the signals that are due."""
     run, ring = state.run[0], state.signals
     _deliver(state)  # first, so that the ring has room
     for index in range(len(state.cells) if run.news else 0):
@@ -38,7 +38,7 @@ def exchange_signals(state: State) -> None:
 
 @part
 def next_signal_slot(state: State) -> int:
-    """When the next signal on its way arrives, or a slot that never comes."""
+    """When the next signal on its way arrives, or `FOREVER` if there is none."""
     run = state.run[0]
     due: int = state.signals[run.signals_heard % len(state.signals)].due_slot
     return due if run.signals_heard < run.signals_sent else FOREVER

@@ -1,9 +1,9 @@
 """The slot loop's parts, which rules, learners and the stepwise simulator all drive the same way:
 
-    open_slot, then until finished: choose with `want`, `transmit`, `serve(steady_slots)`, `open_slot`
+    open_slot, then until finished: `request_bands`, `transmit`, `serve(steady_slots)`, `open_slot`
 
 Rates are whole bits, and change only when a queue, a transmission or the fading does. So all the slots between two
-such events are served in one go, with the very result of serving them one by one.
+such events are served at once, with exactly the same result as serving them one by one.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ from bandwise.ran.queues import first_in_time
 
 @part
 def finished(run: Record) -> bool:
-    """Arrivals stop at the end, and the files then waiting are seen through."""
+    """Whether arrivals have stopped, and every file has been completed or dropped."""
     done: bool = run.now >= run.end_slot and run.waiting_files == 0
     return done
 
@@ -38,11 +38,11 @@ def next_multiple(now: int, period_slots: int) -> int:
 
 
 @part
-def want(state: State, cell: int, operator: int, bands: int) -> None:
-    """Have an operator transmit on these bands whenever it has data and may."""
+def request_bands(state: State, cell: int, operator: int, bands: int) -> None:
+    """Have an operator transmit on these bands whenever it has data and is allowed to."""
     queue = queue_of(state, cell, operator)
-    if queue.wants != bands:
-        queue.wants = bands
+    if queue.requested != bands:
+        queue.requested = bands
         state.cells[cell].changed = True
 
 
@@ -56,12 +56,12 @@ def open_slot(state: State) -> None:
             files[run.oldest_file].end_slot = run.now
             leave(state, run.oldest_file)
         run.oldest_file += 1
-    if run.now >= (run.fading_block + 1) * run.fading_slots:
-        run.fading_block, run.rates_stale = run.now // run.fading_slots, True
+    if run.now >= (run.fading_interval + 1) * run.coherence_slots:
+        run.fading_interval, run.rates_stale = run.now // run.coherence_slots, True
         if run.metres_per_slot:
             _hand_over(state)
     while state.arrivals[run.next_file].slot <= run.now:
-        join(state, run.next_file, serving_cell(state, files[run.next_file].user))
+        join(state, run.next_file, serving_cell(state, files[run.next_file].ue))
         run.next_file += 1
     if run.protecting:
         exchange_signals(state)
@@ -73,9 +73,9 @@ def open_slot(state: State) -> None:
 def _hand_over(state: State) -> None:
     for index in range(state.run[0].oldest_file, state.run[0].next_file):
         file = state.files[index]
-        if not file.end_slot and serving_cell(state, file.user) != file.cell:
+        if not file.end_slot and serving_cell(state, file.ue) != file.cell:
             leave(state, index)
-            join(state, index, state.users[file.user].cell)
+            join(state, index, state.ues[file.ue].cell)
 
 
 @part
@@ -103,24 +103,24 @@ def transmit(state: State) -> bool:
 
 @part
 def _assign_groups(state: State, cell_index: int) -> None:
-    """Settle who transmits on each of one cell's groups. Operators that collide each radiate in full."""
+    """Decide who transmits on each of one cell's groups. Operators that collide each radiate in full."""
     run, cell, count = state.run[0], state.cells[cell_index], len(state.operators)
     cell.changed, cell.moved, cell.on_air = False, 0, -1 if run.always_interfering else 0
     for operator in range(count):
         queue = queue_of(state, cell_index, operator)
         queue.sends = queue.collided = 0
     for band in range(count):
-        allowed = willing = 0
+        allowed = requesting = 0
         for operator in range(count):
             queue = queue_of(state, cell_index, operator)
             queue.held[band] = 0
             allowed |= (allowed_bands(state, cell_index, operator) >> band & 1) << operator
-            willing |= (queue.wants >> band & 1) << operator
+            requesting |= (queue.requested >> band & 1) << operator
         owner = 1 << band
         # Protection holds only if no owner ever gives up its own band.
-        willing = (willing | owner * run.protecting) & cell.busy
+        requesting = (requesting | owner * run.protecting) & cell.busy
         for group in range(state.operators[band].first_group, state.operators[band].end_group):
-            senders = (state.holders[cell_index, group] & allowed or owner) & willing
+            senders = (state.holders[cell_index, group] & allowed or owner) & requesting
             if run.owner_preempts and senders & owner:
                 senders = owner
             power = max(_occupy(state, cell_index, band, int(state.widths[group]), senders), run.always_interfering)
@@ -134,7 +134,7 @@ def _assign_groups(state: State, cell_index: int) -> None:
 
 @part
 def _occupy(state: State, cell_index: int, band: int, subchannels: int, senders: int) -> int:
-    """Book a group to each of its senders, and count them."""
+    """Allocate a group to each of its senders, and count them."""
     collision, count = senders & (senders - 1) != 0, 0
     while senders:
         queue = queue_of(state, cell_index, lowest_one(senders))
@@ -156,7 +156,7 @@ def steady_slots(state: State, until: int) -> int:
         idle: int = min(until, run.end_slot) - run.now
         return idle
     expiry = state.arrivals[run.oldest_file].slot + run.deadline_slots
-    redraw = (run.fading_block + 1) * run.fading_slots
+    redraw = (run.fading_interval + 1) * run.coherence_slots
     span: int = min(until, expiry, redraw, next_multiple(run.now, run.end_slot // TIME_BINS)) - run.now
     if run.signal_delay_slots:
         span = min(span, next_signal_slot(state) - run.now)
@@ -174,7 +174,7 @@ def steady_slots(state: State, until: int) -> int:
 
 @part
 def serve(state: State, span: int) -> None:
-    """Deliver bits for `span` steady slots, keep the ledger, and retire the files that end."""
+    """Deliver bits for `span` steady slots, keep the ledger, and remove the files that are complete."""
     run, count = state.run[0], len(state.operators)
     time_bin = min(run.now // (run.end_slot // TIME_BINS), TIME_BINS)
     scored = run.first_scored_bin <= time_bin < TIME_BINS

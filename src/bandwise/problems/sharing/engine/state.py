@@ -25,13 +25,13 @@ RUN = record_type(
     first_scored_bin=np.int64,  # the time bin in which the warm-up is over
     deadline_slots=np.int64,
     period_slots=np.int64,
-    fading_slots=np.int64,
+    coherence_slots=np.int64,
     signal_delay_slots=np.int64,
     fading_key=np.int64,
     scheduler=np.int64,
     subchannels=np.int64,
     mean_file_bits=np.float64,
-    metres_per_slot=np.float64,  # 0 unless users move
+    metres_per_slot=np.float64,  # 0 unless UEs move
     attenuation=np.float32,
     most_efficiency=np.float32,
     least_sinr=np.float32,
@@ -41,7 +41,7 @@ RUN = record_type(
     always_interfering=np.bool_,
     # What changes.
     now=np.int64,
-    fading_block=np.int64,
+    fading_interval=np.int64,
     cap_second=np.int64,
     next_file=np.int64,
     oldest_file=np.int64,
@@ -54,14 +54,14 @@ RUN = record_type(
     moved_count=np.int64,
     slots_since_decision=np.int64,
     report_slot=np.int64,
-    news=np.bool_,  # a queue or a mask has changed; whoever decides clears it
+    news=np.bool_,  # a queue or a mask has changed; the policy clears it
     rates_stale=np.bool_,
 )
 OPERATOR = record_type(
     first_group=np.int64,
     end_group=np.int64,
     subchannels=np.int64,
-    users=np.int64,
+    ues=np.int64,
     # All six are in sub-channel slots.
     lend_cap=np.int64,
     borrow_cap=np.int64,
@@ -92,10 +92,10 @@ QUEUE = record_type(
     last=np.int64,
     length=np.int64,
     served=np.int64,
-    wants=np.int64,  # bands
+    requested=np.int64,  # bands
     sends=np.int64,  # bands
     bits_per_slot=np.int64,
-    heard_for=np.int64,  # the user and fading block for which its interference is up to date
+    heard_for=np.int64,  # the UE and coherence interval for which its interference is up to date
     collided=np.int64,  # sub-channels
     held=(np.int64, MOST_OPERATORS),  # sub-channels of each band
     used=(np.int64, MOST_OPERATORS),  # sub-channel slots of each band, since the start
@@ -107,18 +107,18 @@ QUEUE = record_type(
 FILE = record_type(
     left_bits=np.int64,
     scored_bits=np.int64,  # delivered between the warm-up and the end of arrivals
-    user=np.int64,
+    ue=np.int64,
     operator=np.int64,
     cell=np.int64,
     before=np.int64,
     after=np.int64,
     end_slot=np.int32,  # the slot after its last; 0 while it waits
-    charged_slots=np.float32,  # the delay that rewards have already paid for
+    charged_slots=np.float32,  # the delay that rewards have already counted
 )
-USER = record_type(
+UE = record_type(
     cell=np.int64,
-    placed_block=np.int64,
-    # A moving user goes to and fro along a line.
+    placed_interval=np.int64,
+    # A moving UE goes back and forth along a line.
     from_east_m=np.float64,
     from_north_m=np.float64,
     heading_east=np.float64,
@@ -136,14 +136,14 @@ class State(NamedTuple):
     operators: Records  # [operator]
     cells: Records  # [cell]
     queues: Records  # [cell * operator count + operator]
-    users: Records  # [user]
-    arrivals: Records  # [file], in order of time, and ended by one that never comes
+    ues: Records  # [ue]
+    arrivals: Records  # [file], in order of time, with a last one that never arrives
     files: Records  # [file]
     signals: Records  # a ring
     hears: Ints  # [cell, cell], 1 within the signalling radius
     neighbours: Ints  # [cell, neighbour], nearest first
-    gains: Floats  # [user, site], the mean SNR
-    shadowing: Floats  # [user, site]; this and the next two are for users who move
+    gains: Floats  # [ue, site], the mean SNR
+    shadowing: Floats  # [ue, site]; this and the next two are for UEs who move
     gain_by_metre: Floats  # [distance]
     shifts_m: Floats  # [copy, 2]
     rayleigh: Floats  # [FADING_STARTS + group], power gains that links read from a random start

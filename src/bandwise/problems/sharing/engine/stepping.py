@@ -14,10 +14,10 @@ from bandwise.problems.sharing.engine.slots import (
     finished,
     next_multiple,
     open_slot,
+    request_bands,
     serve,
     steady_slots,
     transmit,
-    want,
 )
 from bandwise.problems.sharing.engine.state import State
 from bandwise.problems.sharing.engine.views import (
@@ -29,47 +29,47 @@ from bandwise.problems.sharing.engine.views import (
 )
 
 
-class Sight(NamedTuple):
+class ObservationBuffers(NamedTuple):
     """What observations are made from, besides the state."""
 
     rates: Floats  # [env, step, operator]
     reports: Floats  # [env, cell, neighbour feature]
-    scratch: Ints  # [2, cell]
+    cell_lists: Ints  # [2, cell]
     heard: Floats  # [cell]
 
 
 @kernel
-def advance(all_envs: State, envs: Ints, starting: bool, actions: Bools, sight: Sight, step: Step) -> None:
+def advance(batch: State, envs: Ints, starting: bool, actions: Bools, buffers: ObservationBuffers, step: Step) -> None:
     """Run `envs` to their first decision, or apply `actions` and run them to their next.
 
-    Each array of `all_envs` has a first axis of envs.
+    The first axis of each array in `batch` is the environment.
     """
     for env in envs:
         episode = State(
-            all_envs.run[env],
-            all_envs.operators[env],
-            all_envs.cells[env],
-            all_envs.queues[env],
-            all_envs.users[env],
-            all_envs.arrivals[env],
-            all_envs.files[env],
-            all_envs.signals[env],
-            all_envs.hears[env],
-            all_envs.neighbours[env],
-            all_envs.gains[env],
-            all_envs.shadowing[env],
-            all_envs.gain_by_metre[env],
-            all_envs.shifts_m[env],
-            all_envs.rayleigh[env],
-            all_envs.widths[env],
-            all_envs.holders[env],
-            all_envs.senders[env],
-            all_envs.power[env],
-            all_envs.interference[env],
-            all_envs.active[env],
-            all_envs.usage[env],
-            all_envs.overlap[env],
-            all_envs.delivered_bits[env],
+            batch.run[env],
+            batch.operators[env],
+            batch.cells[env],
+            batch.queues[env],
+            batch.ues[env],
+            batch.arrivals[env],
+            batch.files[env],
+            batch.signals[env],
+            batch.hears[env],
+            batch.neighbours[env],
+            batch.gains[env],
+            batch.shadowing[env],
+            batch.gain_by_metre[env],
+            batch.shifts_m[env],
+            batch.rayleigh[env],
+            batch.widths[env],
+            batch.holders[env],
+            batch.senders[env],
+            batch.power[env],
+            batch.interference[env],
+            batch.active[env],
+            batch.usage[env],
+            batch.overlap[env],
+            batch.delivered_bits[env],
         )
         state = by_reference(episode)
         run = state.run[0]
@@ -78,8 +78,8 @@ def advance(all_envs: State, envs: Ints, starting: bool, actions: Bools, sight: 
             _act(state, actions[env], starting)
             _run_to_decision(state, starting)
             if report_is_due(run):
-                exchange_reports(state, sight.reports[env], sight.scratch, sight.heard)
-            _observe(state, sight.rates[env], sight.reports[env], step.observation[env], step.mask[env])
+                exchange_reports(state, buffers.reports[env], buffers.cell_lists, buffers.heard)
+            _observe(state, buffers.rates[env], buffers.reports[env], step.observation[env], step.mask[env])
         _reward(state, oldest_file, step.reward[env])
         step.elapsed_slots[env], step.truncated[env] = run.now - began, finished(run)
 
@@ -90,12 +90,12 @@ def _act(state: State, actions: Bools, starting: bool) -> None:
         bands = 0
         for band in range(len(state.operators)):
             bands |= actions[agent, band] << band
-        want(state, state.queues[agent].cell, state.queues[agent].operator, bands)
+        request_bands(state, state.queues[agent].cell, state.queues[agent].operator, bands)
 
 
 @part
 def _run_to_decision(state: State, starting: bool) -> None:
-    """Play one decision period, and then any whole periods in which no one has data."""
+    """Simulate one decision period, and then any whole periods in which no one has data."""
     run = state.run[0]
     until = run.now if starting else next_multiple(run.now, run.period_slots)
     start_period(state)
@@ -116,11 +116,11 @@ def _run_to_decision(state: State, starting: bool) -> None:
 
 @part
 def _reward(state: State, first_file: int, reward: Floats) -> None:
-    """Charge each agent for the delay that its files have become sure to suffer, in decision periods.
+    """Set each agent's reward to minus the rise in its files' least possible delay, in decision periods.
 
-    A file's least delay is its age plus the time that its remaining bits need on all bands at the peak rate, or
-    its deadline if that is sooner. This ends as its true delay, so the charges add up to the total delay, less a
-    part that the traffic alone sets. Unlike the count of waiting files, it shows at once what an action did.
+    A file's least possible delay is its age plus the time that its remaining bits need on all bands at the peak rate,
+    capped at its deadline. Its last value is the true delay, so the rewards add up to minus the total delay, plus a
+    term that depends only on the traffic. Unlike the count of waiting files, it shows an action's effect at once.
     """
     run, count = state.run[0], len(state.operators)
     slots_per_bit = 1 / (run.subchannels * float(SYMBOLS_PER_SLOT) * run.most_efficiency)

@@ -73,7 +73,7 @@ def view_cell(state: State, cell: int, rates: Floats, view: Floats) -> None:
         view[first] = min(queue.length, _MOST_FILES_SEEN) / 2
         for band in range(count):
             view[first + 1 + band] = queue.slots_sent[band] / run.slots_since_decision if queue.slots_sent[band] else 0
-        view[load], view[load + 1] = state.operators[operator].users / 10, rates[step, operator]
+        view[load], view[load + 1] = state.operators[operator].ues / 10, rates[step, operator]
 
 
 @part
@@ -120,18 +120,18 @@ def start_period(state: State) -> None:
 
 @part
 def report_is_due(run: Record) -> bool:
-    """Cells tell their neighbours their backlog and gains when a queue or mask changes, and every 20 ms besides."""
+    """Cells tell their neighbours their backlog and gains when a queue or mask changes, and also every 20 ms."""
     due: bool = run.news or run.now >= run.report_slot
     return due
 
 
 @part
-def exchange_reports(state: State, views: Floats, scratch: Ints, heard: Floats) -> int:
-    """Write the neighbour features [cell, feature] of each busy cell, which it lists in `scratch[0]` and counts.
+def exchange_reports(state: State, views: Floats, cell_lists: Ints, heard: Floats) -> int:
+    """Write the neighbour features [cell, feature] of each busy cell, which it lists in `cell_lists[0]` and counts.
 
-    `scratch` is [2, cell] and `heard` is [cell].
+    `cell_lists` is [2, cell] and `heard` is [cell].
     """
-    run, busy, rivals = state.run[0], scratch[0], scratch[1]
+    run, busy, rivals = state.run[0], cell_lists[0], cell_lists[1]
     run.news, run.report_slot = False, next_multiple(run.now, REPORT_SLOTS)
     count = find_fronts(state, busy, False)
     for position in range(count):

@@ -17,7 +17,7 @@ def _through_the_day(fit: Fit) -> Fit:
 LEARNERS: dict[str, Method[SharingScenario]] = {
     per_band.NAME: Method(
         "learner",
-        "The paper's network, which scores each band and learns as it plays.",
+        "The paper's network, which scores each band and keeps learning during tests.",
         per_band.play,
         _through_the_day(per_band.fit),
     ),

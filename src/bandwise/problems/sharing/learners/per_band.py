@@ -1,4 +1,4 @@
-"""The paper's learner, `per-band`: each agent predicts a reward for each band, and goes on learning as it plays.
+"""The paper's learner, `per-band`: each agent predicts a reward for each band, and keeps learning during tests.
 
 It has no discount and no exploration, since every band's reward is known whether or not the band was chosen.
 """
@@ -13,15 +13,15 @@ from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.learn.descent import Trainees
+from bandwise.learn.descent import TrainState
 from bandwise.learn.health import require_finite
 from bandwise.learn.online import Replay
-from bandwise.problems.sharing.baselines.playing import lateness_alone
+from bandwise.problems.sharing.baselines.running import lateness_alone
 from bandwise.problems.sharing.engine.building import new_state
 from bandwise.problems.sharing.engine.demand import arrival_rates
 from bandwise.problems.sharing.engine.state import State
 from bandwise.problems.sharing.engine.views import load_features, queue_features
-from bandwise.problems.sharing.learners.per_band_loop import AGENT, Agents, Schedule, play_and_learn
+from bandwise.problems.sharing.learners.per_band_loop import AGENT, Agents, Schedule, learn_online
 from bandwise.problems.sharing.limits import check_before_fitting
 from bandwise.problems.sharing.scenario import SharingScenario, SharingTraining, slots
 from bandwise.problems.sharing.scoring import score
@@ -81,18 +81,18 @@ def network_of_agent(scenario: SharingScenario, training: SharingTraining) -> In
 
 def networks_of(scenario: SharingScenario, model: Model) -> list[Network]:
     """A model's networks, if they fit the scenario."""
-    training, mend = training_of(model), "Train it on this scenario with `bandwise run`."
+    training, fix = training_of(model), "Train it on this scenario with `bandwise run`."
     if model.settings["operators"] != list(scenario.operators):
         trained_for, given = (", ".join(names) for names in (model.settings["operators"], scenario.operators))
-        raise InputError(f"This {NAME} model was trained for the operators {trained_for}, not {given}. {mend}")
+        raise InputError(f"This {NAME} model was trained for the operators {trained_for}, not {given}. {fix}")
     if training.networks == "per-cell" and model.settings["cells"] != len(scenario.sites_m()):
         raise InputError(
-            f"This {NAME} model has networks for {model.settings['cells']} cells, not {len(scenario.sites_m())}. {mend}"
+            f"This {NAME} model has networks for {model.settings['cells']} cells, not {len(scenario.sites_m())}. {fix}"
         )
     count = network_of_agent(scenario, training).max() + 1
     networks = [Network.from_arrays(model.arrays, f"net{index}") for index in range(count)]
     if any(network.sizes.tolist() != _sizes(scenario, training) for network in networks):
-        raise InputError(f"The networks of this {NAME} model do not match its settings. {mend}")
+        raise InputError(f"The networks of this {NAME} model do not match its settings. {fix}")
     return networks
 
 
@@ -109,7 +109,7 @@ def _random_networks(
     stored = count * (3 * (sizes[:-1] + 1) @ sizes[1:] + training.replay * (sizes[0] + sizes[-1]))
     if stored > MOST_STORED_NUMBERS:
         raise InputError(
-            f"{NAME} would hold {stored:,} numbers in {count} networks and their memories, and the limit is "
+            f"{NAME} would hold {stored:,} numbers in {count} networks and replay buffers, and the limit is "
             f'{MOST_STORED_NUMBERS:,}. Set training.networks = "per-operator", or shrink training.hidden or replay.'
         )
     generator = episode.generator(f"weights/{seed}")
@@ -125,8 +125,8 @@ def _learn(
     seed: int,
 ) -> tuple[list[Network], Outcome]:
     alone, names = lateness_alone(scenario, state), list(scenario.operators)
-    trainees = Trainees.starting_from(networks)
-    replay = Replay.empty(trainees, training.replay)
+    nets = TrainState.starting_from(networks)
+    replay = Replay.empty(nets, training.replay)
     agents = Agents(
         np.zeros(len(state.queues), AGENT),
         np.zeros((len(state.cells), replay.rows.shape[-1]), np.float32),
@@ -136,6 +136,6 @@ def _learn(
     agents.records["network"] = network_of_agent(scenario, training)
     update_slots, key = slots(training.update_period_s), episode.key(f"batches/{seed}")
     schedule = Schedule(training.safe, update_slots, training.batch, float(training.learning_rate), key)
-    play_and_learn(state, agents, trainees, replay, schedule)
-    require_finite(trainees.weights, NAME)
-    return trainees.networks(), score(scenario, episode, state, alone)
+    learn_online(state, agents, nets, replay, schedule)
+    require_finite(nets.weights, NAME)
+    return nets.networks(), score(scenario, episode, state, alone)

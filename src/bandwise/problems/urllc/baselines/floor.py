@@ -1,8 +1,8 @@
 """The least loss that capacity allows: a linear programme that admits packets subject only to total capacity.
 
-Put any prices on a step of all the spectrum and of all the power. No policy sends more packets than the
-pools are worth over the episode, plus what each packet gains from being worth 1 (weak duality). The prices that
-make this tightest are found on training traffic, so the bound holds in every test episode, in constant memory.
+Give spectrum and power a price for each step, and let a sent packet be worth 1. By weak duality, no policy sends more
+than the price of all capacity, plus the sum over packets of max(1 - the price of its needs, 0). This holds for any
+prices, so the tightest are found on training traffic, and each test episode is then bounded in constant memory.
 """
 
 import math
@@ -24,7 +24,7 @@ _PACKETS_TO_PRICE = 50_000
 
 
 def _needs(scenario: UrllcScenario, packets: Records) -> Floats:
-    """[2, packet]: steps of all the spectrum and of all the power, for each packet that could end in time."""
+    """Spectrum and power [2, packet], in steps of the whole pool, needed by each packet that could end in time."""
     packets, pools = packets[packets["length"] <= scenario.whole_steps(scenario.deadline_s)], scenario.pools
     shares = packets["width"] / (pools.unlicensed + pools.licensed), packets["power"] / pools.power
     needs: Floats = np.stack(shares) * packets["length"]
@@ -71,8 +71,8 @@ def _outcome(scenario: UrllcScenario, prices: Floats, episode: Episode) -> Outco
     return Outcome({"loss": Tally(lost, arrived)}, block=block_of(scenario, episode))
 
 
-def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+def _simulate(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
     return [_outcome(scenario, np.abs(model.settings["prices"]), episode) for episode in batch]
 
 
-FLOOR = Method[UrllcScenario]("bound", "The loss that total capacity alone forces on any policy.", _play, _fit)
+FLOOR = Method[UrllcScenario]("bound", "The loss that total capacity alone forces on any policy.", _simulate, _fit)

@@ -34,17 +34,17 @@ _PLAIN_RULES = {
 }
 
 
-def _play(rule: int, scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+def _simulate(rule: int, scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
     layout = layout_of(scenario)
     world = layout.new_world(len(batch))
     terms = tuned_terms(model) if rule == rules.TUNED else rules.NO_TERMS
-    rules.play_rule(world, layout.starts(batch), rule, terms, np.zeros(len(batch)))
+    rules.simulate_rule(world, layout.starts(batch), rule, terms, np.zeros(len(batch)))
     return outcomes_of(scenario, world, batch)
 
 
-def _play_tuned(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+def _simulate_tuned(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
     kept = model.settings.get("rule")
-    return _play(_PLAIN_RULES[kept][0] if kept in _PLAIN_RULES else rules.TUNED, scenario, model, batch)
+    return _simulate(_PLAIN_RULES[kept][0] if kept in _PLAIN_RULES else rules.TUNED, scenario, model, batch)
 
 
 def tuned_terms(model: Model) -> Floats:
@@ -67,7 +67,7 @@ def _fit_tuned(scenario: UrllcScenario, fitting: Fitting) -> Model:
 
 
 def _costs(scenario: UrllcScenario, rivals: list[int], terms: Floats, seed: int, packets: int) -> list[float]:
-    """Minus each rule's reward on about this many packets.
+    """The negative reward of each rule on about this many packets.
 
     Episodes are as long as those of the test, if they can be: a rule that holds packets back may do well in a
     short one and fall ever further behind in a long one.
@@ -79,7 +79,7 @@ def _costs(scenario: UrllcScenario, rivals: list[int], terms: Floats, seed: int,
 
     def cost(rule: int) -> float:
         rewards = np.zeros(count)
-        rules.play_rule(layout.new_world(1), starts, rule, terms, rewards)
+        rules.simulate_rule(layout.new_world(1), starts, rule, terms, rewards)
         return -float(rewards.sum())
 
     return in_threads(cost, rivals)
@@ -93,7 +93,7 @@ def _search(scenario: UrllcScenario, seed: int) -> Floats:
     def totals(starts: Records, candidates: Sequence[Floats]) -> list[float]:
         world, rewards, found = layout.new_world(1), np.zeros(count), []
         for terms in candidates:
-            rules.play_rule(world, starts, rules.TUNED, terms, rewards)
+            rules.simulate_rule(world, starts, rules.TUNED, terms, rewards)
             found.append(rewards.sum())
         return found
 
@@ -114,12 +114,12 @@ def _search(scenario: UrllcScenario, seed: int) -> Floats:
 
 
 BASELINES: dict[str, Method[UrllcScenario]] = {
-    name: Method("rule", summary, functools.partial(_play, rule)) for name, (rule, summary) in _PLAIN_RULES.items()
+    name: Method("rule", summary, functools.partial(_simulate, rule)) for name, (rule, summary) in _PLAIN_RULES.items()
 } | {
     "tuned": Method(
         "rule",
         "A six-term score that may hold packets back, searched for each load; or a plain rule, if that does better.",
-        _play_tuned,
+        _simulate_tuned,
         _fit_tuned,
     ),
 }

@@ -109,9 +109,9 @@ def solve(scenario: UrllcScenario, packets: Records) -> dict[str, Tally]:
     cp_model = _solver_module()
     problem, solver = cp_model.CpModel(), cp_model.CpSolver()
     jobs = _add_jobs(problem, scenario, list(map(_Packet._make, packets[list(_Packet._fields)].tolist())))
-    if scenario.aim == "loss":
+    if scenario.resolved_objective == "loss":
         metric, unit, costs = "loss", 1.0, [1 - job.sent for job in jobs]
-    elif scenario.aim == "delay":
+    elif scenario.resolved_objective == "delay":
         metric, unit, costs = "delay_s", scenario.step_s, [job.delay for job in jobs]
     else:
         metric, unit, costs = "slowdown", 1.0, [job.delay * (1 / job.length) for job in jobs]
@@ -129,9 +129,9 @@ def solve(scenario: UrllcScenario, packets: Records) -> dict[str, Tally]:
     }
 
 
-def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+def _simulate(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
     _check(scenario)
     return [Outcome(solve(scenario, packets_of(scenario, each)), block=block_of(scenario, each)) for each in batch]
 
 
-CP_SAT = Method[UrllcScenario]("bound", "The best schedule that a solver finds, knowing every packet.", _play, _fit)
+CP_SAT = Method[UrllcScenario]("bound", "The best schedule that a solver finds, knowing every packet.", _simulate, _fit)

@@ -29,7 +29,7 @@ def _greedy_loss(scenario: UrllcScenario) -> float:
     layout, rewards = layout_of(probe), np.zeros(count)
     world, starts, arrived = layout.new_world(1), layout.starts(episodes(0, "tune", count)), 0
     for index in range(count):
-        rules.play_rule(world, starts[index : index + 1], rules.GREEDY, rules.NO_TERMS, rewards[index:])
+        rules.simulate_rule(world, starts[index : index + 1], rules.GREEDY, rules.NO_TERMS, rewards[index:])
         arrived += int(world.states["arrivals"][0])
     return -float(rewards.sum()) / max(arrived, 1)
 
@@ -38,8 +38,8 @@ def _greedy_loss(scenario: UrllcScenario) -> float:
 def with_visible_loss(scenario: UrllcScenario) -> UrllcScenario:
     """The scenario, with its load raised if need be until `greedy` loses one packet in 500.
 
-    Rarer losses say almost nothing about which policy is better. They happen in rare crowds, and a higher load
-    shows more of those.
+    Rarer losses say almost nothing about which policy is better. They happen in rare bursts, which a higher load
+    makes more frequent.
     """
     while scenario.drops and _greedy_loss(scenario) < _LEAST_LOSS:
         if (busier := _next_load(scenario)) is None:

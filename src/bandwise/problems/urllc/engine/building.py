@@ -18,6 +18,7 @@ from bandwise.problems.urllc.scenario import WIDEST_WINDOW, UrllcScenario
 LONGEST_QUEUE = 2**16
 _FEWEST_SLOTS = 64
 _SHORTEST_RING = 32
+_OBJECTIVES = {"slowdown": state.SLOWDOWN, "delay": state.DELAY, "loss": state.LOSS}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Layout:
         return int(self.system["window"][0])
 
     def new_world(self, envs: int) -> state.World:
-        """Room for this many episodes at once."""
+        """The arrays for this many environments."""
         return state.World(
             self.system,
             self.replay.packets if self.replay else np.zeros(0, state.TRACED),
@@ -61,7 +62,7 @@ def _power_of_two(least: float) -> int:
 
 
 def most_waiting(scenario: UrllcScenario, rate: float, deviations: float) -> int:
-    """Room for all packets that arrive in the longest possible wait, bar a Poisson tail beyond `deviations`."""
+    """A bound on the arrivals during the longest possible wait: their mean plus `deviations` standard deviations."""
     if scenario.trace is not None:
         return LONGEST_QUEUE
     steps = scenario.evaluation.steps
@@ -84,8 +85,8 @@ def _set_packets(system: Records, scenario: UrllcScenario, mean_length: float, l
 
 def _set_background(system: Records, scenario: UrllcScenario) -> None:
     background = scenario.background
-    system["background_blocks"] = blocks = math.ceil(background.band_share * scenario.pools.unlicensed - 1e-9)
-    if blocks and background.share:
+    system["background_prbs"] = prbs = math.ceil(background.band_share * scenario.pools.unlicensed - 1e-9)
+    if prbs and background.share:
         present = max(background.hold_s / scenario.step_s, 1.0)
         system["background_share"] = background.share
         system["background_steps"] = present * (1 - background.share) / background.share, present
@@ -105,7 +106,7 @@ def layout_of(scenario: UrllcScenario) -> Layout:
     system["late_after"] = scenario.whole_steps(scenario.late_after_s)
     system["patience"] = system["deadline"] if scenario.drops else np.maximum(system["late_after"], 1)
     system["window"] = scenario.window or min(max(most_waiting(scenario, rate, 7), _FEWEST_SLOTS), WIDEST_WINDOW)
-    system["objective"] = {"slowdown": state.SLOWDOWN, "delay": state.DELAY, "loss": state.LOSS}[scenario.aim]
+    system["objective"] = _OBJECTIVES[scenario.resolved_objective]
     system["one_a_step"] = one_a_step = packets.arrivals == "bernoulli"
     # The whole part of an exponential time at this scale is geometric, as the wait for a Bernoulli arrival is.
     system["gap"] = (-1 / math.log1p(-rate) if rate < 1 else 0) if one_a_step else 1 / rate

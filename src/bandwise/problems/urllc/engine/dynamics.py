@@ -1,4 +1,4 @@
-"""The rules of the system. Every policy, compiled or stepped from Python, plays through `begin` and `play_move`.
+"""The rules of the system. Every policy, compiled or stepped from Python, acts through `begin` and `apply_move`.
 
 A step is: release finished packets, add arrivals, drop what can no longer be on time, decide, tick.
 """
@@ -16,63 +16,63 @@ from bandwise.problems.urllc.engine.state import (
     SLOWDOWN,
     UNLICENSED,
     WAIT,
-    Env,
+    EnvView,
     World,
 )
 from bandwise.ran.delays import delay_bin
 
 
 @pasted
-def env_of(world: World, index: int) -> Env:
-    """One env's arrays. Numba cannot return records in a tuple, so it pastes this function into its callers."""
-    return Env(world.system[0], world.trace, world.states[index], world.queues[index], world.releases[index])
+def env_view(world: World, index: int) -> EnvView:
+    """One environment's arrays. Numba cannot return records in a tuple, so this is pasted into its callers."""
+    return EnvView(world.system[0], world.trace, world.states[index], world.queues[index], world.releases[index])
 
 
 @part
-def waiting(env: Env) -> int:
+def waiting(env: EnvView) -> int:
     """Packets in the window and the backlog."""
     return env.state.tail - env.state.head  # type: ignore[no-any-return]
 
 
 @part
-def visible(env: Env) -> int:
+def visible(env: EnvView) -> int:
     """Packets in the window."""
     return min(waiting(env), env.system.window)
 
 
 @part
-def packet_at(env: Env, place: int) -> Record:
-    """The waiting packet that has `place` older ones."""
+def packet_at(env: EnvView, place: int) -> Record:
+    """The waiting packet at this place in the queue. Place 0 is the oldest."""
     return env.queue[env.state.head + place]
 
 
 @part
-def rooms(env: Env) -> tuple[int, int, int]:
-    """What a packet that starts now may have of each pool."""
+def rooms(env: EnvView) -> tuple[int, int, int]:
+    """The unlicensed PRBs, licensed PRBs and power units that are free for a packet that starts now."""
     free = env.state.free
     return max(0, free[UNLICENSED] - env.state.taken), free[LICENSED], free[POWER]
 
 
 @part
-def fits(packet: Record, blocks: int, power: int) -> bool:
+def fits(packet: Record, prbs: int, power: int) -> bool:
     """Nothing is booked ahead, so room only grows, and what fits now fits for its whole length (Eq. 9)."""
-    return (packet.width <= blocks) & (packet.power <= power)  # type: ignore[no-any-return]
+    return (packet.width <= prbs) & (packet.power <= power)  # type: ignore[no-any-return]
 
 
 @part
-def can_wait(env: Env) -> bool:
-    """Waiting is barred while nothing is being sent, so that no policy can stall for ever."""
+def can_wait(env: EnvView) -> bool:
+    """A policy may not wait while nothing is being sent, so that no policy can stall for ever."""
     return env.system.may_wait and env.state.free[POWER] < env.system.capacity[POWER]  # type: ignore[no-any-return]
 
 
 @part
-def unlicensed_first(env: Env, place: int) -> int:
+def unlicensed_first(env: EnvView, place: int) -> int:
     """The move that starts a packet that fits, in the unlicensed band if it fits there."""
     return 2 * place + int(packet_at(env, place).width > rooms(env)[UNLICENSED])
 
 
 @part
-def oldest_that_fits(env: Env) -> int:
+def oldest_that_fits(env: EnvView) -> int:
     """The place of that packet in the window, or -1."""
     unlicensed, licensed, power = rooms(env)
     for place in range(visible(env)):
@@ -82,19 +82,19 @@ def oldest_that_fits(env: Env) -> int:
 
 
 @part
-def training_reward(env: Env) -> float:
-    """The reward so far. For loss it is less the packets that have come and gone, which no policy changes."""
+def training_reward(env: EnvView) -> float:
+    """The reward so far. For loss it is minus the drops, which has less variance than the count of packets sent."""
     state = env.state
     return -float(state.dropped[0] + state.dropped[1]) if env.system.objective == LOSS else state.reward
 
 
 @part
-def _length_class(env: Env, packet: Record) -> int:
+def _length_class(env: EnvView, packet: Record) -> int:
     return int(packet.length > env.system.longest_short)
 
 
 @part
-def _count_sent(env: Env, packet: Record) -> None:
+def _count_sent(env: EnvView, packet: Record) -> None:
     state, kind = env.state, _length_class(env, packet)
     delay = state.clock - packet.arrival + packet.length
     state.sent[kind] += 1
@@ -109,7 +109,7 @@ def _count_sent(env: Env, packet: Record) -> None:
 
 
 @part
-def _start(env: Env, place: int, band: int) -> None:
+def _start(env: EnvView, place: int, band: int) -> None:
     state, packet = env.state, packet_at(env, place)
     ends = (state.clock + packet.length) & (len(env.releases) - 1)
     for pool, amount in ((band, packet.width), (POWER, packet.power)):
@@ -128,7 +128,7 @@ def _start(env: Env, place: int, band: int) -> None:
 
 
 @part
-def _admit(env: Env) -> None:
+def _admit(env: EnvView) -> None:
     state, queue = env.state, env.queue
     if state.tail == len(queue):
         for place in range(waiting(env)):
@@ -146,7 +146,7 @@ def _admit(env: Env) -> None:
 
 
 @part
-def _drop_expired(env: Env) -> None:
+def _drop_expired(env: EnvView) -> None:
     state, kept, next_expiry = env.state, env.state.head, NEVER
     for index in range(state.head, state.tail):
         packet = env.queue[index]
@@ -161,7 +161,7 @@ def _drop_expired(env: Env) -> None:
 
 
 @part
-def _open_step(env: Env) -> bool:
+def _open_step(env: EnvView) -> bool:
     """Release, admit and drop. Returns whether anything changed."""
     state, due = env.state, env.state.clock & (len(env.releases) - 1)
     changed: bool = env.releases[due, POWER] > 0
@@ -181,7 +181,7 @@ def _open_step(env: Env) -> bool:
 
 
 @part
-def _close_step(env: Env) -> None:
+def _close_step(env: EnvView) -> None:
     system, state = env.system, env.state
     if system.objective == SLOWDOWN:
         state.reward -= state.waiting_weight
@@ -197,8 +197,8 @@ def _close_step(env: Env) -> None:
 
 
 @part
-def _run_to_decision(env: Env, step_is_open: bool) -> None:
-    """Tick without asking until a visible packet fits, or the episode ends."""
+def _run_to_decision(env: EnvView, step_is_open: bool) -> None:
+    """Advance the clock until a visible packet fits, or the episode ends."""
     system, state = env.system, env.state
     may_fit = True
     while True:
@@ -214,7 +214,7 @@ def _run_to_decision(env: Env, step_is_open: bool) -> None:
 
 
 @part
-def begin(env: Env, start: Record) -> None:
+def begin(env: EnvView, start: Record) -> None:
     """Start an episode with empty pools, and run to its first decision."""
     state = env.state
     state.start = start
@@ -235,11 +235,11 @@ def begin(env: Env, start: Record) -> None:
 
 
 @part
-def play_move(env: Env, move: int) -> None:
+def apply_move(env: EnvView, move: int) -> None:
     """Make a move and run to the next decision.
 
-    A move that does not fit is a wait, and a wait that is barred starts the oldest packet that fits. So no
-    caller can overdraw a pool.
+    A move that does not fit is a wait, and a wait that is not allowed starts the oldest packet that fits. So no
+    caller can take more than a pool holds.
     """
     env.state.decisions += 1
     room = rooms(env)

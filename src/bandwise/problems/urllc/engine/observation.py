@@ -5,7 +5,7 @@ import numpy as np
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.problems.urllc.engine.dynamics import can_wait, fits, packet_at, rooms, visible, waiting
-from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, WAIT, Env
+from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, WAIT, EnvView
 
 LOOK_AHEAD = 10
 _FIRST_SLOT = 3 * LOOK_AHEAD
@@ -21,7 +21,7 @@ def feature_names(slots: int) -> tuple[str, ...]:
 
 
 @part
-def _fill_slots(env: Env, order: Ints) -> int:
+def _fill_slots(env: EnvView, order: Ints) -> int:
     """Put the place of each slot's packet in `order`, and return how many slots are filled."""
     filled = 0
     for place in range(visible(env)):
@@ -37,7 +37,7 @@ def _fill_slots(env: Env, order: Ints) -> int:
 
 
 @part
-def _observe_pools(env: Env, features: Floats) -> None:
+def _observe_pools(env: EnvView, features: Floats) -> None:
     state, ring = env.state, len(env.releases) - 1
     unlicensed, licensed, power = state.free[UNLICENSED] - state.taken, state.free[LICENSED], state.free[POWER]
     scale = env.system.per_capacity
@@ -52,7 +52,7 @@ def _observe_pools(env: Env, features: Floats) -> None:
 
 
 @part
-def observe(env: Env, order: Ints, features: Floats, mask: Bools) -> None:
+def observe(env: EnvView, order: Ints, features: Floats, mask: Bools) -> None:
     """Write the features and the mask for `len(order)` slots.
 
     `order` is -1 for an empty slot. Only slots that were or are filled are written, so all three arrays must be

@@ -9,7 +9,7 @@ from bandwise.core.arrays import Records
 from bandwise.core.episodes import Episode
 from bandwise.problems.urllc.engine.arrivals import begin_arrivals, draw_packet
 from bandwise.problems.urllc.engine.building import layout_of
-from bandwise.problems.urllc.engine.dynamics import env_of
+from bandwise.problems.urllc.engine.dynamics import env_view
 from bandwise.problems.urllc.engine.state import PACKET, World
 from bandwise.problems.urllc.scenario import UrllcScenario
 
@@ -18,8 +18,8 @@ _CHUNK = 2**14
 
 @kernel
 def _draw(world: World, packets: Records) -> int:
-    """Draw the first env's next packets, and return how many there were."""
-    env, count = env_of(world, 0), 0
+    """Draw the next packets of environment 0, and return how many there were."""
+    env, count = env_view(world, 0), 0
     if env.state.arrivals == 0:
         begin_arrivals(env)
     while count < len(packets) and env.state.next_arrival < env.system.steps:

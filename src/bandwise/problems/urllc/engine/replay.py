@@ -16,16 +16,16 @@ _WIDTHS_SAMPLED = 64
 
 @dataclass(frozen=True)
 class Replay:
-    """A trace in steps. Loop 0 is the training blocks joined, and each later loop is one held-out block."""
+    """A trace in steps. Loop 0 is all the training data joined, and each later loop is one held-out period."""
 
     packets: Records  # TRACED [packet], loop after loop
     firsts: list[int]  # [loop + 1]
     times: list[Floats]  # [loop][packet], from the loop's start, which its last packet also marks
     speed: float
-    """How many times faster than it was captured the trace is played."""
+    """How many times faster than it was captured the trace is replayed."""
     load: float
     rate: float
-    """Packets a step. Like the load and the mean length, it is that of the training blocks."""
+    """Packets a step. Like the load and the mean length, it is measured on the training data."""
     mean_length: float
     longest_in_training: int
     longest: int
@@ -42,9 +42,9 @@ class Replay:
                 start["trace_at"], start["first_gap"] = first + index, times[index] - moment
 
 
-def _mean_demand(scenario: UrllcScenario, block_steps: Floats) -> Floats:
+def _mean_demand(scenario: UrllcScenario, prb_steps: Floats) -> Floats:
     """A packet's mean length, length x width and length x power, over the widths and powers that it may draw."""
-    sizes, counts = np.unique(np.maximum(np.ceil(block_steps), 1), return_counts=True)
+    sizes, counts = np.unique(np.maximum(np.ceil(prb_steps), 1), return_counts=True)
     means = np.zeros(3)
     for share, (narrowest, widest), power in scenario.packets.demands():
         widths = np.linspace(narrowest, widest, min(widest - narrowest + 1, _WIDTHS_SAMPLED)).round()
@@ -55,22 +55,22 @@ def _mean_demand(scenario: UrllcScenario, block_steps: Floats) -> Floats:
 
 def replay_of(scenario: UrllcScenario, trace: UrllcTrace) -> Replay:
     """The trace at the scenario's pace."""
-    held_out = [Episode(0, "test", block) for block in range(trace.block_count("test"))]
+    held_out = [Episode(0, "test", number) for number in range(trace.block_count("test"))]
     loops = [trace.loop(episode) for episode in (Episode(0, "train", 0), *held_out)]
     packets = np.zeros(sum(len(loop.bits) for loop in loops), TRACED)
-    packets["block_steps"] = np.concatenate([loop.bits for loop in loops], dtype=np.float64) / trace.block_size_bits
-    training = packets["block_steps"][: len(loops[0].bits)]
+    packets["prb_steps"] = np.concatenate([loop.bits for loop in loops], dtype=np.float64) / trace.block_size_bits
+    training = packets["prb_steps"][: len(loops[0].bits)]
     longest_in_training, longest = (
-        int(max(1, np.ceil(sizes.max() / scenario.packets.least_width))) for sizes in (training, packets["block_steps"])
+        int(max(1, np.ceil(sizes.max() / scenario.packets.least_width))) for sizes in (training, packets["prb_steps"])
     )
     if longest > LONGEST_PACKET:
         raise InputError(
             f"{trace.file}: its largest packet would last {longest:,} steps, and the limit is {LONGEST_PACKET:,}. "
             "Check trace.unit, or raise trace.block_size or packets.width."
         )
-    mean_length, blocks, power = _mean_demand(scenario, training)
+    mean_length, prbs, power = _mean_demand(scenario, training)
     captured_rate = scenario.step_s / loops[0].gaps_s.mean()
-    captured_load = captured_rate * scenario.load_of(blocks, power)
+    captured_load = captured_rate * scenario.load_of(prbs, power)
     speed = scenario.load / captured_load if trace.pace == "load" else 1.0
     gaps = [loop.gaps_s / (speed * scenario.step_s) for loop in loops]
     if any(len(gap) > MOST_ARRIVALS_PER_STEP * gap.sum() for gap in gaps):

@@ -37,7 +37,7 @@ SYSTEM = record_type(
     per_crowd=np.float32,  # 1 / the packets in a busy queue
     narrowest=np.int64,
     per_most=(np.float32, 3),
-    background_blocks=np.int64,
+    background_prbs=np.int64,
     background_share=np.float64,
     background_steps=(np.float64, 2),  # mean time absent, and present
     by_length=np.bool_,
@@ -46,7 +46,7 @@ SYSTEM = record_type(
     may_wait=np.bool_,
 )
 START = record_type(key=np.int64, trace_first=np.int64, trace_end=np.int64, trace_at=np.int64, first_gap=np.float64)
-TRACED = record_type(gap=np.float64, block_steps=np.float64)
+TRACED = record_type(gap=np.float64, prb_steps=np.float64)
 PACKET = record_type(
     arrival=np.int64,
     length=np.int32,
@@ -60,7 +60,7 @@ STATE = record_type(
     start=START,
     clock=np.int64,
     free=(np.int64, 3),
-    taken=np.int64,  # unlicensed blocks that background users hold or are waiting for
+    taken=np.int64,  # unlicensed PRBs that background traffic holds or is waiting for
     head=np.int64,
     tail=np.int64,
     waiting_weight=np.float64,  # the sum of 1 / length over the queue
@@ -86,7 +86,7 @@ STATE = record_type(
 
 
 class World(NamedTuple):
-    """Episodes side by side."""
+    """The arrays of a batch of environments."""
 
     system: Records  # one SYSTEM
     trace: Records  # TRACED [packet]; empty when arrivals are drawn
@@ -95,8 +95,8 @@ class World(NamedTuple):
     releases: Array  # int32 [env, step, 4]; a ring of what comes back to each pool, padded
 
 
-class Env(NamedTuple):
-    """One episode's part of a `World`."""
+class EnvView(NamedTuple):
+    """One environment's part of a `World`, as views that share its memory."""
 
     system: Record
     trace: Records

@@ -13,12 +13,12 @@ from bandwise.contract.outcome import Outcome, Tally
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.learn.reinforce import Plan, Trainer, reinforce
-from bandwise.learn.tape import NO_TAPE, Tape
+from bandwise.learn.reinforce import Hyperparameters, Trainer, reinforce
+from bandwise.learn.rollout_buffer import NO_BUFFER, RolloutBuffer
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.engine.observation import feature_names
 from bandwise.problems.urllc.engine.state import World
-from bandwise.problems.urllc.learners.multipath_kernel import View, play_multipath, view_env
+from bandwise.problems.urllc.learners.multipath_kernel import Scratch, observe_env, simulate_multipath
 from bandwise.problems.urllc.learners.rollouts import Rollouts
 from bandwise.problems.urllc.scenario import EXITS, UrllcScenario
 from bandwise.problems.urllc.scoring import outcomes_of
@@ -37,8 +37,8 @@ def _fitted_to(scenario: UrllcScenario) -> dict[str, Any]:
     return {"slots": slots, "order": scenario.decisions.order, "masked": scenario.decisions.masked}
 
 
-def _new_view(scenario: UrllcScenario) -> View:
-    return View.blank(_fitted_to(scenario)["slots"], scenario.decisions.masked)
+def _new_scratch(scenario: UrllcScenario) -> Scratch:
+    return Scratch.blank(_fitted_to(scenario)["slots"], scenario.decisions.masked)
 
 
 def _layers(slots: int) -> tuple[tuple[int, int], ...]:
@@ -51,10 +51,10 @@ def _split(weights: Any, slots: int) -> list[Any]:
     return [weights[start:end] for start, end in itertools.pairwise(ends)]
 
 
-def _objective(slots: int, weights: Any, inputs: Any, pushes: Any) -> Any:
-    """Each decision pushes the exit that made it, and draws all exits together on the actions that were in doubt.
+def _objective(slots: int, weights: Any, inputs: Any, output_gradients: Any) -> Any:
+    """The policy gradient for the exit that made each decision, with a penalty where the exits' logits disagree.
 
-    Without that pull, an exit leans on the others to undo its bad habits, and does worse when it plays alone.
+    Without the penalty, an exit relies on the others to correct its mistakes, and does worse when it is used alone.
     """
     layers = [part.reshape(-1, size) for part, (_, size) in zip(_split(weights, slots), _layers(slots), strict=True)]
     logits = []
@@ -62,7 +62,7 @@ def _objective(slots: int, weights: Any, inputs: Any, pushes: Any) -> Any:
         inputs = inputs @ hidden[:-1] + hidden[-1]
         inputs = inputs * (inputs > 0)
         logits.append(inputs @ head[:-1] + head[-1])
-    by_exit, mean = pushes.reshape(len(pushes), EXITS, -1), sum(logits) / EXITS
+    by_exit, mean = output_gradients.reshape(len(output_gradients), EXITS, -1), sum(logits) / EXITS
     pull = _AGREEMENT * abs(by_exit).sum(axis=1)
     return sum((each * by_exit[:, depth] - pull * (each - mean) ** 2).sum() for depth, each in enumerate(logits))
 
@@ -88,26 +88,26 @@ def _paths(weights: Floats, slots: int) -> tuple[Network, ...]:
 def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
     from bandwise.learn.autodiff import Adam
 
-    training, rollouts, view = scenario.training, Rollouts(scenario, fitting.training_seed), _new_view(scenario)
-    generator, slots = Episode(fitting.training_seed, "train", 0).generator("multipath"), len(view.order)
+    training, rollouts, scratch = scenario.training, Rollouts(scenario, fitting.training_seed), _new_scratch(scenario)
+    generator, slots = Episode(fitting.training_seed, "train", 0).generator("multipath"), len(scratch.order)
     first = np.concatenate([Network.glorot(sizes, generator).weights for sizes in _layers(slots)])
     costs, uses = np.zeros(EXITS), np.zeros((len(rollouts.world.states), EXITS), np.int64)
 
-    def roll_out(weights: Floats, _critic: Network, update: int, tape: Tape) -> dict[str, float]:
-        play_multipath(rollouts.world, rollouts.starts(update), _paths(weights, slots), costs, view, uses, tape)
+    def roll_out(weights: Floats, _critic: Network, update: int, out: RolloutBuffer) -> dict[str, float]:
+        simulate_multipath(rollouts.world, rollouts.starts(update), _paths(weights, slots), costs, scratch, uses, out)
         return rollouts.curve_row()
 
-    plan = Plan(
+    settings = Hyperparameters(
         updates=training.updates,
         rollouts=training.rollouts,
         discount=training.discount,
-        trust=1.0,
+        gae_lambda=1.0,
         learning_rate=training.learning_rate or _LEARNING_RATE,
         rows=_ROWS,
         weight_decay=_WEIGHT_DECAY,
     )
-    trainer = Trainer(len(view.features), EXITS * len(view.mask), _gradient(slots), Adam(first))
-    weights, curve = reinforce("multipath", trainer, first, None, roll_out, plan, generator)
+    trainer = Trainer(len(scratch.features), EXITS * len(scratch.mask), _gradient(slots), Adam(first))
+    weights, curve = reinforce("multipath", trainer, first, None, roll_out, settings, generator)
     arrays = [path.to_arrays(name) for name, path in zip(NAMES, _paths(weights, slots), strict=True)]
     return Model({key: array for each in arrays for key, array in each.items()}, _fitted_to(scenario), curve)
 
@@ -123,7 +123,7 @@ def exit_networks(scenario: UrllcScenario, model: Model) -> tuple[Network, ...]:
             )
     exits = tuple(Network.from_arrays(model.arrays, name) for name in NAMES)
     (inputs, _), *_, (_, actions) = _layers(wanted["slots"])
-    # Compiled code trusts these sizes.
+    # Compiled code does not check these sizes.
     if any(each.sizes.tolist() != [inputs, *[_UNITS] * depth, actions] for depth, each in enumerate(exits, 1)):
         raise InputError("The networks of this multipath model do not match its settings. Train it again.")
     return exits
@@ -139,16 +139,16 @@ def _cost_steps(scenario: UrllcScenario, only: int) -> Floats:
     return np.where(np.arange(EXITS) < only, -np.inf, np.inf) if only else exit_costs_s(scenario) / scenario.step_s
 
 
-def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
-    layout, networks, view = layout_of(scenario), exit_networks(scenario, model), _new_view(scenario)
+def _simulate(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+    layout, networks, scratch = layout_of(scenario), exit_networks(scenario, model), _new_scratch(scenario)
     world, starts = layout.new_world(len(batch)), layout.starts(batch)
 
-    def play(only: int) -> Ints:
+    def simulate(only: int) -> Ints:
         uses = np.zeros((len(batch), EXITS), np.int64)
-        play_multipath(world, starts, networks, _cost_steps(scenario, only), view, uses, NO_TAPE)
+        simulate_multipath(world, starts, networks, _cost_steps(scenario, only), scratch, uses, NO_BUFFER)
         return uses
 
-    uses = play(scenario.exits.only)
+    uses = simulate(scenario.exits.only)
     outcomes, costs_s = outcomes_of(scenario, world, batch), exit_costs_s(scenario)
     decisions = uses.sum(axis=1)
     columns = {"decision_cost_s": (uses * costs_s).sum(axis=1)} | {
@@ -156,7 +156,7 @@ def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> li
     }
     extras = {name: (totals, decisions) for name, totals in columns.items()}
     for depth, name in enumerate(() if scenario.exits.only else NAMES):
-        play(depth + 1)
+        simulate(depth + 1)
         extras |= _quality(scenario, world, name)
         extras[f"decision_cost_s.{name}"] = np.full(len(batch), costs_s[depth]), np.ones(len(batch))
     tallies = zip(*(map(Tally, totals.tolist(), counts.tolist()) for totals, counts in extras.values()), strict=True)
@@ -167,7 +167,7 @@ def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> li
 
 
 def _quality(scenario: UrllcScenario, world: World, name: str) -> dict[str, tuple[Any, Any]]:
-    """Totals and counts [env] of the episodes just played."""
+    """Totals and counts [env] of the episodes just simulated."""
     sent, dropped, delay, slowdown = (world.states[key].sum(axis=1) for key in ("sent", "dropped", "delay", "slowdown"))
     return {
         f"loss.{name}": (dropped, sent + dropped),
@@ -183,9 +183,9 @@ def multipath_inputs(simulator: UrllcSimulator) -> tuple[Floats, Bools, Ints]:
     except that its last, to wait, is the simulator's last even where the simulator has more slots.
     """
     scenario = simulator.scenario
-    views, costs = [_new_view(scenario) for _ in simulator.orders], _cost_steps(scenario, scenario.exits.only)
-    exits = np.array([view_env(simulator.world, env, costs, view) for env, view in enumerate(views)])
-    return np.stack([view.features for view in views]), np.stack([view.mask for view in views]), exits
+    by_env, costs = [_new_scratch(scenario) for _ in simulator.orders], _cost_steps(scenario, scenario.exits.only)
+    exits = np.array([observe_env(simulator.world, env, costs, scratch) for env, scratch in enumerate(by_env)])
+    return np.stack([each.features for each in by_env]), np.stack([each.mask for each in by_env]), exits
 
 
-MULTIPATH = Method[UrllcScenario]("learner", "The paper's network, with four exits chosen by slack.", _play, _fit)
+MULTIPATH = Method[UrllcScenario]("learner", "The paper's network, with four exits chosen by slack.", _simulate, _fit)

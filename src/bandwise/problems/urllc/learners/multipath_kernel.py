@@ -1,4 +1,4 @@
-"""The paper's network with four exits, playing whole episodes in compiled code."""
+"""The paper's network with four exits, simulating whole episodes in compiled code."""
 
 import math
 from typing import NamedTuple
@@ -10,31 +10,32 @@ from bandwise.compiled.jit import kernel, part
 from bandwise.contract.compiled_network import compiled_forward
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Bools, Floats, Ints, Records
-from bandwise.learn.tape import Tape, best_option, draw_option, has_room, note_decision, note_end
+from bandwise.learn.rollout_buffer import RolloutBuffer, add_decision, argmax, end_rollout, has_room, sample_softmax
 from bandwise.problems.urllc.engine.arrivals import POLICY_STREAM
-from bandwise.problems.urllc.engine.dynamics import begin, env_of, packet_at, play_move, training_reward, visible
+from bandwise.problems.urllc.engine.dynamics import apply_move, begin, env_view, packet_at, training_reward, visible
 from bandwise.problems.urllc.engine.observation import feature_names, move_of, observe
-from bandwise.problems.urllc.engine.state import NEVER, Env, World
+from bandwise.problems.urllc.engine.state import NEVER, EnvView, World
+
+_Exits = tuple[Network, ...]
 
 
-class View(NamedTuple):
-    """What `observe` writes, and working space for the network."""
+class Scratch(NamedTuple):
+    """Scratch buffers: what `observe` writes, and the network's units."""
 
     order: Ints  # [slot]
     features: Floats
     mask: Bools
-    scratch: Floats
+    units: Floats
 
     @staticmethod
-    def blank(slots: int, masked: bool) -> "View":
-        """Room for this many slots."""
+    def blank(slots: int, masked: bool) -> "Scratch":
         features = np.zeros(len(feature_names(slots)), np.float32)
-        scratch = np.zeros((2, len(features)), np.float32)
-        return View(np.full(slots, -1, np.int16), features, np.full(2 * slots + 1, not masked), scratch)
+        units = np.zeros((2, len(features)), np.float32)
+        return Scratch(np.full(slots, -1, np.int16), features, np.full(2 * slots + 1, not masked), units)
 
 
 @part
-def _exit_by_slack(env: Env, costs: Floats) -> int:
+def _exit_by_slack(env: EnvView, costs: Floats) -> int:
     """The deepest exit whose cost, in steps, the most urgent visible packet can spare. The first is always open."""
     slack, deepest = NEVER, 0
     for place in range(visible(env)):
@@ -46,52 +47,52 @@ def _exit_by_slack(env: Env, costs: Floats) -> int:
 
 
 @part
-def _write(env: Env, view: View, depth: int, taken: int, tape: Tape) -> None:
-    if has_room(tape, 1):
-        row, actions = tape.filled[1], len(view.mask)
-        for column in range(len(view.features)):
-            tape.inputs[row, column] = view.features[column]
-        for column in range(tape.slopes.shape[1]):
-            tape.slopes[row, column] = 0
+def _store(env: EnvView, scratch: Scratch, depth: int, taken: int, out: RolloutBuffer) -> None:
+    if has_room(out, 1):
+        row, actions = out.filled[1], len(scratch.mask)
+        for column in range(len(scratch.features)):
+            out.inputs[row, column] = scratch.features[column]
+        for column in range(out.logit_gradients.shape[1]):
+            out.logit_gradients[row, column] = 0
         for action in range(actions):
-            tape.slopes[row, depth * actions + action] = view.scratch[0, action]
-    note_decision(tape, env.state.clock, training_reward(env), 0.0, view.scratch[0, taken], 1)
+            out.logit_gradients[row, depth * actions + action] = scratch.units[0, action]
+    add_decision(out, env.state.clock, training_reward(env), 0.0, scratch.units[0, taken], 1)
 
 
 @kernel
-def play_multipath(
-    world: World, starts: Records, exits: tuple[Network, ...], costs: Floats, view: View, uses: Ints, tape: Tape
+def simulate_multipath(
+    world: World, starts: Records, exits: _Exits, costs: Floats, scratch: Scratch, uses: Ints, out: RolloutBuffer
 ) -> None:
-    """Play one episode an env, and count each env's `uses` of each exit.
+    """Simulate one episode in each environment, and count in `uses` how often each exit decides.
 
-    With a tape that has any room, draw the exit and the action and write them down. Otherwise choose the exit
-    by slack and take the best action.
+    In training, sample the exit and the action, and store them in `out`. With `NO_BUFFER`, choose the exit by
+    slack and take the best action.
     """
-    learning, actions, logits = len(tape.decisions) > 0, len(view.mask), view.scratch[0]
+    learning, actions, logits = len(out.decisions) > 0, len(scratch.mask), scratch.units[0]
     for index in range(len(starts)):
-        env = env_of(world, index)
+        env = env_view(world, index)
         begin(env, starts[index])
         key = fork(fork(env.state.start.key, POLICY_STREAM), index)
         while not env.state.ended:
             draws = 2 * env.state.decisions
             depth = below(key, draws, len(exits)) if learning else _exit_by_slack(env, costs)
             uses[index, depth] += 1
-            observe(env, view.order, view.features, view.mask)
-            compiled_forward(exits[depth], view.features, view.scratch)
+            observe(env, scratch.order, scratch.features, scratch.mask)
+            compiled_forward(exits[depth], scratch.features, scratch.units)
             for action in range(actions):
-                logits[action] = logits[action] if view.mask[action] else -math.inf
+                logits[action] = logits[action] if scratch.mask[action] else -math.inf
             if learning:
-                taken = draw_option(logits, actions, uniform(key, draws + 1))
-                _write(env, view, depth, taken, tape)
+                taken = sample_softmax(logits, actions, uniform(key, draws + 1))
+                _store(env, scratch, depth, taken, out)
             else:
-                taken = best_option(logits, actions)
-            play_move(env, move_of(taken, view.order))
-        note_end(tape, env.state.clock, training_reward(env))
+                taken = argmax(logits, actions)
+            apply_move(env, move_of(taken, scratch.order))
+        end_rollout(out, env.state.clock, training_reward(env))
 
 
 @kernel
-def view_env(world: World, index: int, costs: Floats, view: View) -> int:
-    """Observe one env, and return the exit that its slack allows."""
-    env = env_of(world, index)
-    observe(env, view.order, view.features, view.mask)
+def observe_env(world: World, index: int, costs: Floats, scratch: Scratch) -> int:
+    """Observe one environment, and return the exit that its slack allows."""
+    env = env_view(world, index)
+    observe(env, scratch.order, scratch.features, scratch.mask)
     return _exit_by_slack(env, costs)

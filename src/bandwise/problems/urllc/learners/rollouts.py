@@ -10,7 +10,7 @@ from bandwise.problems.urllc.scenario import UrllcScenario
 
 
 class Rollouts:
-    """The envs in which a learner plays each update's fresh traces, every one several times."""
+    """The environments for training. Each update draws new traces, and simulates each of them several times."""
 
     def __init__(self, scenario: UrllcScenario, seed: int) -> None:
         self._training, self._step_s, self._seed = scenario.training, scenario.step_s, seed
@@ -19,12 +19,12 @@ class Rollouts:
         self.world = self.layout.new_world(self._training.traces * self._training.rollouts)
 
     def starts(self, update: int) -> Records:
-        """One for each env."""
+        """The start of each environment's episode in this update."""
         traces = episodes(self._seed, "train", self._training.traces, update * self._training.traces)
         return np.repeat(self.layout.starts(traces), self._training.rollouts)
 
     def curve_row(self) -> dict[str, float]:
-        """How the rollouts just played went. The best reward is the mean over traces of each one's best."""
+        """The results of the last rollouts. `best_reward` is the best of each trace, averaged over the traces."""
         states = self.world.states
         rewards, sent = states["reward"].reshape(self._training.traces, -1), max(states["sent"].sum(), 1)
         return {

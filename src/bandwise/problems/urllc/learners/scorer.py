@@ -15,27 +15,27 @@ from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Bools, Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.learn.descent import pushed_gradient
-from bandwise.learn.reinforce import Plan, Trainer, reinforce
+from bandwise.learn.descent import backpropagate
+from bandwise.learn.reinforce import Hyperparameters, Trainer, reinforce
+from bandwise.learn.rollout_buffer import NO_BUFFER, RolloutBuffer
 from bandwise.learn.soap import Soap
-from bandwise.learn.tape import NO_TAPE, Tape
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.learners.rollouts import Rollouts
-from bandwise.problems.urllc.learners.scorer_inputs import FEATURES, SITUATION_SIZE, Survey
-from bandwise.problems.urllc.learners.scorer_kernel import describe_envs, play_scorer
+from bandwise.problems.urllc.learners.scorer_inputs import CRITIC_INPUTS, FEATURES, Scratch
+from bandwise.problems.urllc.learners.scorer_kernel import describe_envs, simulate_scorer
 from bandwise.problems.urllc.scenario import UrllcScenario
 from bandwise.problems.urllc.scoring import outcomes_of
 from bandwise.problems.urllc.simulator import UrllcSimulator
 
 SIZES = (len(FEATURES), 24, 24, 1)
-_CRITIC_SIZES = (SITUATION_SIZE, 24, 24, 1)
+_CRITIC_SIZES = (CRITIC_INPUTS, 24, 24, 1)
 _LEARNING_RATE, _WEIGHT_DECAY, _ROWS = 0.02, 0.02, 1536
-_TRUST = {"loss": 0.97, "slowdown": 0.993, "delay": 0.993}
+_GAE_LAMBDA = {"loss": 0.97, "slowdown": 0.993, "delay": 0.993}
 _FIRST_SCORE = 2.0
 
 
 def _first_network(generator: np.random.Generator) -> Network:
-    """It chooses among starts almost evenly, and seldom waits."""
+    """The initial network. It chooses among starts almost evenly, and seldom waits."""
     network = Network.glorot(SIZES, generator)
     network.weights[-SIZES[-2] - 1 :] *= 0.1
     network.weights[-1] = _FIRST_SCORE
@@ -46,27 +46,27 @@ def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
     training, rollouts = scenario.training, Rollouts(scenario, fitting.training_seed)
     generator = Episode(fitting.training_seed, "train", 0).generator("scorer")
     first, critic = _first_network(generator), Network.glorot(_CRITIC_SIZES, generator)
-    survey, scratch = Survey.blank(rollouts.layout.slots), new_scratch(first)
+    scratch, units = Scratch.blank(rollouts.layout.slots), new_scratch(first)
 
-    def roll_out(weights: Floats, critic: Network, update: int, tape: Tape) -> dict[str, float]:
+    def roll_out(weights: Floats, critic: Network, update: int, buffer: RolloutBuffer) -> dict[str, float]:
         network = Network(weights, first.sizes)
-        play_scorer(rollouts.world, rollouts.starts(update), network, critic, survey, scratch, tape)
+        simulate_scorer(rollouts.world, rollouts.starts(update), network, critic, scratch, units, buffer)
         return rollouts.curve_row()
 
-    def gradient(weights: Floats, inputs: Floats, pushes: Floats) -> Floats:
-        return pushed_gradient(Network(weights, first.sizes), inputs, pushes)
+    def gradient(weights: Floats, inputs: Floats, output_gradients: Floats) -> Floats:
+        return backpropagate(Network(weights, first.sizes), inputs, output_gradients)
 
-    plan = Plan(
+    settings = Hyperparameters(
         updates=training.updates,
         rollouts=training.rollouts,
         discount=training.discount,
-        trust=_TRUST[scenario.aim],
+        gae_lambda=_GAE_LAMBDA[scenario.resolved_objective],
         learning_rate=training.learning_rate or _LEARNING_RATE,
         rows=_ROWS,
         weight_decay=_WEIGHT_DECAY,
     )
     trainer = Trainer(SIZES[0], SIZES[-1], gradient, Soap(list(itertools.pairwise(SIZES))))
-    weights, curve = reinforce("scorer", trainer, first.weights, critic, roll_out, plan, generator)
+    weights, curve = reinforce("scorer", trainer, first.weights, critic, roll_out, settings, generator)
     return Model(Network(weights, first.sizes).to_arrays("scorer"), {"features": list(FEATURES)}, curve)
 
 
@@ -79,10 +79,10 @@ def scorer_network(model: Model) -> Network:
     raise InputError("This model is not a scorer of this version of bandwise. Train it again with `bandwise run`.")
 
 
-def _play(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+def _simulate(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
     layout, network = layout_of(scenario), scorer_network(model)
-    world, survey = layout.new_world(len(batch)), Survey.blank(layout.slots)
-    play_scorer(world, layout.starts(batch), network, network, survey, new_scratch(network), NO_TAPE)
+    world, scratch = layout.new_world(len(batch)), Scratch.blank(layout.slots)
+    simulate_scorer(world, layout.starts(batch), network, network, scratch, new_scratch(network), NO_BUFFER)
     return outcomes_of(scenario, world, batch)
 
 
@@ -95,8 +95,8 @@ def scorer_inputs(simulator: UrllcSimulator) -> tuple[Floats, Bools]:
     envs, slots = simulator.orders.shape
     inputs = np.zeros((envs, 2 * slots, len(FEATURES)), np.float32)
     mask = np.zeros((envs, 2 * slots + 1), np.bool_)
-    describe_envs(simulator.world, simulator.orders, Survey.blank(layout_of(simulator.scenario).slots), inputs, mask)
+    describe_envs(simulator.world, simulator.orders, Scratch.blank(layout_of(simulator.scenario).slots), inputs, mask)
     return inputs, mask
 
 
-SCORER = Method[UrllcScenario]("learner", "A small network that scores every start that fits.", _play, _fit)
+SCORER = Method[UrllcScenario]("learner", "A small network that scores every start that fits.", _simulate, _fit)

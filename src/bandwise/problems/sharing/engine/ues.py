@@ -1,4 +1,4 @@
-"""Where users stand or walk, and what they hear of each site."""
+"""Where UEs stand or walk, and their gains to each site."""
 
 import numpy as np
 
@@ -6,11 +6,9 @@ from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.episodes import Episode
 from bandwise.phy.geometry import drop_ues, ground_distances
 from bandwise.phy.pathloss import PathLoss, from_db, noise_dbm
-from bandwise.problems.sharing.engine.state import (
-    USER,
-)
+from bandwise.problems.sharing.engine.state import UE
 from bandwise.problems.sharing.scenario import SharingScenario
-from bandwise.problems.sharing.sites import LEAST_USER_DISTANCE_M
+from bandwise.problems.sharing.sites import LEAST_UE_DISTANCE_M
 
 _POWER_BANDWIDTH_HZ = 9e6  # what 10 MHz leaves after guards
 
@@ -20,20 +18,20 @@ def median_snr(scenario: SharingScenario, ground_m: Floats) -> Floats:
     law = PathLoss("urban-macro", radio.carrier_hz, scenario.layout.site_height_m)
     loss_db = law.los_db if radio.propagation == "line-of-sight" else law.nlos_db
     budget_db = radio.power_dbm + radio.antenna_gain_db - noise_dbm(_POWER_BANDWIDTH_HZ, radio.noise_figure_db)
-    return from_db(budget_db - loss_db(np.maximum(ground_m, LEAST_USER_DISTANCE_M)))
+    return from_db(budget_db - loss_db(np.maximum(ground_m, LEAST_UE_DISTANCE_M)))
 
 
 def cell_widths_m(scenario: SharingScenario, sites_m: Floats) -> Floats:
-    """The width of the hexagon in which each site's users stand: the distance to the nearest other site."""
+    """The width of the hexagon in which each site's UEs stand: the distance to the nearest other site."""
     if scenario.layout.sites is None or len(sites_m) == 1:
         return np.full(len(sites_m), scenario.layout.spacing_m)
     return np.sort(ground_distances(sites_m, sites_m), axis=1)[:, 1]
 
 
-def draw_users(
+def draw_ues(
     scenario: SharingScenario, episode: Episode, sites_m: Floats, shifts_m: Floats
 ) -> tuple[Records, Floats, Floats]:
-    """Users, operator by operator and cell by cell, with their gains and, if they move, their shadowing."""
+    """UEs, operator by operator and cell by cell, with their gains and, if they move, their shadowing."""
     generator, widths_m = episode.generator("users"), cell_widths_m(scenario, sites_m)
     homes: Ints = np.concatenate([np.arange(len(sites_m)).repeat(op.users) for op in scenario.operators.values()])
 
@@ -44,22 +42,22 @@ def draw_users(
         shadowing_db = generator.normal(0, scenario.radio.shadowing_db, (len(positions_m), len(sites_m)))
         return median_at(positions_m) * from_db(shadowing_db)
 
-    positions_m, gains = drop_ues(sites_m, homes, widths_m, LEAST_USER_DISTANCE_M, gains_at, generator)
-    users = np.zeros(len(homes), USER)
-    users["cell"] = homes
+    positions_m, gains = drop_ues(sites_m, homes, widths_m, LEAST_UE_DISTANCE_M, gains_at, generator)
+    ues = np.zeros(len(homes), UE)
+    ues["cell"] = homes
     if not scenario.layout.moving:
-        return users, gains.astype(np.float32), np.zeros((0, 0), np.float32)
+        return ues, gains.astype(np.float32), np.zeros((0, 0), np.float32)
     angles = generator.uniform(0, 2 * np.pi, len(homes))
     headings = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     behind_m, ahead_m = (_reach_m(positions_m, way, sites_m, widths_m / np.sqrt(3)) for way in (-headings, headings))
-    users["from_east_m"], users["from_north_m"] = (positions_m - behind_m[:, None] * headings).T
-    users["heading_east"], users["heading_north"] = headings.T
-    users["length_m"], users["first_along_m"] = behind_m + ahead_m, behind_m
-    return users, gains.astype(np.float32), (gains / median_at(positions_m)).astype(np.float32)
+    ues["from_east_m"], ues["from_north_m"] = (positions_m - behind_m[:, None] * headings).T
+    ues["heading_east"], ues["heading_north"] = headings.T
+    ues["length_m"], ues["first_along_m"] = behind_m + ahead_m, behind_m
+    return ues, gains.astype(np.float32), (gains / median_at(positions_m)).astype(np.float32)
 
 
 def _reach_m(positions_m: Floats, headings: Floats, sites_m: Floats, radii_m: Floats) -> Floats:
-    """How far each user can go straight on before leaving the discs that the sites cover."""
+    """How far each UE can go straight on before leaving the discs that the sites cover."""
     to_sites_m = sites_m - positions_m[:, None]
     along_m = (to_sites_m * headings[:, None]).sum(axis=-1)
     half_chords_m2 = radii_m**2 - (to_sites_m**2).sum(axis=-1) + along_m**2
