@@ -18,31 +18,31 @@ def _cpu_seconds(work, count):
 
 
 def sionna(resources):
-    """CPU seconds for one user in one slot: 64 cells of 30 users, with the band in `resources` parts."""
+    """CPU seconds for one UE in one slot: 64 cells of 30 UEs, with the band in `resources` parts."""
     from sionna.sys import OuterLoopLinkAdaptation, PFSchedulerSUMIMO, PHYAbstraction
 
-    cells, users = 64, 30
+    cells, ues = 64, 30
     phy = PHYAbstraction()
-    adaptation = OuterLoopLinkAdaptation(phy, users, batch_size=[cells])
-    scheduler = PFSchedulerSUMIMO(users, resources, 1, batch_size=[cells])
+    adaptation = OuterLoopLinkAdaptation(phy, ues, batch_size=[cells])
+    scheduler = PFSchedulerSUMIMO(ues, resources, 1, batch_size=[cells])
     # The channel is drawn beforehand, and is not timed.
-    channel = 10 ** (2.5 * torch.rand(cells, users)) * torch.empty(16, cells, users).exponential_()
+    channel = 10 ** (2.5 * torch.rand(cells, ues)) * torch.empty(16, cells, ues).exponential_()
 
     @torch.no_grad()
     def run(slots):
-        bits, feedback = torch.zeros(cells, users), -torch.ones(cells, users, dtype=torch.int32)
+        bits, feedback = torch.zeros(cells, ues), -torch.ones(cells, ues, dtype=torch.int32)
         for slot in range(slots):
             sinr = channel[slot % len(channel)]
-            chosen = scheduler(bits, torch.log2(1 + sinr)[:, None, None, :].expand(cells, 1, resources, users))
+            chosen = scheduler(bits, torch.log2(1 + sinr)[:, None, None, :].expand(cells, 1, resources, ues))
             elements = (chosen.sum(dim=(1, 2, 4)) * (51 * 156 // resources)).to(torch.int32)
             mcs = adaptation(elements, feedback, sinr, mcs_table_index=2, mcs_category=1)
             bits, feedback, *_ = phy(mcs, sinr_eff=sinr, num_allocated_re=elements, mcs_table_index=2, mcs_category=1)
 
-    return _cpu_seconds(run, 40) / (cells * users)
+    return _cpu_seconds(run, 40) / (cells * ues)
 
 
 def mobile_env(_):
-    """CPU seconds for one user in one step of its large scenario, which also has 30 users."""
+    """CPU seconds for one UE in one step of its large scenario, which also has 30 UEs."""
     import gymnasium
     import mobile_env  # noqa: F401
 

@@ -29,8 +29,8 @@ def _peer_seconds(job: str, size: int) -> float:
     return float(subprocess.check_output([python, "-P", _HERE / "peer_jobs.py", job, str(size)]).split()[-1])
 
 
-def _user_slot_seconds() -> float:
-    """Thirty users whose queues never empty, with arrivals, fading, link adaptation and HARQ all timed."""
+def _ue_slot_seconds() -> float:
+    """Thirty UEs whose queues never empty, with arrivals, fading, link adaptation and HARQ all timed."""
     traffic = {"model": "poisson", "rate": "200 Mbit/s", "size": "12 kB"}
     slices = {"all": {"users": 30, "deadline": "500 ms", "scheduler": "proportional-fair", "traffic": traffic}}
     return step_seconds(load_scenario("slicing", {"slices": slices}), [51], episodes=4, steps=50) / (30 * 2000)
@@ -52,11 +52,11 @@ def _update_seconds(actions: int) -> float:
 
 
 def measure(_baseline_step_s: float) -> Iterator[Figure]:
-    ours = _user_slot_seconds()
-    yield Figure("a saturated NR cell", 1e-6 / ours, "million user-slots a second")
+    ours = _ue_slot_seconds()
+    yield Figure("a saturated NR cell", 1e-6 / ours, "million UE-slots a second")
     for resources, name in ((1, "wideband, like ours"), (51, "scheduling each PRB")):
         yield Figure(f"against Sionna SYS, {name}", _peer_seconds("sionna", resources) / ours, "times", at_least=100)
-    yield Figure("against mobile-env, a user-step for a user-slot", _peer_seconds("mobile_env", 0) / ours, "times")
+    yield Figure("against mobile-env, a UE-step for a UE-slot", _peer_seconds("mobile_env", 0) / ours, "times")
     for actions in (199, 1225):
         ours = _update_seconds(actions)
         yield Figure(f"a DQN update with {actions} actions", ours * 1e6, "us")

@@ -33,7 +33,7 @@ def test_points_keep_their_least_distance():
 
 
 def test_a_least_distance_that_leaves_no_room_is_refused():
-    with pytest.raises(InputError, match="Space the sites wider"):
+    with pytest.raises(InputError, match="Increase the spacing"):
         points_in_hexagon(1, 10, 35, np.random.default_rng(0))
 
 

@@ -9,16 +9,16 @@ from bandwise.phy.link import MCS_THRESHOLD_DB, cqi_at, decoding_fails, mcs_at, 
 
 
 @pytest.mark.parametrize(("order", "rate", "bits"), [(2, 120, 1864), (6, 948, 43032), (8, 948, 57376)])
-def test_fifty_blocks_carry_the_sizes_of_ts_38_214(order, rate, bits):
+def test_fifty_prbs_carry_the_sizes_of_ts_38_214(order, rate, bits):
     assert nr.transport_block_bits(50, order, rate / 1024) == bits
 
 
 def test_transport_blocks_match_sionnas():
-    # From sionna.phy.nr.utils.calculate_tb_size, version 2.2: MCS of table 2, PRBs of 156 elements, bits.
+    # From sionna.phy.nr.utils.calculate_tb_size, version 2.2: MCS of table 2, PRBs of 156 resource elements, bits.
     sionna = [(1, 24, 1416), (4, 3, 552), (6, 51, 13576), (7, 13, 3840), (7, 106, 31752), (13, 2, 1032)]
     sionna += [(17, 5, 3624), (21, 8, 6912), (22, 1, 928), (23, 273, 262376)]
     table = nr.transport_block_table(156, 1)
-    assert [(mcs, blocks, table[mcs, blocks]) for mcs, blocks, _ in sionna] == sionna
+    assert [(mcs, prbs, table[mcs, prbs]) for mcs, prbs, _ in sionna] == sionna
 
 
 def test_the_tables_span_the_standards_efficiencies():
@@ -28,8 +28,8 @@ def test_the_tables_span_the_standards_efficiencies():
 
 def test_no_channel_has_more_prbs_than_fit_nor_wastes_over_a_quarter():
     for spacing_khz, channels in nr.CHANNEL_PRBS.items():
-        for width_mhz, blocks in channels.items():
-            assert 0.75 < blocks * 12 * spacing_khz / 1e3 / width_mhz < 1
+        for width_mhz, prbs in channels.items():
+            assert 0.75 < prbs * 12 * spacing_khz / 1e3 / width_mhz < 1
 
 
 def test_thresholds_are_within_two_decibels_of_ldpc_link_simulations():
@@ -45,7 +45,7 @@ def test_an_mcs_is_chosen_just_above_its_threshold_and_not_below():
 
 
 @pytest.mark.parametrize("target", [0.5, 0.1, 0.002])
-def test_blocks_fail_as_often_as_their_margin_says(target):
+def test_transport_blocks_fail_at_the_bler_of_their_sinr(target):
     sinr_db, count = MCS_THRESHOLD_DB[9] + np.log((1 / target - 1) / 9) / 3.5, 60_000
     low, high = stats.binom.interval(0.9999, count, target)
     assert low <= sum(decoding_fails(sinr_db, 9, np.uint64(random_bits(5, n))) for n in range(count)) <= high

@@ -1,4 +1,4 @@
-"""Fast fading that is a pure function of time, so that only the slots in which a user is served cost anything."""
+"""Fast fading that is a pure function of time, so that only the slots in which a UE is served cost anything."""
 
 import functools
 
@@ -16,7 +16,7 @@ TRACK_SAMPLES = 2**17
 def fading_track_db(split: Split, branches: int) -> Floats:
     """A closed loop of power gain: the mean of `branches` Rayleigh processes with Clarke's Doppler spectrum.
 
-    It is sampled by Doppler cycle, not by time, so users of any speed read it, each from a start of its own.
+    It is sampled by Doppler cycle, not by time, so UEs of any speed read it, each from a start of its own.
     Training, tuning and testing each have a loop of their own.
     """
     highest = TRACK_SAMPLES // SAMPLES_PER_CYCLE
@@ -34,7 +34,7 @@ def fading_track_db(split: Split, branches: int) -> Floats:
 
 @inline
 def fading_db(track: Floats, position: float) -> float:
-    """The track between its samples."""
+    """The gain at a fractional position of the track, by linear interpolation."""
     sample, last = int(position), len(track) - 1
     before, after = track[sample & last], track[(sample + 1) & last]
     return float(before + (after - before) * (position - sample))

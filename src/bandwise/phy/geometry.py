@@ -1,4 +1,4 @@
-"""Where sites and users stand. Positions are [..., 2] arrays of east and north, in metres."""
+"""Where sites and UEs stand. Positions are [..., 2] arrays of east and north, in metres."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def ground_distances(points: Floats, sites: Floats, shifts: Floats | None = None
 def points_in_hexagon(count: int, spacing_m: float, least_m: float, generator: np.random.Generator) -> Floats:
     """Points [count, 2] uniform in the cell of a site at the origin, none nearer to it than `least_m`."""
     if least_m > spacing_m / 2:
-        raise InputError(f"Users cannot keep {least_m:g} m from sites {spacing_m:g} m apart. Space the sites wider.")
+        raise InputError(f"UEs cannot stay {least_m:g} m from sites {spacing_m:g} m apart. Increase the spacing.")
     corners = spacing_m / np.sqrt(3) * np.exp(1j * np.pi / 6) * _SIXTHS
     points = np.zeros(count, complex)
     todo = np.arange(count)
@@ -63,10 +63,10 @@ def points_in_hexagon(count: int, spacing_m: float, least_m: float, generator: n
 
 
 class Ues(NamedTuple):
-    """Users who each hear their own site best."""
+    """UEs for each of which its own site is the strongest."""
 
-    positions_m: Floats  # [user, 2]
-    gains: Floats  # [user, site], in the caller's unit
+    positions_m: Floats  # [UE, 2]
+    gains: Floats  # [UE, site], in the caller's unit
 
 
 def drop_ues(
@@ -77,22 +77,22 @@ def drop_ues(
     gains_at: Callable[[Floats], Floats],
     generator: np.random.Generator,
 ) -> Ues:
-    """One user in the hexagon of each site in `homes`, redrawn until that site is the strongest.
+    """One UE in the hexagon of each site in `homes`, redrawn until that site is the strongest.
 
-    `gains_at` turns positions [user, 2] into gains [user, site], linear or in dB, and may draw shadowing.
+    `gains_at` turns positions [UE, 2] into gains [UE, site], linear or in dB, and may draw shadowing.
     `spacing_m` is the width of every hexagon, or of each site's.
     """
     widths_m = np.broadcast_to(spacing_m, len(sites))
-    users = Ues(np.zeros((len(homes), 2)), np.zeros((len(homes), len(sites))))
+    ues = Ues(np.zeros((len(homes), 2)), np.zeros((len(homes), len(sites))))
     todo = np.arange(len(homes))
     for _ in range(_MOST_REDRAWS):
         if not len(todo):
-            return users
+            return ues
         positions = sites[homes[todo]]
         for width_m in np.unique(widths_m[homes[todo]]):
             alike = widths_m[homes[todo]] == width_m
             positions[alike] += points_in_hexagon(int(alike.sum()), width_m, least_m, generator)
         gains = gains_at(positions)
-        users.positions_m[todo], users.gains[todo] = positions, gains
+        ues.positions_m[todo], ues.gains[todo] = positions, gains
         todo = todo[gains.argmax(axis=1) != homes[todo]]
     raise InputError(f"Site {homes[todo[0]] + 1} is nowhere the strongest. Move it away from its neighbours.")

@@ -1,7 +1,7 @@
-"""From SINR to CQI, MCS and block errors.
+"""From SINR to CQI, MCS and the block error rate (BLER) of transport blocks.
 
-A modulation needs the SINR at which Shannon's bound equals its efficiency, plus a gap; its block error rate is
-10% there and falls along a logistic curve. The gap and the slope are set to follow LDPC link simulations.
+An MCS has a threshold: the SINR at which Shannon's bound equals its efficiency, plus a gap. With x the SINR above that
+threshold in dB, BLER = 1 / (1 + 9 exp(3.5 x)), which is 10% at x = 0. The gap and slope follow LDPC link simulations.
 """
 
 from collections.abc import Callable
@@ -16,12 +16,12 @@ from bandwise.phy.nr import CQI_EFFICIENCY, MCS_EFFICIENCY
 _GAP_DB = 1.5
 _GAP_DB_PER_BIT = 0.25
 _LOGITS_PER_DB = 3.5
-# The margin over the threshold that one block turns out to need.
-_MARGIN_NEEDED_DB = quantile_table(lambda chance: np.log((1 / chance - 1 + 1e-9) / 9) / _LOGITS_PER_DB)
+# The inverse of the BLER curve: a draw from it is the x that one transport block needs to be decoded.
+_EXCESS_SINR_NEEDED_DB = quantile_table(lambda chance: np.log((1 / chance - 1 + 1e-9) / 9) / _LOGITS_PER_DB)
 
 
 def threshold_db(efficiency: Floats) -> Floats:
-    """The SINR at which a block of this efficiency fails one time in ten."""
+    """The SINR at which a transport block of this spectral efficiency has a BLER of 10%."""
     needed: Floats = 10 * np.log10(2**efficiency - 1) + _GAP_DB + _GAP_DB_PER_BIT * efficiency
     return needed
 
@@ -29,14 +29,14 @@ def threshold_db(efficiency: Floats) -> Floats:
 MCS_THRESHOLD_DB = threshold_db(MCS_EFFICIENCY)
 CQI_THRESHOLD_DB = threshold_db(CQI_EFFICIENCY)
 COVERAGE_DB = float(MCS_THRESHOLD_DB[0])
-"""A user whose mean SINR is lower cannot use even the most robust MCS."""
+"""A UE whose mean SINR is lower cannot use even the most robust MCS."""
 
 _GRID_FLOOR_DB = -10.0
 _GRID_PER_DB = 16
 _GRID_DB = _GRID_FLOOR_DB + np.arange(40 * _GRID_PER_DB) / _GRID_PER_DB
 _MCS_AT = np.maximum(np.searchsorted(MCS_THRESHOLD_DB, _GRID_DB, "right") - 1, 0).astype(np.uint8)
 _CQI_AT = np.maximum(np.searchsorted(CQI_THRESHOLD_DB, _GRID_DB, "right"), 1).astype(np.uint8)
-# What a base station takes a CQI to mean: the middle of the range that reports it.
+# The SINR that the gNB assumes for a CQI: the middle of the range in which that CQI is reported.
 CQI_SINR_DB = np.concatenate([[np.nan], CQI_THRESHOLD_DB + np.diff(CQI_THRESHOLD_DB, append=30.0) / 2])
 
 
@@ -53,24 +53,24 @@ def _grid_point(sinr_db: float) -> int:
 
 @inline
 def cqi_at(sinr_db: float) -> int:
-    """The highest CQI that fails at most one time in ten, and 1 if none does."""
+    """The highest CQI with a BLER of at most 10%, or 1 if there is none."""
     return int(_CQI_AT[_grid_point(sinr_db)])
 
 
 @inline
 def mcs_at(sinr_db: float) -> int:
-    """The highest MCS that fails at most one time in ten, and 0 if none does."""
+    """The highest MCS with a BLER of at most 10%, or 0 if there is none."""
     return int(_MCS_AT[_grid_point(sinr_db)])
 
 
 @inline
 def decoding_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
     """Whether a transport block is lost."""
-    return bool(sinr_db - MCS_THRESHOLD_DB[mcs] < draw(_MARGIN_NEEDED_DB, random_bits))
+    return bool(sinr_db - MCS_THRESHOLD_DB[mcs] < draw(_EXCESS_SINR_NEEDED_DB, random_bits))
 
 
 def bler_with_offset(measured_db: Floats, sent_db: Floats) -> Callable[[Floats], Floats]:
-    """From each link's OLLA offset to its mean BLER, given its SINR [link, block] at the CQI report and when sent."""
+    """Each link's mean BLER as a function of its OLLA offset. The SINRs [link, sample] are at report and at send."""
 
     def grid_points(sinr_db: Floats) -> Ints:
         return np.clip(((sinr_db - _GRID_FLOOR_DB) * _GRID_PER_DB).astype(np.int64), 0, len(_GRID_DB) - 1)

@@ -31,7 +31,7 @@ _MCS_RATES = {
 _CQI_RATES = {2: (78, 193, 449), 4: (378, 490, 616), 6: (466, 567, 666, 772, 873), 8: (711, 797, 885, 948)}
 
 # Table 5.1.3.2-1
-_SMALL_BLOCK_BITS = (
+_SMALL_TBS_BITS = (
     *range(24, 193, 8), *range(208, 385, 16), *range(408, 577, 24), *range(608, 769, 32), 808, 848, 888, 928, 984,
     1032, 1064, 1128, 1160, 1192, 1224, 1256, 1288, 1320, 1352, 1416, 1480, 1544, 1608, 1672, 1736, 1800, 1864,
     1928, 2024, 2088, 2152, 2216, 2280, 2408, 2472, 2536, 2600, 2664, 2728, 2792, 2856, 2976, 3104, 3240, 3368,
@@ -50,12 +50,12 @@ def slot_duration_s(spacing_hz: float) -> float:
     return 15.0 / spacing_hz
 
 
-def transport_block_bits(blocks: int, order: int, rate: float, elements: int = 156, layers: int = 1) -> int:
-    """The size of a transport block on `blocks` PRBs of `elements` resource elements (section 5.1.3.2)."""
-    information = blocks * elements * rate * order * layers
+def transport_block_bits(prbs: int, order: int, rate: float, res_per_prb: int = 156, layers: int = 1) -> int:
+    """The transport block size on `prbs` PRBs of `res_per_prb` resource elements each (TS 38.214, 5.1.3.2)."""
+    information = prbs * res_per_prb * rate * order * layers
     if information <= 3824:
         grain = 2 ** max(3, math.floor(math.log2(information)) - 6)
-        return next(size for size in _SMALL_BLOCK_BITS if size >= max(24, grain * (information // grain)))
+        return next(size for size in _SMALL_TBS_BITS if size >= max(24, grain * (information // grain)))
     grain = 2 ** (math.floor(math.log2(information - 24)) - 5)
     coded = max(3840, grain * math.floor((information - 24) / grain + 0.5)) + 24
     segments = math.ceil(coded / 3816) if rate <= 0.25 else math.ceil(coded / 8424) if coded > 8448 else 1
@@ -63,7 +63,7 @@ def transport_block_bits(blocks: int, order: int, rate: float, elements: int = 1
 
 
 @functools.lru_cache(8)
-def transport_block_table(elements: int, layers: int) -> Floats:
+def transport_block_table(res_per_prb: int, layers: int) -> Floats:
     """Bits by [MCS, PRBs]."""
-    sizes = [[transport_block_bits(n, *mcs, elements, layers) for n in range(1, MOST_PRBS + 1)] for mcs in MCS]
+    sizes = [[transport_block_bits(n, *mcs, res_per_prb, layers) for n in range(1, MOST_PRBS + 1)] for mcs in MCS]
     return np.pad(np.array(sizes, np.float32), ((0, 0), (1, 0)))

@@ -1,7 +1,7 @@
-"""Large-scale propagation to outdoor users, from 3GPP TR 38.901 Tables 7.4.1-1 and 7.4.2-1.
+"""Large-scale propagation to outdoor UEs, from 3GPP TR 38.901 Tables 7.4.1-1 and 7.4.2-1.
 
 Distances are along the ground and may be arrays of any shape. The formulas hold from 10 m to 5 km, from 0.5 to
-100 GHz, and, as written here, for users below 13 m.
+100 GHz, and, as written here, for UEs below 13 m.
 """
 
 from typing import Literal, NamedTuple
@@ -59,7 +59,7 @@ def noise_dbm(bandwidth_hz: float, noise_figure_db: float) -> float:
 
 
 class PathLoss(NamedTuple):
-    """One environment at one carrier. The standard's masts are 25 m high in urban macro and 10 m in urban micro."""
+    """One environment at one carrier. The standard's antenna heights are 25 m (UMa) and 10 m (UMi)."""
 
     environment: Environment
     carrier_hz: float
