@@ -32,17 +32,17 @@ def test_one_seed_gives_students_interval():
 
 
 @pytest.mark.parametrize(
-    ("seeds", "blocks", "seed_spread"), [(1, 3, 0), (3, 20, 0), (3, 20, 0.2), (3, 20, 2), (8, 5, 1)]
+    ("seeds", "units", "seed_spread"), [(1, 3, 0), (3, 20, 0), (3, 20, 0.2), (3, 20, 2), (8, 5, 1)]
 )
-def test_means_are_covered_95_times_in_100_over_seeds_and_blocks(seeds, blocks, seed_spread):
+def test_means_are_covered_95_times_in_100_over_seeds_and_units(seeds, units, seed_spread):
     def estimate(g):
-        noise = g.normal(0, seed_spread, (seeds, 1)) + g.normal(size=blocks) + g.normal(0, 0.5, (seeds, blocks))
+        noise = g.normal(0, seed_spread, (seeds, 1)) + g.normal(size=units) + g.normal(0, 0.5, (seeds, units))
         return estimate_ratio(tallies(100 + noise))
 
     assert 0.925 < coverage(estimate, 100) < 0.975
 
 
-def test_pairing_cancels_what_the_blocks_share():
+def test_pairing_cancels_what_the_units_share():
     def estimate(g):
         shared = g.normal(100, 20, 10)
         found = estimate_difference(tallies(shared + 1 + g.normal(size=10)), tallies(shared))
@@ -52,12 +52,12 @@ def test_pairing_cancels_what_the_blocks_share():
     assert 0.935 < coverage(estimate, 1) < 0.965
 
 
-@pytest.mark.parametrize("blocks", [3, 30])
+@pytest.mark.parametrize("units", [3, 30])
 @pytest.mark.parametrize("ratio", [1, 0.6])
-def test_ratios_are_covered_even_on_a_few_very_unequal_blocks(blocks, ratio):
+def test_ratios_are_covered_even_on_a_few_very_unequal_units(units, ratio):
     def estimate(g):
-        expected = 100 * g.lognormal(0, 1, blocks)
-        first = g.poisson(ratio * expected * g.lognormal(-0.005, 0.1, blocks))
+        expected = 100 * g.lognormal(0, 1, units)
+        first = g.poisson(ratio * expected * g.lognormal(-0.005, 0.1, units))
         return estimate_relative_change(tallies(first, 10**4), tallies(g.poisson(expected), 10**4))
 
     assert 0.92 < coverage(estimate, ratio - 1) < 0.99
@@ -77,7 +77,7 @@ def test_no_event_is_an_upper_bound_and_training_seeds_do_not_tighten_it():
     assert estimate_share(tallies(np.zeros((3, 10)), 10**5)) == pytest.approx((0, 0, 3e-6), rel=0.01)
 
 
-def test_one_block_gives_no_interval():
+def test_one_unit_gives_no_interval():
     assert math.isnan(estimate_ratio(tallies([2.0])).low)
     assert estimate_share(tallies([2], 10)).to_json() == {"mean": 0.2, "low": None, "high": None}
 

@@ -18,7 +18,7 @@ def hour_of_day(time):
 
 @pytest.fixture
 def measured(saved):
-    """A profile that is played in its file's own values."""
+    """A profile that is replayed in its file's own values."""
     names = iter("abcdef")
 
     def make(load=hour_of_day, start=MONDAY, days=14, minutes=30, skipped=lambda time: False, **keys):
@@ -66,7 +66,7 @@ def test_a_row_lasts_its_real_time(measured, played):
     assert set(np.diff(np.flatnonzero(np.abs(np.diff(scales[:, 0])) > 5))) == {600}
 
 
-def test_rows_shorter_than_a_step_are_all_played(saved, played):
+def test_rows_shorter_than_a_step_are_all_replayed(saved, played):
     profile = MeasuredProfile(file=saved(["9", "0", "0", "3"] * 900), step="250 ms", mean=1)
     for _, scales in played([profile], "train", 5, 4):
         assert np.median(scales) == pytest.approx(3, rel=1e-4)

@@ -37,7 +37,7 @@ CALL = packets("src,dst,protocol", *[f"{UE},{SERVER},UDP,60", f"{SERVER},{UE},UD
         packets("event", *["rx,900", "tx,60"] * 3),
     ],
 )
-def test_both_directions_are_counted_but_not_played_until_the_user_asks(saved, lines):
+def test_both_directions_are_counted_but_not_replayed_until_the_user_asks(saved, lines):
     path = saved(lines)
     with pytest.raises(InputError, match="--where"):
         PacketFile(file=path).read()

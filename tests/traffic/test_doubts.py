@@ -1,4 +1,4 @@
-"""What could be misread is refused with the option that settles it, and gaps are never hidden."""
+"""What could be misread is refused with the option that resolves it, and gaps are never hidden."""
 
 import gzip
 import random
@@ -45,7 +45,7 @@ FIRST_DAYS = ["time,load", *(f"0{day}/02/2024 00:00,{day}" for day in range(1, 6
         (minutes([5, "down", 6, 7]), "--missing", {"missing": ["down"]}, 180, 18),
     ],
 )
-def test_a_doubt_names_the_option_that_settles_it(saved, lines, named, options, duration_s, total):
+def test_a_doubt_names_the_option_that_resolves_it(saved, lines, named, options, duration_s, total):
     with pytest.raises(InputError, match=named):
         trace(saved(lines))
     found = trace(saved(lines), **options)
@@ -120,7 +120,7 @@ def test_several_values_for_each_time_are_not_merged_unasked(saved):
     assert [set(trace(path, combine=how).series.values) for how in ("sum", "mean")] == [{4}, {2}]
 
 
-def test_rows_that_still_mix_countries_after_choosing_a_square_are_counted_but_not_played(saved):
+def test_rows_that_still_mix_countries_after_choosing_a_square_are_counted_but_not_replayed(saved):
     rows = [(square, row, country) for square in (1, 2) for row in range(6) for country in (0, 39)]
     path = saved(
         [f"{square}\t{1383260400000 + row * 600000}\t{country}\t\t{country}.5" for square, row, country in rows]

@@ -85,7 +85,7 @@ def test_an_sinr_that_looks_linear_is_asked_about(saved, header, values):
 
 
 @pytest.mark.parametrize(("name", "unit"), [("sinr", "linear"), ("sinrLinear", None), ("SINR (lin)", None)])
-def test_a_linear_sinr_is_played_in_db(saved, name, unit):
+def test_a_linear_sinr_is_replayed_in_db(saved, name, unit):
     line = trace(saved(seconds(name, *[1, 10, 1000, 0] * 3)), "channel", unit=unit).scenario_line
     assert ChannelLog(**tomllib.loads(line)["channel"]).read().values[:4] == pytest.approx([0, 10, 30, -60])
 

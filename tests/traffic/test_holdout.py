@@ -30,7 +30,7 @@ def days_of(played, profile, split, mean):
     ("days", "lengths"),
     [(62, [7] * 8 + [6]), (44, [7] * 5 + [9]), (41, [1] * 41), (6.25, [1] * 5 + [1.25]), (4.5, [0.5] * 9)],
 )
-def test_blocks_are_weeks_then_days_then_ninths(days, lengths):
+def test_periods_are_weeks_then_days_then_ninths(days, lengths):
     assert np.diff(edges_s(days * DAY_S) / DAY_S).tolist() == lengths
 
 
@@ -38,7 +38,10 @@ def test_the_third_sixth_and_ninth_weeks_are_held_out_and_the_mean_is_that_of_th
     profile, held_out = numbered(62), [*range(14, 21), *range(35, 42), *range(56, 62)]
     training = sorted(set(range(62)) - set(held_out))
     for split, days, count in (("train", training, 6), ("tune", training, 6), ("test", held_out, 3)):
-        assert (sorted(days_of(played, profile, split, np.mean(training))), profile.block_count(split)) == (days, count)
+        assert (sorted(days_of(played, profile, split, np.mean(training))), profile.block_count(split)) == (
+            days,
+            count,
+        )
 
 
 @pytest.mark.parametrize(("holdout", "weeks"), [(1, {0, 3, 6}), (2, {1, 4, 7}), (3, {2, 5, 8}), ("last", {6, 7, 8})])
@@ -57,7 +60,7 @@ def test_a_short_curve_keeps_its_rows_apart_and_still_tests_every_hour(saved, pl
     assert {(row - 1) * minutes // 60 % 24 for row in tested} == set(range(24))
 
 
-def test_a_week_with_no_rows_is_no_block(saved):
+def test_a_week_with_no_rows_is_no_period(saved):
     days = [day for day in range(70) if not 7 <= day < 14]
     profile = MeasuredProfile(file=saved(["time_d,load", *(f"{day},{day % 5}" for day in days)]))
     assert (profile.block_count("train"), profile.block_count("test")) == (6, 3)
@@ -73,7 +76,7 @@ def test_a_changed_file_is_read_again(numbered):
     assert [len(numbered(days).read().values) for days in (10, 20)] == [10, 20]
 
 
-def test_a_scenario_has_as_many_blocks_as_its_shortest_trace(numbered):
+def test_a_scenario_has_as_many_periods_as_its_shortest_trace(numbered):
     class Two(Settings):
         profiles: dict[str, Profile]
 
@@ -91,7 +94,7 @@ def test_a_periodic_trace_keeps_its_period_round_every_loop(saved):
     assert replay.mean_rate_bps() == 16.5 * 8 / 0.25
 
 
-def test_silences_count_toward_a_loop_and_a_silent_block_is_empty(saved):
+def test_silences_count_toward_a_loop_and_a_silent_period_is_empty(saved):
     replay = PacketTrace(
         model="trace", file=saved(["time_s,size", *(f"{at},9" for at in (0, 1, 2, 3, 4, 5, 6, 7, 24))])
     )
@@ -104,7 +107,7 @@ def test_a_channel_log_is_split_like_a_load_and_kept_in_range(saved):
     path = saved(["cqi,sinr", *(f"{row},{row * 4}" for row in range(1, 10))])
     log = ChannelLog(file=path, step="1 s", value="cqi")
     assert log.loops().training.tolist() == [1, 2, 4, 5, 7, 8]
-    assert [block.tolist() for block in log.loops().held_out] == [[3], [6], [9]]
+    assert [period.tolist() for period in log.loops().held_out] == [[3], [6], [9]]
     assert ChannelLog(file=path, step="1 s", value="sinr").quantity == "snr"
     with pytest.raises(InputError, match="between 0 and 15"):
         ChannelLog(file=path, step="1 s", value="sinr", quantity="cqi").read()

@@ -40,7 +40,7 @@ Row = tuple[Any, ...]
 
 
 def read_capture(path: Path, content: bytes) -> Table:
-    """One row a packet. A packet in a GTP-U tunnel has the length and addresses of the user's packet inside."""
+    """One row a packet. A packet in a GTP-U tunnel has the length and addresses of the UE's packet inside."""
     rows: list[Row] = []
     notes: list[str] = []
     tunnelled: dict[object, list[float]] = {}

@@ -82,7 +82,7 @@ def _from_dates(unix_us: pl.Series, reading: str) -> Clock:
 
 
 def _past_midnight(seconds: Floats) -> Floats:
-    """Times of day that run on into the next day whenever they fall back by over half of one."""
+    """Add a day to the times of day wherever they jump back by more than 12 hours."""
     known = np.flatnonzero(~np.isnan(seconds))
     steps_s = np.diff(seconds[known], prepend=seconds[known[:1]])
     newest_first = np.sign(steps_s[np.abs(steps_s) <= DAY_S / 2]).sum() < 0

@@ -84,7 +84,7 @@ def choose_columns(table: Table, source: ReadOptions) -> Columns:
 
 
 def is_label(table: Table, index: int) -> bool:
-    """Whether a column's name says that it tells cells, users or directions apart."""
+    """Whether a column's name says that it tells cells, UEs or directions apart."""
     words = words_of(table.names[index])
     named = bool(words) and (words[-1] in _LABEL_WORDS or plain(table.names[index]) in _LABEL_WORDS)
     return named or (bool(_LABEL_WORDS & set(words)) and bool({"code", "no", "number", "index"} & set(words)))
@@ -120,13 +120,13 @@ def _cells(table: Table, index: int) -> list[str]:
 
 
 def _all(table: Table, index: int, pattern: str) -> bool:
-    """Whether all but a stray few of a column's first values fit a pattern."""
+    """Whether nearly all of a column's first values fit a pattern."""
     cells = _cells(table, index)
     return bool(cells) and sum(re.fullmatch(pattern, cell) is not None for cell in cells) >= 0.8 * len(cells)
 
 
 def _time_rank(table: Table, index: int) -> int:
-    """How surely a column holds the times: 0 for not at all."""
+    """A score for how likely a column is to hold the times. 0 means that it cannot."""
     words = set(words_of(table.names[index]))
     named = bool(words & _TIME_WORDS)
     if words & _INTERVAL_WORDS or not _cells(table, index):
@@ -199,8 +199,8 @@ def _value_column(table: Table, source: ReadOptions, taken: set[int | None]) -> 
     if len(choices) == 1 and (likely or others):
         return choices[0]
     problem = "several columns could hold" if len(choices) > 1 else "no column plainly holds"
-    mend = f"Choose one as {option('value')}{_or_size(source)}."
-    raise table.error(f"{problem} the values. {mend} {_listed(table, choices or free)}".strip())
+    fix = f"Choose one as {option('value')}{_or_size(source)}."
+    raise table.error(f"{problem} the values. {fix} {_listed(table, choices or free)}".strip())
 
 
 def _or_size(source: ReadOptions) -> str:

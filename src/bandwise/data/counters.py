@@ -98,7 +98,7 @@ class _Reader:
             cells |= {placed[place]: result for place, result in found.items()}
             suspect = value.findtext("suspect", "").strip() in ("true", "1")
             self.suspect += suspect
-            # A distribution is written "4,7", which must not pass for a number with a decimal comma.
+            # A distribution is written "4,7", which must not be read as a number with a decimal comma.
             own: Record = {counter: f"[{cell}]" if "," in cell else cell or None for counter, cell in cells.items()}
             self.records.add(kind, own, shared | {"measObjLdn": name, "suspect": str(suspect).lower()})
 

@@ -13,7 +13,7 @@ from bandwise.data.words import option, quoted
 ELAPSED = r"^([0-9]+):([0-9]{2})(?::([0-9]{2}))?(?:[.,]([0-9]+))?$"
 _ISO = r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(?:(:\d\d)(\.\d+)?(Z|([-+]\d\d:?\d\d))?)?"
 _MINUTES = r"(?:^|[ _T])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,:][0-9]+)?))?($|[^\d.:])"
-_UNREADABLE = f'is not a date or time. Mend it, or give {option("time_format")}, such as "%d/%m/%Y %H:%M".'
+_UNREADABLE = f'is not a date or time. Fix it, or give {option("time_format")}, such as "%d/%m/%Y %H:%M".'
 
 
 def parse_dates(cells: pl.Series, time_format: str | None) -> pl.Series:
@@ -62,7 +62,7 @@ def _formatted(cells: pl.Series, time_format: str) -> pl.Series:
 
 
 def _spelt(cells: pl.Series) -> pl.Series:
-    """Any spelling. Minutes and seconds are lifted out, so that dateutil is asked once an hour, not once a row."""
+    """Dates in any format. Minutes and seconds are parsed apart, so dateutil runs once for each hour, not each row."""
     # Counter exports label a row with its period, "10:00-10:15", whose end dateutil would take for a time zone.
     cells = cells.str.replace(r"((?:^| )\d{1,2}:\d\d) ?[-\u2013~] ?\d{1,2}:\d\d$", "${1}")
     if ":" not in str(cells.first(ignore_nulls=True)):
@@ -101,7 +101,7 @@ def _read_spellings(spellings: list[str], cells: pl.Series) -> Ints:
         reader = parser.parserinfo(**order)
         return np.array([read(spelling, reader).timestamp() for spelling in spellings], np.int64)
 
-    # dateutil settles each date alone, so it would mix 01/02 and 13/02. The whole column must share one order.
+    # dateutil parses each date alone, so it would mix 01/02 and 13/02. The whole column must share one order.
     numeric = [
         re.search(r"(?<![\d:])(\d\d?)([-/.])(\d\d?)(?:\2(\d+))?", re.sub(r"\d{4}[-/.]\S+", "", s)) for s in spellings
     ]

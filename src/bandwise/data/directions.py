@@ -1,4 +1,4 @@
-"""Noticing that a packet trace holds more than one direction, and asking which to play."""
+"""Noticing that a packet trace holds more than one direction, and asking which to replay."""
 
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Directions(NamedTuple):
 
 
 def find_directions(table: Table, source: ReadOptions, taken: set[int | None]) -> Directions:
-    """The columns that must be read to know that the rows go one way. `taken` hold the times and sizes."""
+    """The columns that must be read to know that the rows have one direction. `taken` are the times and sizes."""
     if source.kind != "packets" or source.combine:
         return Directions()
     free = sorted(set(range(len(table.names))) - taken, key=lambda index: (not any(table.head[index]), index))
@@ -57,7 +57,7 @@ def find_directions(table: Table, source: ReadOptions, taken: set[int | None]) -
 
 
 def direction_question(table: Table, found: Directions, rows: pl.DataFrame, sizes: pl.Series, unit: str) -> str | None:
-    """What to ask the user, unless the rows plainly go one way."""
+    """What to ask the user, unless the rows clearly have only one direction."""
 
     def choices(index: int) -> pl.DataFrame:
         return _totals(rows[str(index)], sizes)
@@ -69,7 +69,7 @@ def direction_question(table: Table, found: Directions, rows: pl.DataFrame, size
             # Data packets are larger than the acknowledgements that answer them, and come first.
             for name, count, size in sorted(totals.head(_MOST_LISTED).rows(), key=lambda row: -row[2] / row[1])
         ]
-        every_row = f'To play every row as downlink, give {option("combine")} as "sum".'
+        every_row = f'To replay every row as downlink, give {option("combine")} as "sum".'
         return "\n".join(
             [f"{problem} Keep the downlink, which the UE receives, with {option('where')}:", *lines, every_row]
         )

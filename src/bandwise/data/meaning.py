@@ -19,7 +19,7 @@ MOST_PACKET_BITS = 8e9
 
 
 def interpret(source: ReadOptions, samples: Samples) -> Curve | Packets:
-    """What a simulator plays."""
+    """The packets or the curve that a simulator replays."""
     if samples.times_s[-1] == 0 or len(samples.values) - samples.missing < LEAST_ROWS:
         raise samples.table.error(
             f"it needs at least {LEAST_ROWS} rows with a value, at different times. "
@@ -134,7 +134,7 @@ def _mean_by(rows: Ints, values: Floats) -> tuple[Ints, Floats]:
 
 
 def _fill_holes(rows: Ints, values: Floats, count: int, row_s: float, notes: list[str]) -> tuple[Ints, Floats]:
-    """Bridge holes of a few rows with a straight line. Longer ones stay out, as do any at the two ends."""
+    """Bridge holes of a few rows by linear interpolation. Longer holes, and holes at the two ends, are left out."""
     holes = np.diff(rows) - 1
     short = np.flatnonzero((holes > 0) & (holes <= MOST_FILLED_ROWS))
     gaps = np.array([rows[0], *holes[holes > MOST_FILLED_ROWS], count - 1 - rows[-1]])

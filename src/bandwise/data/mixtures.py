@@ -1,4 +1,4 @@
-"""Noticing that a file mixes several cells, users or directions."""
+"""Noticing that a file mixes several cells, UEs or directions."""
 
 import numpy as np
 import polars as pl
@@ -72,7 +72,7 @@ def _take_turns(table: Table, source: ReadOptions, index: int, names: pl.Series,
 
 
 def check_repeats_agree(table: Table, times_s: Floats, values: Floats) -> None:
-    """Refuse a load with several values for most times, since their sum is as likely to be meant as their mean."""
+    """Refuse a load that has several values at most times: the user could mean their sum or their mean."""
     repeated = times_s[1:] == times_s[:-1]
     repeats = int(np.count_nonzero(repeated))
     if repeats > 0.4 * len(times_s) and np.count_nonzero(repeated & (np.abs(np.diff(values)) > 0)) > repeats / 4:

@@ -74,7 +74,7 @@ def _flatten(fields: dict[str, Any], prefix: str, cells: Record) -> list[tuple[s
 
 
 def _is_series(fields: dict[str, Any]) -> bool:
-    """Whether an object's keys are times or numbers, so that it is a list in all but name."""
+    """Whether an object's keys are times or numbers, so that it can be read as a list."""
     return next(iter(fields), "")[:1].isdigit() and all(map(is_figure, fields))
 
 

@@ -67,8 +67,8 @@ def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None,
     text = text.str.replace_all(r"(\d)[ '\u2019](\d{3})", "${1}${2}").str.replace_all(r"(\d)[ '](\d{3})", "${1}${2}")
     mark = decimal or decimal_mark(text, separator, thousands)
     if mark is None:
-        mend = f'Give the decimal mark, "." or ",", as {option("decimal")}.'
-        refuse(text.str.contains(_EITHER), f"could have decimals or thousands. {mend}")
+        fix = f'Give the decimal mark, "." or ",", as {option("decimal")}.'
+        refuse(text.str.contains(_EITHER), f"could have decimals or thousands. {fix}")
     group = "." if mark == "," else ","
     if (grouped := text.str.contains(group, literal=True)).any():
         refuse(
@@ -77,7 +77,7 @@ def _parse_written(cells: pl.Series, separator: str | None, decimal: str | None,
         )
         text = text.str.replace_all(group, "", literal=True)
     values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    refuse(values.is_null() & text.is_not_null(), f"is not a number. Mend it, or list it in {option('missing')}.")
+    refuse(values.is_null() & text.is_not_null(), f"is not a number. Fix it, or list it in {option('missing')}.")
     return Numbers(_finite(values * factors), unit)
 
 
@@ -124,5 +124,5 @@ def reads_as_decimals(cells: list[str], separator: str | None) -> bool:
 def _finite(values: pl.Series) -> pl.Series:
     if values.is_finite().all():
         return values
-    refuse(values.is_infinite(), f"is infinite. Mend it, or list it in {option('missing')}.")
+    refuse(values.is_infinite(), f"is infinite. Fix it, or list it in {option('missing')}.")
     return values.fill_nan(None)

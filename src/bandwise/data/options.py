@@ -57,7 +57,7 @@ class ReadOptions(FileSettings):
     missing: tuple[str | int | float, ...] = ()
     """More marks for a missing value, such as -999."""
     combine: Literal["sum", "mean"] | None = None
-    """How to merge rows that share a time, such as those of several cells. For packets, "sum" plays all directions."""
+    """How to merge rows that share a time, such as those of several cells. For packets, "sum" keeps all directions."""
     cumulative: bool = False
     """Whether the load is a running total, such as an interface's byte counter."""
 
@@ -85,7 +85,7 @@ class ReadOptions(FileSettings):
         if self.cumulative and self.kind != "load":
             raise ValueError("Only a load can be cumulative.")
         if self.combine == "mean" and self.kind == "packets":
-            raise ValueError('Packets have no mean. To play those of all directions, give combine as "sum".')
+            raise ValueError('Packets have no mean. To replay those of all directions, give combine as "sum".')
         return self
 
     @property

@@ -34,7 +34,7 @@ def check_measured(source: ReadOptions, samples: Samples) -> None:
 
 
 def as_quality(source: ReadOptions, samples: Samples, notes: list[str]) -> Floats:
-    """The values, with a linear SINR in dB. One that looks linear, with no unit to say so, is asked about."""
+    """The values, with a linear SINR in dB. If it looks linear but has no unit, an error asks for the unit."""
     values, table = samples.values, samples.table
     if (samples.unit or "").lower() == LINEAR:
         if np.nanmin(values) < 0:

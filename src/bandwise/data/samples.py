@@ -1,4 +1,4 @@
-"""A file's times and values, as they stand: chosen and put in order, but not yet resampled."""
+"""A file's times and values, as written: selected and put in order, but not yet resampled."""
 
 from dataclasses import dataclass
 
@@ -200,11 +200,11 @@ def _read_values(table: Table, source: ReadOptions, index: int, rows: pl.DataFra
             values = values.set(values.is_in(sentinels).fill_null(False), None)
         least, most = values.min(), values.max()
         if isinstance(least, float) and isinstance(most, float):
-            mend = f"If it stands for no measurement, list it in {option('missing')}."
+            fix = f"If it stands for no measurement, list it in {option('missing')}."
             if least < 0 and source.kind != "channel":
-                refuse(values < 0, f"is negative, which traffic cannot be. {mend}")
+                refuse(values < 0, f"is negative, which traffic cannot be. {fix}")
             if max(most, -least) > MOST_VALUE:
-                refuse(values.abs() > MOST_VALUE, f"is too large to be a measurement. {mend}")
+                refuse(values.abs() > MOST_VALUE, f"is too large to be a measurement. {fix}")
     except CellError as error:
         raise table.cell_error(rows, index, error) from None
     return Numbers(values, source.unit or unit or stated)

@@ -61,8 +61,8 @@ def matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | floa
         if not found:
             likely = sorted(present.values(), key=lambda spelt: (text not in spelt, spelt))
             known = [in_full(spelt)[1:-1] for spelt in likely[:30]]
-            mend = suggest(text, known) if known else "It is empty."
-            raise table.error(f"no row has {quoted(text)} in {table.label(index)}, as {option('where')} asks. {mend}")
+            fix = suggest(text, known) if known else "It is empty."
+            raise table.error(f"no row has {quoted(text)} in {table.label(index)}, as {option('where')} asks. {fix}")
         kept &= cells == found[0] if len(found) == 1 else cells.is_in(found)
     if not kept.any():
         raise table.error(f"no row meets all the conditions of {option('where')}. Drop one.")

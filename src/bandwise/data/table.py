@@ -94,8 +94,8 @@ class Table:
         if in_range:
             return int(wanted) - 1
         named = [in_full(name)[1:-1] for name in self.names if name]
-        mend = suggest(wanted, named[:200]) if named else f"It has no header: give a number, 1 to {len(self.names)}."
-        raise self.error(f"there is no column {quoted(wanted)}{asked}. {mend}")
+        fix = suggest(wanted, named[:200]) if named else f"It has no header: give a number, 1 to {len(self.names)}."
+        raise self.error(f"there is no column {quoted(wanted)}{asked}. {fix}")
 
     def read(self, columns: list[int], *, numeric: Sequence[int] = (), skip_empty: bool = False) -> pl.DataFrame:
         """These columns and `LINE`. Those in `numeric` may come as numbers, if all their cells are plain ones."""
@@ -157,8 +157,8 @@ class Table:
             return query.collect(engine="streaming")
         except READ_ERRORS as error:
             reason = quoted(str(error).strip().partition("\n")[0])
-            mend = "Look for a quotation mark that is never closed." if self.separator else "Export it again."
-            raise self.error(f"it cannot be read as {self.form}: {reason}. {mend}") from None
+            fix = "Look for a quotation mark that is never closed." if self.separator else "Export it again."
+            raise self.error(f"it cannot be read as {self.form}: {reason}. {fix}") from None
 
 
 def _all_numbers(cells: pl.Series) -> bool:

@@ -1,4 +1,4 @@
-"""The user's packet inside a GTP-U tunnel (3GPP TS 29.281, clause 5), as on the S1-U and N3 interfaces."""
+"""The UE's packet inside a GTP-U tunnel (3GPP TS 29.281, clause 5), as on the S1-U and N3 interfaces."""
 
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ class Payload(NamedTuple):
 
 
 def payload_of(transport: Any) -> Payload | None:
-    """The user's data in a UDP datagram, or `None` if it is not a G-PDU."""
+    """The UE's data in a UDP datagram, or `None` if it is not a G-PDU."""
     if not isinstance(transport, dpkt.udp.UDP) or _PORT not in (transport.dport, transport.sport):
         return None
     if len(transport.data) < _Header.__hdr_len__:

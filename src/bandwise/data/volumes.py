@@ -52,7 +52,7 @@ def counter_rises(times_s: Floats, totals: Floats, row_s: float, notes: list[str
     rises, steps_s = np.diff(totals), np.diff(times_s)
     if resets := int(np.count_nonzero(rises < 0)):
         notes.append(f"The counter falls back at {counted(resets, 'row')}, whose load is unknown.")
-    # The mean over an outage would pass for a flat load with no busy hour.
+    # The mean over an outage would look like a flat load with no busy hour.
     unknown = (rises < 0) | _outages(steps_s, row_s)
     return Intervals(times_s[:-1], times_s[1:], np.where(unknown, np.nan, rises) * row_s / steps_s)
 
@@ -63,7 +63,7 @@ def own_intervals(
     """The interval of each volume in a file with uneven steps. `None` for rates, and if rows were only skipped."""
     steps_s, unit = np.diff(times_s), samples.unit
     odd = np.abs(steps_s / row_s - 1) > 0.2
-    # Rows that are skipped now and then leave the others their usual length. A step that wanders or changes does not.
+    # If rows are only skipped, the others keep their usual length. If the step drifts or changes, they do not.
     changes = np.convolve(odd & (np.diff(steps_s, prepend=0) == 0), np.ones(6), "same").max() > 5
     wanders = np.mean(np.abs(steps_s / row_s - np.rint(steps_s / row_s).clip(1)) > 0.2) > 0.1
     if not (changes or wanders or source.gap is not None) or is_rate(unit or ""):

@@ -1,4 +1,4 @@
-"""One comparison out of several that each held out other blocks of the same traces."""
+"""One comparison out of several that each held out other periods of the same traces."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from bandwise.evaluate.samples import Sample, joined
 
 
 def pooled(folds: Sequence[Comparison]) -> Comparison:
-    """Every block's results, each from the models that never saw it."""
+    """Every period's results, each from the models that never saw it."""
     entries = [pooled_entry([fold[entry.name] for fold in folds]) for entry in folds[0].entries]
     failing = list(dict.fromkeys(name for fold in folds for name in fold.failing))
     return dataclasses.replace(folds[0], entries=entries, failing=failing, notes=[], folder=None)

@@ -1,4 +1,4 @@
-"""Playing a model on many episodes, and keeping what statistics and reports need of them."""
+"""Simulating a model on many episodes, and keeping what statistics and reports need of them."""
 
 import functools
 import threading
@@ -39,14 +39,14 @@ class Distribution(NamedTuple):
 class Sample:
     """What one model did on a list of episodes."""
 
-    blocks: Ints  # [episode]; an episode on no measured trace is a block of its own
+    blocks: Ints  # [episode]; its statistical unit: `Outcome.block`, or else the episode's number
     tallies: Mapping[str, Floats]  # [episode, (total, out of)], times the episode's weight
     distributions: Mapping[str, Distribution]
     timeline: Mapping[str, Array]  # of the first episode
     sums: Mapping[str, Array] = field(default_factory=dict)  # over all episodes
 
     def by_block(self, metric: str) -> Floats:
-        """Tallies summed within each block: [block, (total, out of)]."""
+        """Tallies summed within each statistical unit: [unit, (total, out of)]."""
         _, index = np.unique(self.blocks, return_inverse=True)
         return np.stack([np.bincount(index, column) for column in self.tallies[metric].T], axis=1)
 
@@ -82,18 +82,18 @@ def play_sample(
     episodes: Sequence[Episode],
     advance: Callable[[float], None] = lambda count: None,
 ) -> Sample:
-    """Play every episode, on all threads. `advance` hears how many have just finished."""
+    """Simulate every episode, on all threads. `advance` is called with the number that have just finished."""
 
-    def play(batch: Sequence[Episode]) -> list[Sample]:
+    def simulate(batch: Sequence[Episode]) -> list[Sample]:
         sample = _condensed(batch, method.play(scenario, model, batch))
         advance(len(batch))
         return [sample]
 
     most = min(max(32, len(episodes) // 16), 1024)
     if method.thread_safe:
-        return joined(in_batches(play, episodes, most))
+        return joined(in_batches(simulate, episodes, most))
     with _one_at_a_time:
-        return joined([computed(play, episodes[first : first + most])[0] for first in range(0, len(episodes), most)])
+        return joined([computed(simulate, episodes[at : at + most])[0] for at in range(0, len(episodes), most)])
 
 
 def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Sample:

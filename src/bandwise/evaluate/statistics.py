@@ -1,6 +1,7 @@
-"""Means with 95% intervals that cover both the blocks of test traffic and the training seeds.
+"""Means with 95% intervals that cover both the test traffic and the training seeds.
 
-Every function takes tallies of shape [training seed, block, (total, out of)].
+Tallies are [training seed, unit, (total, out of)]. A unit is an episode or, on measured traffic, a group of held-out
+periods; `Outcome.block` numbers the units, and they are treated as independent.
 """
 
 import math
@@ -17,7 +18,7 @@ _TAIL = (1 - CONFIDENCE) / 2
 
 
 class Estimate(NamedTuple):
-    """A mean and its 95% interval. The ends are NaN when there is only one block to judge by."""
+    """A mean and its 95% interval. The ends are NaN when there is only one unit to judge by."""
 
     mean: float
     low: float
@@ -37,33 +38,33 @@ UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
 def _linearised(tallies: Floats) -> tuple[float, Floats]:
-    """The pooled ratio, and each cell's first-order effect on it (the delta method): [seed, block]."""
+    """The pooled ratio, and each cell's first-order effect on it (the delta method): [seed, unit]."""
     totals, counts = tallies[..., 0], tallies[..., 1]
     ratio = float(totals.sum() / counts.sum())
     return ratio, (totals - ratio * counts) / counts.mean()
 
 
 def _seed_variance(effects: Floats) -> tuple[float, int]:
-    """What training seeds add to the variance of the mean, by two-way analysis of variance, and its freedom."""
-    seeds, blocks = effects.shape
+    """What training seeds add to the variance of the mean (two-way ANOVA), and its degrees of freedom."""
+    seeds, units = effects.shape
     if seeds == 1:
         return 0.0, 1
     residuals = effects - effects.mean(0) - effects.mean(1, keepdims=True) + effects.mean()
-    interaction = (residuals**2).sum() / ((seeds - 1) * (blocks - 1))
-    return max(float(effects.mean(1).var(ddof=1) - interaction / blocks), 0.0) / seeds, seeds - 1
+    interaction = (residuals**2).sum() / ((seeds - 1) * (units - 1))
+    return max(float(effects.mean(1).var(ddof=1) - interaction / units), 0.0) / seeds, seeds - 1
 
 
 def half_width(*effects: Floats) -> float:
-    """Student's interval for the mean of a sum of effects on the same blocks, with Satterthwaite's freedom."""
-    by_block = np.sum([each.mean(0) for each in effects], axis=0)
-    if len(by_block) < 2:
+    """Half of Student's interval for the mean of a sum of paired effects, with Satterthwaite's degrees of freedom."""
+    by_unit = np.sum([each.mean(0) for each in effects], axis=0)
+    if len(by_unit) < 2:
         return math.nan
-    parts = [(float(by_block.var(ddof=1)) / len(by_block), len(by_block) - 1), *map(_seed_variance, effects)]
+    parts = [(float(by_unit.var(ddof=1)) / len(by_unit), len(by_unit) - 1), *map(_seed_variance, effects)]
     variance = sum(part for part, _ in parts)
     if variance == 0:
         return 0.0
-    freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-    return float(special.stdtrit(freedom, 1 - _TAIL)) * math.sqrt(variance)
+    degrees_of_freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
+    return float(special.stdtrit(degrees_of_freedom, 1 - _TAIL)) * math.sqrt(variance)
 
 
 def estimate_ratio(tallies: Floats) -> Estimate:
@@ -79,13 +80,13 @@ def estimate_ratio(tallies: Floats) -> Estimate:
 def unseen_share(burst: float, episodes: int) -> float:
     """The share of trials that bursts could hold although none showed in any episode.
 
-    `burst` is one's share of an episode. A kind of episode that none of n showed may still make up about 3/n of all.
+    `burst` is the share of an episode that one burst covers. What occurs in none of n episodes may occur in about 3/n.
     """
     return -burst * math.expm1(math.log(1 - CONFIDENCE) / episodes)
 
 
 def estimate_share(tallies: Floats, unseen: float = 0.0) -> Estimate:
-    """A share of trials. The spread that was seen, and the `unseen_share`, add in squares on each side."""
+    """A share of trials. On each side, the observed half-width and the `unseen_share` add in quadrature."""
     share, low, high = _seen_share(tallies)
     below, above = math.hypot(share - low, share * unseen), math.hypot(high - share, (1 - share) * unseen)
     return Estimate(share, float(np.maximum(share - below, 0)), float(np.minimum(share + above, 1)))
@@ -94,7 +95,7 @@ def estimate_share(tallies: Floats, unseen: float = 0.0) -> Estimate:
 def _seen_share(tallies: Floats) -> Estimate:
     """Clopper and Pearson's interval at the effective number of trials.
 
-    Events come in clumps, so that number is found from the spread between blocks (Korn and Graubard, 1998).
+    Events come in bursts, so that number is found from the spread between units (Korn and Graubard, 1998).
     With no event there is no spread to see, and `high` is the one-sided bound for independent trials.
     """
     trials = float(tallies[..., 1].sum()) / len(tallies)
@@ -115,7 +116,7 @@ def _seen_share(tallies: Floats) -> Estimate:
 
 
 def estimate_difference(first: Floats, second: Floats) -> Estimate:
-    """The first ratio minus the second, paired by block."""
+    """The first ratio minus the second, paired by unit."""
     if not (first[..., 1].any() and second[..., 1].any()):
         return UNKNOWN
     (one, its_effects), (other, others_effects) = _linearised(first), _linearised(second)
@@ -124,11 +125,11 @@ def estimate_difference(first: Floats, second: Floats) -> Estimate:
 
 
 def estimate_relative_change(first: Floats, second: Floats) -> Estimate:
-    """The first ratio over the second, minus 1, paired by block.
+    """The first ratio over the second, minus 1, paired by unit.
 
-    A busy week has many times the misses of a quiet one under any policy, so differences vary between blocks far
-    more than ratios do. Each block's effect on the log ratio is found by leaving it out (the jackknife), which
-    stays honest when a few blocks hold most of the events. The ends are NaN if one block holds them all.
+    A busy week has many times the SLA violations of a quiet one under any policy, so differences vary between units
+    far more than ratios do. Each unit's effect on the log ratio is found by leaving it out (the jackknife), which
+    stays valid when a few units hold most of the events. The ends are NaN if one unit holds them all.
     """
     totals = first[..., 0], second[..., 0]
     if not (first[..., 1].any() and second[..., 0].any()) or any((each < 0).any() for each in totals):
@@ -142,9 +143,9 @@ def estimate_relative_change(first: Floats, second: Floats) -> Estimate:
 
 
 def log_effects(tallies: Floats) -> Floats | None:
-    """Effects [seed, block] on the log of the pooled ratio, whose means by block are jackknife pseudo-values.
+    """Effects [seed, unit] on the log of the pooled ratio, whose means by unit are jackknife pseudo-values.
 
-    There are none unless at least two blocks have something to count.
+    There are none unless at least two units have something to count.
     """
     if np.count_nonzero(tallies[..., 0].sum(axis=0)) < 2:
         return None
@@ -156,7 +157,7 @@ def log_effects(tallies: Floats) -> Floats | None:
 
 
 def estimate_percentile(values: Floats, counts: Floats, percent: float, unseen: float = 0.0) -> Estimate:
-    """A percentile of histograms [seed, block, bin], by inverting the interval of its tail (Woodruff, 1952)."""
+    """A percentile of histograms [seed, unit, bin], by inverting the interval of its tail (Woodruff, 1952)."""
     counts = counts[:, counts.any(axis=(0, 2))]
     if counts.size == 0:
         return UNKNOWN

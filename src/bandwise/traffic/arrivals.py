@@ -1,4 +1,4 @@
-"""Each user's packets, drawn or replayed in compiled code."""
+"""Each UE's packets, drawn or replayed in compiled code."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ SOURCE = record_type(
 
 
 class Law(NamedTuple):
-    """Gaps and sizes of one user's packets: quantile tables, or else a loop to replay."""
+    """Gaps and sizes of one UE's packets: quantile tables, or else a loop to replay."""
 
     gap_slots: Floats  # [knot, 2]
     size_bits: Floats  # [knot, 2]

@@ -19,10 +19,10 @@ _RANGES: dict[ChannelQuantity, tuple[int, int]] = {"cqi": (0, 15), "snr": (-60, 
 
 
 class ChannelLoops(NamedTuple):
-    """Evenly spaced channel quality, to play in a circle: CQI, which may be fractional, or SNR in dB."""
+    """Evenly spaced channel quality, to replay in a loop: CQI, which may be fractional, or SNR in dB."""
 
-    training: Floats  # [row]: all the training blocks joined
-    training_blocks: int
+    training: Floats  # [row]: all the training periods joined
+    training_periods: int
     held_out: list[Floats]
     row_s: float
 
@@ -58,13 +58,13 @@ class ChannelLog(ChannelFile):
         return super().read()
 
     def loops(self) -> ChannelLoops:
-        """The log's blocks, for when it is not on the scenario's clock."""
+        """The log's periods, for when it is not on the scenario's clock."""
         return _loops(self)
 
     def block_count(self, split: Split) -> int:
-        """How many independent blocks a split has."""
+        """How many independent periods a split has."""
         loops = _loops(self)
-        return len(loops.held_out) if split == "test" else loops.training_blocks
+        return len(loops.held_out) if split == "test" else loops.training_periods
 
 
 @derived

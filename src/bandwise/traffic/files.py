@@ -11,7 +11,7 @@ from bandwise.data.series import Curve, Packets
 
 
 class TraceFile(ReadOptions):
-    """A measured file that a scenario plays."""
+    """A measured file that a scenario replays."""
 
     def notes(self) -> list[str]:
         """What was merged, filled or left out, for a reader of the results."""
@@ -67,9 +67,9 @@ class ChannelFile(TraceFile):
 
 @derived
 def _read(source: TraceFile) -> Any:
-    """How a file is played makes no difference to what it holds."""
-    playing = {"holdout", "mean", "steps_per_row"} & set(type(source).model_fields)
-    return read_once(_interpreted, source.model_copy(update=dict.fromkeys(playing)))
+    """The file's content. Settings that only affect its replay are cleared, so that it is read once."""
+    replay_keys = {"holdout", "mean", "steps_per_row"} & set(type(source).model_fields)
+    return read_once(_interpreted, source.model_copy(update=dict.fromkeys(replay_keys)))
 
 
 def _interpreted(options: ReadOptions) -> Curve | Packets:

@@ -31,7 +31,7 @@ def holding_out(table: S, holdout: Holdout) -> S:
 
 
 def folds_of(scenario: S) -> list[S]:
-    """The scenario with each third held out in turn. It stays alone if it chooses a holdout, or a third is empty."""
+    """The scenario with each third held out in turn. Only itself if it sets a holdout, or a third is empty."""
     if holdouts(scenario) != {"interleaved"}:
         return [scenario]
     folds = [holding_out(scenario, third) for third in THIRDS]
@@ -39,9 +39,9 @@ def folds_of(scenario: S) -> list[S]:
 
 
 def training_thirds(scenario: S) -> dict[int, S]:
-    """For each third that the scenario trains on, one that trains on that alone. Folds can share work on these.
+    """For each training third, a scenario that trains on that third alone. Folds can share the work on these.
 
-    Where its training rows are not whole thirds, it is the only entry, under 0.
+    If the training rows are not whole thirds, the result is `{0: scenario}`.
     """
     found = {thirds_held_out(each) for each in holdouts(scenario)}
     if len(found) != 1 or not (held_out := found.pop()):

@@ -1,7 +1,7 @@
-"""Cutting a measured trace into blocks of time, and keeping a third of them for testing.
+"""Cutting a measured trace into periods, and holding out a third of them for testing.
 
-Blocks are weeks if the trace has six, else days if it has six. A shorter curve is cut so finely that the test has a
-part of every hour of the day.
+Periods are weeks if the trace has six, else days if it has six. A shorter curve is cut so finely that the test has a
+part of every hour of the day. A period consists of segments: the curve's rows, or equal parts or runs of them.
 """
 
 import math
@@ -22,43 +22,43 @@ T = TypeVar("T")
 Third = Literal[1, 2, 3]
 Holdout = Annotated[
     Literal["interleaved", "last", 1, 2, 3] | tuple[Third, Third],
-    Field(description='Test on every third block from block 1, 2 or 3 ("interleaved"), or on the "last" third.'),
+    Field(description='Test on every third period from period 1, 2 or 3 ("interleaved"), or on the "last" third.'),
 ]
 THIRDS: tuple[Third, ...] = (1, 2, 3)
 
 WEEK_S = 7 * DAY_S
-LEAST_CALENDAR_BLOCKS = 6
+LEAST_CALENDAR_PERIODS = 6
 PARTS = 9
-MOST_PERIODS = 100_000
+MOST_SEGMENTS = 100_000
 _THIRD_OF_AN_HOUR_S = 1200.0
 
 
-class Periods(NamedTuple):
-    """A curve's time in periods of one length, each of which is for training or held out. Gaps are left out."""
+class Segments(NamedTuple):
+    """A curve's time in segments of one length, each for training or held out. Gaps are left out."""
 
-    starts_s: Floats  # [period], rising, from the curve's first row
+    starts_s: Floats  # [segment], rising, from the curve's first row
     length_s: float
-    blocks: Ints  # [period], rising from 0
-    held_out: Bools  # [period]
+    periods: Ints  # [segment], the number of its period, rising from 0
+    held_out: Bools  # [segment]
 
     def spans_s(self) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
-        """The start and end of each training block, and of each held-out one."""
-        firsts = np.flatnonzero(np.diff(self.blocks, prepend=-1))
-        ends_s = self.starts_s[np.append(firsts[1:], len(self.blocks)) - 1] + self.length_s
+        """The start and end of each training period, and of each held-out one."""
+        firsts = np.flatnonzero(np.diff(self.periods, prepend=-1))
+        ends_s = self.starts_s[np.append(firsts[1:], len(self.periods)) - 1] + self.length_s
         return _parted(list(zip(self.starts_s[firsts].tolist(), ends_s.tolist(), strict=True)), self.held_out[firsts])
 
 
-def calendar_edges_s(span_s: float, block_s: float) -> Floats | None:
-    """Where whole weeks or days start, then the end. A remainder under half a block joins the one before."""
-    if span_s < LEAST_CALENDAR_BLOCKS * block_s:
+def calendar_edges_s(span_s: float, period_s: float) -> Floats | None:
+    """Where whole weeks or days start, then the end. A remainder under half a period joins the one before."""
+    if span_s < LEAST_CALENDAR_PERIODS * period_s:
         return None
-    return np.append(np.arange(int(span_s / block_s + 0.5)) * block_s, span_s)
+    return np.append(np.arange(int(span_s / period_s + 0.5)) * period_s, span_s)
 
 
 def edges_s(span_s: float) -> Floats:
-    """Where each block of a packet trace this long starts, then where the last ends. Under six days they are ninths."""
-    for block_s in (WEEK_S, DAY_S):
-        if (edges := calendar_edges_s(span_s, block_s)) is not None:
+    """The start of each period of a packet trace this long, then the end. Under six days, periods are ninths."""
+    for period_s in (WEEK_S, DAY_S):
+        if (edges := calendar_edges_s(span_s, period_s)) is not None:
             return edges
     return np.linspace(0.0, span_s, PARTS + 1)
 
@@ -71,19 +71,19 @@ def thirds_held_out(holdout: Holdout) -> tuple[int, ...]:
 
 
 def _held_out(places: Ints, holdout: Holdout) -> Bools:
-    """Whether each block is held out. Its place, modulo 3, says which third it is in."""
+    """Whether each period is held out. Its place modulo 3 says which third it is in."""
     if holdout == "last":
         return np.arange(len(places)) >= len(places) - len(places) // 3
     return np.isin(places % 3 + 1, thirds_held_out(holdout))
 
 
-def _parted(blocks: Sequence[T], held_out: Bools) -> tuple[list[T], list[T]]:
-    return list(compress(blocks, ~held_out)), list(compress(blocks, held_out))
+def _parted(periods: Sequence[T], held_out: Bools) -> tuple[list[T], list[T]]:
+    return list(compress(periods, ~held_out)), list(compress(periods, held_out))
 
 
-def hold_out(blocks: Sequence[T], holdout: Holdout) -> tuple[list[T], list[T]]:
-    """The training blocks and the held-out ones: every third, or the last third."""
-    return _parted(blocks, _held_out(np.arange(len(blocks)), holdout))
+def hold_out(periods: Sequence[T], holdout: Holdout) -> tuple[list[T], list[T]]:
+    """The training periods and the held-out ones: every third, or the last third."""
+    return _parted(periods, _held_out(np.arange(len(periods)), holdout))
 
 
 def span_of(curve: Curve) -> float:
@@ -104,8 +104,8 @@ def covers(curve: Curve, times_s: Floats) -> Bools:
     return covered
 
 
-def cut(curve: Curve, holdout: Holdout, finest_s: float = math.inf, most: int = MOST_PERIODS) -> Periods:
-    """A curve's time in up to about `most` periods: its rows, or parts of them as short as `finest_s`."""
+def cut(curve: Curve, holdout: Holdout, finest_s: float = math.inf, most: int = MOST_SEGMENTS) -> Segments:
+    """A curve's time in up to about `most` segments: its rows, or parts of them as short as `finest_s`."""
     span_s, row_s = span_of(curve), curve.row_s
     measured_s = len(curve.values) * row_s
     if PARTS * _THIRD_OF_AN_HOUR_S < measured_s < 3 * DAY_S:
@@ -115,37 +115,37 @@ def cut(curve: Curve, holdout: Holdout, finest_s: float = math.inf, most: int = 
     stride = -(-len(curve.values) // most)
     starts_s = (curve.times_s[::stride, None] + np.arange(parts) * (row_s / parts)).ravel()
     length_s = row_s * stride / parts
-    blocks, places = _blocks(starts_s, length_s, span_s)
-    return Periods(starts_s, length_s, blocks, _held_out(places, holdout)[blocks])
+    periods, places = _periods(starts_s, length_s, span_s)
+    return Segments(starts_s, length_s, periods, _held_out(places, holdout)[periods])
 
 
-def _blocks(starts_s: Floats, length_s: float, span_s: float) -> tuple[Ints, Ints]:
-    """Each period's block, and each block's place. Weeks and days that lie wholly inside a gap do not count."""
+def _periods(starts_s: Floats, length_s: float, span_s: float) -> tuple[Ints, Ints]:
+    """Each segment's period, and each period's place. Weeks and days that lie wholly inside a gap do not count."""
     middles_s = starts_s + min(length_s, DAY_S) / 2
-    for block_s in (WEEK_S, DAY_S):
-        if (edges := calendar_edges_s(span_s, block_s)) is not None:
-            found, blocks = np.unique(np.searchsorted(edges[:-1], middles_s), return_inverse=True)
-            if len(found) >= LEAST_CALENDAR_BLOCKS:
-                return blocks, np.arange(len(found))
+    for period_s in (WEEK_S, DAY_S):
+        if (edges := calendar_edges_s(span_s, period_s)) is not None:
+            found, periods = np.unique(np.searchsorted(edges[:-1], middles_s), return_inverse=True)
+            if len(found) >= LEAST_CALENDAR_PERIODS:
+                return periods, np.arange(len(found))
     if len(starts_s) * length_s > PARTS * _THIRD_OF_AN_HOUR_S and length_s <= DAY_S / 3:
-        block_s = length_s * max(int(_THIRD_OF_AN_HOUR_S / length_s + 1e-9), 1)
+        period_s = length_s * max(int(_THIRD_OF_AN_HOUR_S / length_s + 1e-9), 1)
         day, within_s = np.divmod(middles_s, DAY_S)
-        _, firsts, blocks = np.unique(day * DAY_S + within_s // block_s, return_index=True, return_inverse=True)
+        _, firsts, periods = np.unique(day * DAY_S + within_s // period_s, return_index=True, return_inverse=True)
         # Each day starts one place further on, so that three days hold out each time of day once.
-        places = (within_s[firsts] // block_s + np.unique(day[firsts], return_inverse=True)[1]).astype(np.int64)
+        places = (within_s[firsts] // period_s + np.unique(day[firsts], return_inverse=True)[1]).astype(np.int64)
         if len(np.unique(places % 3)) == 3:
-            return blocks, places
+            return periods, places
     count = min(PARTS, len(starts_s))
     return ((np.arange(len(starts_s)) + 1) * count - 1) // len(starts_s), np.arange(count)
 
 
 def block_count(scenario: Settings, episode: Episode) -> int | None:
-    """The fewest blocks that any measured file has for an episode's split, or `None` if there is no such file."""
+    """The fewest periods that any measured file has for an episode's split, or `None` if there is no such file."""
     counts = [table.block_count(episode.split) for _, table in scenario.tables() if hasattr(table, "block_count")]
     return min(counts, default=None)
 
 
 def block_of(scenario: Settings, episode: Episode) -> int | None:
-    """The block of a looped trace that an episode draws on, or `None` if the scenario has no measured data."""
+    """`Outcome.block`: the period of a looped trace that an episode uses, or `None` with no measured data."""
     count = block_count(scenario, episode)
     return None if count is None else episode.number % count

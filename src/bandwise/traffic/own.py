@@ -1,4 +1,4 @@
-"""Traffic from a user's own function, played in a circle as a packet trace is."""
+"""Traffic from a user's own function, replayed in a loop like a packet trace."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ _FIRST = Episode(0, "train", 0)
 
 
 class OwnTraffic(Settings):
-    """Each episode draws one user's packets anew. Every user plays them, from a starting point of its own."""
+    """Each episode draws a new list of packets. Every UE replays that list, from its own starting point."""
 
     model: Literal["own"]
     name: Name
@@ -33,7 +33,7 @@ class OwnTraffic(Settings):
         return _first_loop(self) if episode == _FIRST else _loop(self, episode)
 
     def mean_rate_bps(self) -> float:
-        """One user's mean rate in the first training episode."""
+        """One UE's mean rate in the first training episode."""
         gaps_s, bits = self.loop(_FIRST)
         return float(bits.sum(dtype=np.float64) / gaps_s.sum())
 

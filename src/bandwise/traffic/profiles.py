@@ -47,13 +47,12 @@ class MeasuredProfile(LoadFile):
     """The value in a row that stands for the mean rate. By default it is the mean of the training rows."""
 
     def read(self) -> Curve:
-        """The load in rows of equal length, checked to have some in its training rows."""
+        """The load in rows of equal length, checked not to be zero in all training rows."""
         self.training_mean()
         return super().read()
 
     @property
     def row_s(self) -> float:
-        """The length of a row."""
         return self.read().row_s
 
     def training_mean(self) -> float:
@@ -66,19 +65,19 @@ class MeasuredProfile(LoadFile):
         return unit_bps and unit_bps * self.training_mean()
 
     def block_count(self, split: Split) -> int:
-        """How many independent blocks a split has."""
+        """How many independent periods a split has."""
         _, training, held_out = _summary(self)
         return held_out if split == "test" else training
 
 
 @derived
 def _summary(profile: MeasuredProfile) -> tuple[float, int, int]:
-    """The mean of the training rows, and the number of training blocks and of held-out ones."""
+    """The mean of the training rows, and the number of training periods and of held-out ones."""
     clock = clock_of([LoadFile.read(profile)], profile.holdout)
-    mean = float(clock.period_means(clock.curves[0])[~clock.periods.held_out].mean())
+    mean = float(clock.segment_means(clock.curves[0])[~clock.segments.held_out].mean())
     if mean <= 0 and not profile.mean:
         raise InputError(f"{profile.file}: the load is zero in every training row. Choose another value column.")
-    training, held_out = clock.periods.spans_s()
+    training, held_out = clock.segments.spans_s()
     return mean, len(training), len(held_out)
 
 
@@ -107,7 +106,6 @@ class GeneratedProfile(Settings):
 
     @property
     def row_s(self) -> float:
-        """The length of a row."""
         return GENERATED_ROW_S
 
     def usual_scales(self, times_s: Floats) -> Floats:
@@ -115,7 +113,7 @@ class GeneratedProfile(Settings):
         return _day(self.shape)[(times_s // GENERATED_ROW_S).astype(np.int64) % ROWS_A_DAY]
 
     def scales(self, episode: Episode, times_s: Floats, rows: Ints, stream: str) -> Floats:
-        """The multiplier at each of an episode's times of day. `rows` counts their rows on from the first day's."""
+        """The multiplier at each of an episode's times of day. `rows` are their row numbers, counted from day 0."""
         spanned = np.arange(rows[0], rows[-1] + 1)
         factors = np.full(len(spanned), self.test_scale if episode.split == "test" else 1.0)
         if self.noise:

@@ -1,4 +1,4 @@
-"""Playing a measured packet trace in a circle."""
+"""Replaying a measured packet trace in a loop."""
 
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ from bandwise.traffic.holdout import Holdout, edges_s, hold_out
 
 
 class PacketLoop(NamedTuple):
-    """Packets to play in a circle. The gaps add up to the time they were captured in, silences included."""
+    """Packets to replay in a loop. The gaps add up to the time they were captured in, silences included."""
 
     gaps_s: Floats  # [packet], float64, the gap before each
     bits: Floats  # [packet], float32
@@ -23,7 +23,7 @@ class PacketLoop(NamedTuple):
 
 class _Loops(NamedTuple):
     training: PacketLoop
-    training_blocks: int
+    training_periods: int
     held_out: list[PacketLoop]
 
 
@@ -39,27 +39,27 @@ class PacketTrace(PacketFile):
         return super().read()
 
     def loop(self, episode: Episode) -> PacketLoop:
-        """All the training blocks joined, or for a test episode one held-out block, which may be empty."""
+        """All the training periods joined, or for a test episode one held-out period, which may be empty."""
         loops = _loops(self)
         return loops.held_out[episode.number % len(loops.held_out)] if episode.split == "test" else loops.training
 
     def block_count(self, split: Split) -> int:
-        """How many independent blocks a split has."""
+        """How many independent periods a split has."""
         loops = _loops(self)
-        return len(loops.held_out) if split == "test" else loops.training_blocks
+        return len(loops.held_out) if split == "test" else loops.training_periods
 
     def mean_rate_bps(self) -> float:
-        """The mean rate over the training blocks."""
+        """The mean rate over the training periods."""
         return _mean_rate_bps(self)
 
 
 @derived
 def _loops(trace: PacketTrace) -> _Loops:
     packets = PacketFile.read(trace)
-    # The last packet is followed by one mean gap, so that a periodic trace keeps its period round the circle.
+    # The last packet is followed by one mean gap, so that a periodic trace stays periodic when it loops.
     span_s = float(packets.times_s[-1]) * len(packets.bits) / (len(packets.bits) - 1)
     training, held_out = hold_out(list(pairwise(edges_s(span_s))), trace.holdout)
-    loops = _Loops(_join(packets, training), len(training), [_join(packets, [block]) for block in held_out])
+    loops = _Loops(_join(packets, training), len(training), [_join(packets, [period]) for period in held_out])
     if not any(len(loop.bits) for loop in loops.held_out):
         raise InputError(
             f"{trace.file}: no packet lies in the third of the trace that is held out for testing. "
@@ -74,9 +74,9 @@ def _mean_rate_bps(trace: PacketTrace) -> float:
     return float(loop.bits.sum(dtype=np.float64) / max(loop.gaps_s.sum(), 1e-9))
 
 
-def _join(packets: Packets, blocks: list[tuple[float, float]]) -> PacketLoop:
+def _join(packets: Packets, periods: list[tuple[float, float]]) -> PacketLoop:
     times, bits, elapsed_s = [], [], 0.0
-    for start_s, end_s in blocks:
+    for start_s, end_s in periods:
         first, last = np.searchsorted(packets.times_s, (start_s, end_s))
         times.append(np.minimum(packets.times_s[first:last] - start_s, end_s - start_s) + elapsed_s)
         bits.append(packets.bits[first:last])

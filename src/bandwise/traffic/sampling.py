@@ -1,7 +1,7 @@
 """Where in the rows of its split an episode starts, and how much it weighs.
 
-A place is a share of time: 0 is the busiest moment, and 1 the quietest. Failures come in busy hours, so those are
-drawn more often and weighted back. The weights have a mean of 1.
+Time is sorted by load, and a place is a quantile of it: 0 is the busiest moment, and 1 the quietest. SLA violations
+come in busy hours, so those are drawn more often and given less weight (importance sampling). The mean weight is 1.
 """
 
 import math
@@ -13,9 +13,9 @@ _BUSY_HOUR = 1 / 24
 _MOST_GROUPS = 11  # shares no factor with the hours of a day or the days of a week
 
 
-def group_count(blocks: int, episodes: int) -> int:
-    """How many groups the held-out blocks are tested in. Each is a unit of the intervals, with a few episodes."""
-    return min(blocks, episodes, _MOST_GROUPS, max(episodes // 4, min(episodes // 2, 3), 2))
+def group_count(periods: int, episodes: int) -> int:
+    """How many groups the held-out periods are tested in. Each is a unit of the intervals, with a few episodes."""
+    return min(periods, episodes, _MOST_GROUPS, max(episodes // 4, min(episodes // 2, 3), 2))
 
 
 def tested_place(episode: Episode, episodes: int, groups: int, peaked: bool) -> tuple[int, float, float]:
@@ -39,7 +39,7 @@ def tested_place(episode: Episode, episodes: int, groups: int, peaked: bool) -> 
 
 
 def training_place(episode: Episode, peaked: bool) -> tuple[float, float]:
-    """The place and weight of an episode in an endless list, any stretch of which is spread evenly."""
+    """The place and weight of an episode in training. Any run of consecutive episodes is spread evenly."""
     even = (_uniform(episode._replace(number=0), "place") + episode.number * _GOLDEN) % 1
     return (even**2, 2 * even) if peaked else (even, 1.0)
 

@@ -14,12 +14,12 @@ _Replay = tuple[Law, Floats]  # and the slot in which each packet of the loop is
 class Sources:
     """A traffic model for some UEs. What does not change between episodes is worked out once."""
 
-    def __init__(self, traffic: Traffic, users: int, slot_s: float) -> None:
+    def __init__(self, traffic: Traffic, ues: int, slot_s: float) -> None:
         self._traffic, self._slot_s = traffic, slot_s
         self._held_out = traffic.block_count("test") if isinstance(traffic, PacketTrace) else 0
         self._replays: dict[int | None, _Replay] = {}
         if isinstance(traffic, Drawn):
-            (gap_s, size_bits), (gaps, sizes) = traffic.means(users), traffic.shapes()
+            (gap_s, size_bits), (gaps, sizes) = traffic.means(ues), traffic.shapes()
             self._gap_slots = gap_s / slot_s
             self._law = Law(
                 gaps * np.float32(min(self._gap_slots, 1e30)), sizes * np.float32(size_bits), np.zeros((0, 2))
@@ -35,10 +35,10 @@ class Sources:
             )
             return self._law
         if self._held_out:
-            block = episode.number % self._held_out if episode.split == "test" else None
-            if block not in self._replays:
-                self._replays[block] = self._replay(self._traffic.loop(episode))
-            law, times = self._replays[block]
+            period = episode.number % self._held_out if episode.split == "test" else None
+            if period not in self._replays:
+                self._replays[period] = self._replay(self._traffic.loop(episode))
+            law, times = self._replays[period]
         else:
             law, times = self._replay(self._traffic.loop(episode))
         if len(times) and times[-1] > 0:

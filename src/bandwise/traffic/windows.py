@@ -13,12 +13,12 @@ from bandwise.core.settings import Settings
 from bandwise.core.units import DAY_S, format_quantity
 from bandwise.traffic.channel import ChannelLog
 from bandwise.traffic.clock import GENERATED_ROW_S, Placed, clock_of, longest, overlap_s
-from bandwise.traffic.holdout import LEAST_CALENDAR_BLOCKS, Holdout, block_count, span_of
+from bandwise.traffic.holdout import LEAST_CALENDAR_PERIODS, Holdout, block_count, span_of
 from bandwise.traffic.profiles import GeneratedProfile, MeasuredProfile, Profile
 from bandwise.traffic.sampling import group_count, tested_place, training_place
 
 _FLAT = 0.1  # busyness that varies less than this, relatively, is not worth favouring
-_SHORT_S = LEAST_CALENDAR_BLOCKS * DAY_S
+_SHORT_S = LEAST_CALENDAR_PERIODS * DAY_S
 
 
 class Load(NamedTuple):
@@ -30,7 +30,7 @@ class Load(NamedTuple):
 
 
 class Timetable:
-    """A scenario's clock, and the window of it that each episode plays.
+    """A scenario's clock, and the window of it that each episode simulates.
 
     A channel log is on the clock if it spans a day, or was measured together with the profiles. Any other is a loop.
     """
@@ -61,52 +61,52 @@ class Timetable:
         self.step_s = min(paces_s, default=step_s)
         """How far the clock moves in a step."""
         self._speed = self.step_s / step_s
-        self._blocks = {split: block_count(scenario, Episode(0, split, 0)) for split in ("test", "train", "tune")}
-        self._held_out = len(self.clock.periods.spans_s()[1]) if self._files else 0
+        self._periods = {split: block_count(scenario, Episode(0, split, 0)) for split in ("test", "train", "tune")}
+        self._held_out = len(self.clock.segments.spans_s()[1]) if self._files else 0
         self._ranks: dict[tuple[bool, int, int], _Ranks] = {}
 
     def window(self, episode: Episode, steps: int, favour_busy: bool = False) -> "Window":
         """Where an episode lies. A test always favours the busy hours; other episodes do on request."""
-        blocks, testing = self._blocks[episode.split], episode.split == "test"
-        block = None if blocks is None else episode.number % blocks
+        count, testing = self._periods[episode.split], episode.split == "test"
+        block = None if count is None else episode.number % count
         if not self.timed:
             return Window(self, episode, np.zeros(1, np.int64), 0.0, 1.0, block)
-        groups = group_count(min(blocks, self._held_out), self._tests) if testing and blocks and self._files else 1
-        key = testing, groups, max(round(steps * self.step_s / self.clock.periods.length_s), 1)
+        groups = group_count(min(count, self._held_out), self._tests) if testing and count and self._files else 1
+        key = testing, groups, max(round(steps * self.step_s / self.clock.segments.length_s), 1)
         ranks = self._ranks.get(key) or self._ranks.setdefault(key, self._rank(*key))
         if testing:
             group, place, weight = tested_place(episode, self._tests, groups, ranks.peaked)
             episodes = len(range(group, self._tests, groups))
-            weight *= len(ranks.periods[group]) / sum(map(len, ranks.periods)) * self._tests / episodes
+            weight *= len(ranks.segments[group]) / sum(map(len, ranks.segments)) * self._tests / episodes
             block = group if self._files else block
         else:
             group, (place, weight) = 0, training_place(episode, favour_busy and ranks.peaked)
-        rank, within = divmod(place * len(ranks.periods[group]), 1)
+        rank, within = divmod(place * len(ranks.segments[group]), 1)
         # Where a step is a whole row or more, it should not begin in the middle of one.
-        within *= self._speed <= 1 and self.step_s < self.clock.periods.length_s
-        start = ranks.busiest[group][min(int(rank), len(ranks.periods[group]) - 1)] + within
-        return Window(self, episode, ranks.periods[group], float(start), weight, block)
+        within *= self._speed <= 1 and self.step_s < self.clock.segments.length_s
+        start = ranks.busiest[group][min(int(rank), len(ranks.segments[group]) - 1)] + within
+        return Window(self, episode, ranks.segments[group], float(start), weight, block)
 
-    def _rank(self, testing: bool, groups: int, window_periods: int) -> "_Ranks":
-        periods = self.clock.periods
-        side = np.flatnonzero(periods.held_out == testing) if self._files else np.arange(len(periods.blocks))
-        group_of = np.unique(periods.blocks[side], return_inverse=True)[1] % groups
+    def _rank(self, testing: bool, groups: int, window_segments: int) -> "_Ranks":
+        segments = self.clock.segments
+        side = np.flatnonzero(segments.held_out == testing) if self._files else np.arange(len(segments.periods))
+        group_of = np.unique(segments.periods[side], return_inverse=True)[1] % groups
         members = [side[group_of == group] for group in range(groups)]
-        busyness = [_running_mean(self._busyness[each], window_periods) for each in members]
+        busyness = [_running_mean(self._busyness[each], window_segments) for each in members]
         everywhere = np.concatenate(busyness)
         peaked = bool(np.ptp(everywhere) > _FLAT * everywhere.mean())
         return _Ranks(members, [np.argsort(-each, kind="stable") for each in busyness], peaked)
 
     @functools.cached_property
     def _busyness(self) -> Floats:
-        """By period: the loads squared, so that any one's peak counts."""
-        starts_s = self.clock.periods.starts_s
+        """For each segment, the sum of the squared relative loads, so that a peak of any one load counts."""
+        starts_s = self.clock.segments.starts_s
         busyness = np.zeros(len(starts_s))
         for at, (_, profile, _) in enumerate(self.loads):
             if isinstance(profile, GeneratedProfile):
                 scales = profile.usual_scales(self.clock.origin_s + starts_s)
             else:
-                scales = self.clock.period_means(self.profiles[at]) / self.means[at] if profile else np.zeros(1)
+                scales = self.clock.segment_means(self.profiles[at]) / self.means[at] if profile else np.zeros(1)
             busyness += scales**2
         return busyness
 
@@ -130,15 +130,15 @@ class Timetable:
         for file, placed in zip(self._files, self.clock.curves, strict=True):
             if placed.borrowed > 0.001:
                 notes.append(
-                    f"{file.file.name} has no rows for {placed.borrowed:.1%} of the time that is played. Its rows "
-                    "from the same time of another week or day stand in or, failing those, its other rows."
+                    f"{file.file.name} has no rows for {placed.borrowed:.1%} of the simulated time. Its rows from the "
+                    "same time of another week or day are used instead or, if there are none, its other rows."
                 )
             if file.holdout != self._holdout:
                 notes.append(f"{file.file.name} is held out as the longest file is, since they share one clock.")
-        periods = self.clock.periods
+        segments = self.clock.segments
         if self._files and max(len(each.curve.values) * each.curve.row_s for each in self.clock.curves) < _SHORT_S:
             shared = any(
-                each.curve.row_s > periods.length_s * np.bincount(periods.blocks).max() for each in self.clock.curves
+                each.curve.row_s > segments.length_s * np.bincount(segments.periods).max() for each in self.clock.curves
             )
             notes.append(
                 "The measured traffic covers under six days, so the test uses parts of the same days as training"
@@ -148,7 +148,7 @@ class Timetable:
 
 
 class _Ranks(NamedTuple):
-    periods: list[Ints]  # of each group, in order of time
+    segments: list[Ints]  # of each group, in order of time
     busiest: list[Ints]  # places among those, from the busiest window down
     peaked: bool
 
@@ -159,7 +159,7 @@ def _keeps_time(log: ChannelLog, profiles: Sequence[MeasuredProfile]) -> bool:
 
 
 def _running_mean(values: Floats, count: int) -> Floats:
-    """The mean of the `count` values from each one on, in a circle."""
+    """The mean of the `count` values from each one on, wrapping around at the end."""
     if count == 1 or count >= len(values):
         return values if count == 1 else np.full(len(values), values.mean())
     sums = np.cumsum(np.concatenate([[0.0], values, values[: count - 1]]))
@@ -168,23 +168,23 @@ def _running_mean(values: Floats, count: int) -> Floats:
 
 
 class Window(NamedTuple):
-    """One episode's time. It runs on through the periods of its split, and round to their start."""
+    """One episode's time. It runs through the segments of its split, and wraps around after the last."""
 
     timetable: Timetable
     episode: Episode
-    periods: Ints
+    segments: Ints
     start: float
-    """Its place among `periods`."""
+    """Its place among `segments`."""
     weight: float
-    """The time that it stands for, over the mean episode's."""
+    """The share of time that it represents, relative to the average episode."""
     block: int | None
 
     def _at(self, steps: Floats) -> tuple[Ints, Floats]:
-        """The period and the clock's time, some steps after the start."""
-        all_periods = self.timetable.clock.periods
-        whole, part = np.divmod(self.start + steps * (self.timetable.step_s / all_periods.length_s) + 1e-9, 1)
-        periods = self.periods[whole.astype(np.int64) % len(self.periods)]
-        return periods, all_periods.starts_s[periods] + part * all_periods.length_s
+        """The segment and the clock's time, some steps after the start."""
+        all_segments = self.timetable.clock.segments
+        whole, part = np.divmod(self.start + steps * (self.timetable.step_s / all_segments.length_s) + 1e-9, 1)
+        segments = self.segments[whole.astype(np.int64) % len(self.segments)]
+        return segments, all_segments.starts_s[segments] + part * all_segments.length_s
 
     def times_of_day_s(self, steps: Floats) -> Floats:
         """Seconds since midnight, some steps after the start."""
@@ -193,9 +193,9 @@ class Window(NamedTuple):
 
     def means(self, placed: Placed, steps: Floats, length: float) -> Floats:
         """A curve's mean over `length` steps from each of `steps` on."""
-        periods, starts_s = self._at(steps)
-        ends_s = np.minimum(starts_s + length * self.timetable.step_s, self.timetable.clock.block_ends_s[periods])
-        return placed.means(periods, starts_s, ends_s)
+        segments, starts_s = self._at(steps)
+        ends_s = np.minimum(starts_s + length * self.timetable.step_s, self.timetable.clock.period_ends_s[segments])
+        return placed.means(segments, starts_s, ends_s)
 
     def scales(self, load: int, first: int, steps: int, stream: str, pieces: int = 1) -> Floats:
         """What multiplies a load's mean rate in each of `pieces` parts of each step, from step `first` on."""

@@ -44,8 +44,8 @@ class Sketch(NamedTuple):
             return np.asarray(totals * count / self.span_s / 1e6)
         return np.where(np.diff(cuts) > 0, totals / np.diff(cuts).clip(1), np.nan)
 
-    def blocks_s(self) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
-        """The start and end of each training block, and of each held-out one."""
+    def periods_s(self) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
+        """The start and end of each training period, and of each held-out one."""
         series = self.series
         if isinstance(series, Packets):
             return hold_out(list(pairwise(edges_s(self.span_s))), "interleaved")
@@ -53,7 +53,7 @@ class Sketch(NamedTuple):
 
 
 def terminal_plot(sketch: Sketch, width: int = 66, height: int = 6) -> list[str]:
-    """Bars of block characters, with the held-out blocks marked below."""
+    """Bars of block characters, with the held-out periods marked below."""
     levels = sketch.levels(width)
     levels = levels[np.arange(width) * len(levels) // width]
     low, high = min(float(np.nanmin(levels)), 0.0), float(np.nanmax(levels))
@@ -62,7 +62,7 @@ def terminal_plot(sketch: Sketch, width: int = 66, height: int = 6) -> list[str]
     for row in reversed(range(height)):
         tick = {height - 1: f"{high:.4g}", 0: f"{low:.4g}"}.get(row, "")
         lines.append(f"{tick:>10} |" + "".join(_BARS[fill] for fill in (eighths - 8 * row).clip(0, 8)))
-    middles_s, held_out = (np.arange(width) + 0.5) * sketch.span_s / width, sketch.blocks_s()[1]
+    middles_s, held_out = (np.arange(width) + 0.5) * sketch.span_s / width, sketch.periods_s()[1]
     axis = ["=" if any(start <= at < end for start, end in held_out) else "-" for at in middles_s]
     lines.append(
         " " * 11 + "+" + "".join(" " if np.isnan(level) else mark for level, mark in zip(levels, axis, strict=True))
@@ -72,7 +72,7 @@ def terminal_plot(sketch: Sketch, width: int = 66, height: int = 6) -> list[str]
 
 
 def figure(sketch: Sketch, title: str, file_format: str) -> bytes:
-    """The trace over time with its held-out blocks shaded, as PNG, SVG or PDF."""
+    """The trace over time with its held-out periods shaded, as PNG, SVG or PDF."""
     from matplotlib.figure import Figure
 
     units = (("days", 86_400), ("h", 3600), ("min", 60))
@@ -81,7 +81,7 @@ def figure(sketch: Sketch, title: str, file_format: str) -> bytes:
     picture = Figure(figsize=(10, 3.4), layout="constrained")
     axes = picture.subplots()
     axes.stairs(levels, np.linspace(0, sketch.span_s / unit_s, len(levels) + 1), baseline=None, color="#0072B2")
-    for place, (start_s, end_s) in enumerate(sketch.blocks_s()[1]):
+    for place, (start_s, end_s) in enumerate(sketch.periods_s()[1]):
         axes.axvspan(start_s / unit_s, end_s / unit_s, color="0.9", zorder=0, label=None if place else "Held out")
     axes.set(xlabel=f"Time from the first row ({unit})", xlim=(0, sketch.span_s / unit_s))
     if isinstance(sketch.series, Curve) and is_dated(sketch.series):

@@ -57,7 +57,7 @@ class Trace:
     """Why a scenario would refuse the file with these options, if it would."""
     scenario_line: str
     series: Curve | Packets | None
-    """What a simulator would play."""
+    """What a simulator would replay."""
     sketch: Sketch | None
     picture: Path | None
     mean_bps: float | None = None
@@ -89,8 +89,8 @@ class Trace:
         elif self.mean_bps is not None and isinstance(self.series, Curve):
             facts["Busy"] = "unknown: the busy hour needs 60 minutes with no gap, in rows of an hour or less"
         if self.sketch:
-            training, held_out = self.sketch.blocks_s()
-            facts["Blocks"] = f"{len(training)} for training, {len(held_out)} held out for testing"
+            training, held_out = self.sketch.periods_s()
+            facts["Periods"] = f"{len(training)} for training, {len(held_out)} held out for testing"
         parts = [
             [f"{name:8}{text}" for name, text in facts.items()],
             list(self.notes),
@@ -224,7 +224,7 @@ def _understood(source: TraceFile, samples: Samples) -> dict[str, str]:
     if samples.dated:
         time += f", from {_moment(samples, samples.start_s, 0)}"
     if samples.unit == LINEAR:
-        meaning = "a linear ratio, which is played in dB"
+        meaning = "a linear ratio, which is converted to dB"
     elif samples.unit:
         per_row = source.kind == "load" and not source.cumulative and is_volume(samples.unit)
         meaning = f"in {samples.unit}{' a row' if per_row else ''}"
