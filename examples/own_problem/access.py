@@ -28,7 +28,7 @@ class AccessScenario(Scenario):
 
 
 def owners(scenario, episode):
-    """Whether each owner transmits, [slot, channel]. It follows from the episode alone, so comparisons are paired."""
+    """Whether each owner transmits, [slot, channel]. It depends on the episode alone, so comparisons are paired."""
     generator, shape = episode.generator("owners"), (scenario.evaluation.steps, len(scenario.busy))
     drawn, anew = generator.random(shape) < scenario.busy, generator.random(shape) >= scenario.memory
     last_draw = np.maximum.accumulate(anew * np.arange(shape[0])[:, None])
@@ -43,7 +43,7 @@ class AccessSimulator:
         self.scenario, self.actions = scenario, Choice(count)
         self.features = tuple(f"channel_{number}" for number in range(count))
         self.busy, self.chosen = [None] * envs, [[] for _ in range(envs)]
-        self.shown = Step(
+        self.current = Step(
             observation=np.zeros((envs, count), np.float32),
             mask=np.ones((envs, count), bool),
             reward=np.zeros(envs),
@@ -55,27 +55,32 @@ class AccessSimulator:
     def reset(self, episodes, envs=None):
         for env, episode in zip(range(len(self.busy)) if envs is None else envs, episodes, strict=True):
             self.busy[env], self.chosen[env] = owners(self.scenario, episode), []
-            for array in (self.shown.observation, self.shown.reward, self.shown.elapsed_slots, self.shown.truncated):
+            for array in (
+                self.current.observation,
+                self.current.reward,
+                self.current.elapsed_slots,
+                self.current.truncated,
+            ):
                 array[env] = 0
-        return self.shown
+        return self.current
 
     def step(self, actions):
-        shown = self.shown
-        shown.reward[:], shown.elapsed_slots[:] = 0, ~shown.truncated
-        for env in np.flatnonzero(~shown.truncated):
+        current = self.current
+        current.reward[:], current.elapsed_slots[:] = 0, ~current.truncated
+        for env in np.flatnonzero(~current.truncated):
             channel, chosen = int(actions[env]), self.chosen[env]
             lost = self.busy[env][len(chosen), channel]
             chosen.append(channel)
-            shown.observation[env] = 0
-            shown.observation[env, channel] = -1 if lost else 1
-            shown.reward[env], shown.truncated[env] = not lost, len(chosen) == len(self.busy[env])
-        return shown
+            current.observation[env] = 0
+            current.observation[env, channel] = -1 if lost else 1
+            current.reward[env], current.truncated[env] = not lost, len(chosen) == len(self.busy[env])
+        return current
 
     def snapshot(self):
-        return copy.deepcopy((self.busy, self.chosen, self.shown))
+        return copy.deepcopy((self.busy, self.chosen, self.current))
 
     def restore(self, snapshot):
-        self.busy, self.chosen, self.shown = copy.deepcopy(snapshot)
+        self.busy, self.chosen, self.current = copy.deepcopy(snapshot)
 
     def outcome(self, env):
         chosen = np.array(self.chosen[env], int)
@@ -83,7 +88,7 @@ class AccessSimulator:
         return Outcome({"loss": Tally(lost.sum(), len(lost))}, timeline={"chosen": chosen[:100], "lost": lost[:100]})
 
 
-def play(choose, scenario, model, batch):
+def simulate(choose, scenario, model, batch):
     simulator = AccessSimulator(scenario, len(batch))
     step = simulator.reset(batch)
     while not step.truncated.all():
@@ -113,9 +118,9 @@ class Access(Problem[AccessScenario]):
     def __init__(self):
         self.metrics = {"loss": Metric("Packets lost", "%", "lower", events=True)}
         self.methods = {
-            "first": Method("rule", "always the first channel", functools.partial(play, stay)),
-            "hop": Method("rule", "moves to the next channel after a loss", functools.partial(play, hop)),
-            "quietest": Method("learner", "the quietest in training", functools.partial(play, stay), find_quietest),
+            "first": Method("rule", "always the first channel", functools.partial(simulate, stay)),
+            "hop": Method("rule", "moves to the next channel after a loss", functools.partial(simulate, hop)),
+            "quietest": Method("learner", "the quietest in training", functools.partial(simulate, stay), find_quietest),
         }
 
     def simulator(self, scenario, envs):

@@ -111,7 +111,7 @@ def test_a_masked_choice_is_repaired_and_flagged():
 
 
 @pytest.mark.parametrize(
-    ("action", "blocks", "repaired"),
+    ("action", "prbs", "repaired"),
     [
         ([0, 0, 0], [17, 17, 17], False),
         ([-1, -1, -1], [17, 17, 17], False),
@@ -120,16 +120,16 @@ def test_a_masked_choice_is_repaired_and_flagged():
         ([7, 0, np.nan], [33, 17, 1], True),
     ],
 )
-def test_weights_divide_the_blocks_beyond_each_slices_one(action, blocks, repaired):
+def test_weights_divide_the_prbs_beyond_each_slices_one(action, prbs, repaired):
     applied = []
     env = make("slicing", reward=lambda step: applied.append(step.action.tolist()) or 0).unwrapped
     env.reset(seed=0)
     assert env.step(action)[4]["repaired"] is repaired
-    assert applied == [blocks]
+    assert applied == [prbs]
 
 
 @given(st.lists(st.floats(), min_size=3, max_size=3), st.integers(4, 300), st.integers(2, 300))
-def test_any_weights_give_feasible_shares_that_use_every_block(action, total, cap):
+def test_any_weights_give_feasible_shares_that_use_every_prb(action, total, cap):
     kind = Shares(("a", "b", "c"), total, np.array([2, 1, 1]), np.array([cap, total, total]))
     (shares,), _ = decoded(kind, np.array([action]), np.ones((1, 3), bool))
     assert kind.fault(shares, None) is None

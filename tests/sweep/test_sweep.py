@@ -80,8 +80,8 @@ def test_numbers_are_the_same_serially_on_processes_and_on_a_cluster_that_loses_
         Path("hidden.csv").rename("packets.csv")
         return done
 
-    def pack_then_hide(cargo, files, pack=sweeping.Cargo.packed):
-        packed = pack(cargo, files)
+    def pack_then_hide(payload, files, pack=sweeping.Payload.packed):
+        packed = pack(payload, files)
         Path("packets.csv").rename("hidden.csv")
         return packed
 
@@ -97,7 +97,7 @@ def test_numbers_are_the_same_serially_on_processes_and_on_a_cluster_that_loses_
         Path("shut").unlink(missing_ok=True)
 
     monkeypatch.setattr(sweeping, "on_cluster", out_of_the_workers_reach)
-    monkeypatch.setattr(sweeping.Cargo, "packed", pack_then_hide)
+    monkeypatch.setattr(sweeping.Payload, "packed", pack_then_hide)
     Path("shut").touch()
     threading.Thread(target=kill_one_at_work, daemon=True).start()
     assert table(cluster=local_cluster.scheduler_address).equals(serial)
@@ -126,18 +126,18 @@ def test_a_tie_is_not_counted_as_a_win():
 
 
 def test_failed_runs_leave_the_rest_and_only_they_are_repeated():
-    played, broken = [], True
+    simulated, broken = [], True
 
     class Flaky:
         def __init__(self, task):
-            played.append(task.scenario.load)
+            simulated.append(task.scenario.load)
             assert not (broken and task.scenario.load == 0.7), "<no luck>"
 
         def act(self, observation, mask):
             return mask.argmax()
 
     def attempt():
-        played.clear()
+        simulated.clear()
         return bandwise.sweep("urllc", {"load": [0.5, 0.7, 0.9]}, policies=Flaky, jobs=1, **SMALL)
 
     first = attempt()
@@ -147,7 +147,7 @@ def test_failed_runs_leave_the_rest_and_only_they_are_repeated():
     broken = False
     second = attempt()
     assert (second.folder, second.failures) == (first.folder, [])
-    assert played == [0.5, 0.7, 0.7, 0.7]  # one tuning episode tells that the policy is unchanged
+    assert simulated == [0.5, 0.7, 0.7, 0.7]  # one tuning episode tells that the policy is unchanged
 
 
 def test_an_own_problem_reaches_other_processes_and_one_that_dies_fails_alone():

@@ -7,7 +7,7 @@ import pytest
 import bandwise
 from bandwise import InputError
 
-# One user on a perfect link. Week n is played at n + 1 times the load, and the cell carries only the lighter weeks.
+# One UE on a perfect link. Week n is replayed at n + 1 times the load, and the cell carries only the lighter weeks.
 CELL = """
 step = "50 ms"
 cell = { neighbour_load = 0, site_distance = "30 m", blocks = 4 }
@@ -37,7 +37,7 @@ def test_the_pooled_result_counts_each_of_nine_weeks_once(cell):
     assert whole["equal"].tallies("sla_miss")[0, :, 1].tolist() == pytest.approx([14] * 9)
     assert 0 < whole.policies["equal"]["sla_miss"].mean < 1
     assert [run.seed for run in found.runs] == [1, 2, 0]
-    assert found.answer == f"Tested on every block in turn: {whole.verdict.sentence}"
+    assert found.answer == f"Tested on every period in turn: {whole.verdict.sentence}"
     assert found.to_json()["pooled"][0]["settings"] == {"holdout": "all"}
 
 
@@ -48,7 +48,7 @@ def test_two_thirds_are_not_pooled_and_other_keys_are_pooled_apart(cell):
     assert (light, heavy) == (0, 1)
 
 
-def test_a_stored_policy_is_never_tested_on_blocks_that_it_has_seen(cell):
+def test_a_stored_policy_is_never_tested_on_periods_that_it_has_seen(cell):
     bandwise.compare(cell, "static", out="old")
     bandwise.compare(cell, "old:static", overrides={"holdout": 3})
     with pytest.raises(InputError, match="has seen blocks"):

@@ -1,4 +1,4 @@
-"""What the three views share: a scenario, its simulator, and the episodes that each env goes through."""
+"""What the three views share: a scenario, its simulator, and the episodes of each environment."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -46,7 +46,7 @@ def whole_number(name: str, value: Any) -> int:
 
 
 class EnvBatch:
-    """Env i plays the episodes 0, 1, 2, ... of its seed, and skips any that has no decision in it."""
+    """Each environment runs the episodes 0, 1, 2, ... of its seed, and skips any that has no decision in it."""
 
     def __init__(
         self,
@@ -76,68 +76,68 @@ class EnvBatch:
         self._step: Step | None = None
 
     @property
-    def shown(self) -> Step:
-        """What the simulator shows now. It is overwritten, so views hand out copies."""
+    def current(self) -> Step:
+        """The simulator's latest step. Its arrays are overwritten, so environments return copies."""
         if self._step is None:
             raise ResetNeeded("Call reset first.")
         return self._step
 
     def start(self, envs: Sequence[int], seeds: Sequence[int | None]) -> Step:
-        """Begin each env's next episode or, given a seed, the first episode of that seed."""
-        for env, seed in zip(envs, seeds, strict=True):
-            if seed is not None or env not in self.episodes:
+        """Begin each environment's next episode or, given a seed, the first episode of that seed."""
+        for index, seed in zip(envs, seeds, strict=True):
+            if seed is not None or index not in self.episodes:
                 drawn = int(np.random.default_rng().integers(2**63)) if seed is None else whole_number("seed", seed)
-                self.episodes[env] = Episode(drawn, self._split, -1)
+                self.episodes[index] = Episode(drawn, self._split, -1)
         for _ in range(_MOST_EMPTY_EPISODES):
-            for env in envs:
-                self.episodes[env] = self.episodes[env]._replace(number=self.episodes[env].number + 1)
-            self._step = step = self.simulator.reset([self.episodes[env] for env in envs], envs)
-            envs = [env for env in envs if step.terminated[env] or step.truncated[env]]
+            for index in envs:
+                self.episodes[index] = self.episodes[index]._replace(number=self.episodes[index].number + 1)
+            self._step = step = self.simulator.reset([self.episodes[index] for index in envs], envs)
+            envs = [index for index in envs if step.terminated[index] or step.truncated[index]]
             if not envs:
                 return step
         raise InputError(f"{_MOST_EMPTY_EPISODES} episodes in a row had no traffic. Raise it, or evaluation.steps.")
 
     def step(self, actions: Any, alone: bool = False) -> tuple[Step, Floats, Bools]:
-        """Act in the flat space. Returns what is shown, the rewards, and what was repaired, as `decoded`.
+        """Apply actions of the flat space. Returns the new step, the rewards, and which actions were repaired.
 
-        An action given `alone` is that of the only env, and has no axis for envs.
+        With `alone`, the batch has one environment and `actions` has no environment axis.
         """
         asked = checked(actions, self._action_shape[1:])[None] if alone else checked(actions, self._action_shape)
-        applied, repaired = decoded(self.simulator.actions, asked, self.shown.mask)
+        applied, repaired = decoded(self.simulator.actions, asked, self.current.mask)
         self._step = step = self.simulator.step(applied)
         return step, step.reward if self._reward is None else self._own_rewards(self._reward, applied), repaired
 
     def require_running(self) -> None:
-        """Refuse to go on with a single env that has ended."""
-        if self.shown.terminated[0] or self.shown.truncated[0]:
+        """Raise if the episode of the only environment has ended."""
+        if self.current.terminated[0] or self.current.truncated[0]:
             raise ResetNeeded("The episode has ended. Call reset.")
 
     def _own_rewards(self, reward: Reward, applied: Array) -> Floats:
-        step, rewards = self.shown, np.zeros(self.shown.reward.shape)
-        for env, action in enumerate(applied):
-            features = dict(zip(self.simulator.features, step.observation[env].T.copy(), strict=True))
-            rewards[env] = reward(Transition(features, action, step.reward[env], int(step.elapsed_slots[env])))
+        step, rewards = self.current, np.zeros(self.current.reward.shape)
+        for index, action in enumerate(applied):
+            features = dict(zip(self.simulator.features, step.observation[index].T.copy(), strict=True))
+            rewards[index] = reward(Transition(features, action, step.reward[index], int(step.elapsed_slots[index])))
         if not np.isfinite(rewards).all():
             raise InputError("Your reward returned something other than a finite number. Return one at every step.")
         return rewards
 
-    def _outcome(self, env: int) -> Outcome:
-        count = len(self.shown.terminated)
-        if env not in range(count):
-            raise InputError(f"There is no environment number {env}. Give 0 to {count - 1}.")
-        return self.simulator.outcome(env)
+    def _outcome(self, index: int) -> Outcome:
+        count = len(self.current.terminated)
+        if index not in range(count):
+            raise InputError(f"There is no environment number {index}. Give 0 to {count - 1}.")
+        return self.simulator.outcome(index)
 
-    def metrics(self, env: int) -> dict[str, float]:
-        """The problem's metrics over an env's episode so far."""
-        return {name: total / count for name, (total, count) in self._outcome(env).tallies.items() if count}
+    def metrics(self, index: int) -> dict[str, float]:
+        """The problem's metrics over an environment's episode so far."""
+        return {name: total / count for name, (total, count) in self._outcome(index).tallies.items() if count}
 
-    def picture(self, env: int) -> Array:
-        """The problem's picture of an env's episode so far: [row, column, RGB]."""
+    def picture(self, index: int) -> Array:
+        """The problem's picture of an environment's episode so far: [row, column, RGB]."""
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(8, 4.8), dpi=100, layout="constrained")
-        self._problem.draw(figure, self.scenario, self._outcome(env).timeline)
+        self._problem.draw(figure, self.scenario, self._outcome(index).timeline)
         canvas: Any = FigureCanvasAgg(figure)
         canvas.draw()
         return np.array(canvas.buffer_rgba())[..., :3].copy()

@@ -23,7 +23,7 @@ Infos = dict[str, dict[str, Any]]
 class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
     """In sharing, one agent for each operator in each cell. Other problems have the one agent "controller".
 
-    All is as in `Env`, but each agent has its own part of the observation, the action and the mask. Its reward is
+    It works like `Env`, but each agent has its own part of the observation, the action and the mask. Its reward is
     the mean over its switches, which `info["rewards"]` gives one by one.
     """
 
@@ -67,8 +67,8 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         terminated, truncated = (dict.fromkeys(self.agents, end.item()) for end in (step.terminated, step.truncated))
         if step.terminated[0] or step.truncated[0]:
             self.agents = []
-        paid = dict(zip(self.possible_agents, means, strict=True))
-        return self._by_agent(step.observation.copy()), paid, terminated, truncated, infos
+        agent_rewards = dict(zip(self.possible_agents, means, strict=True))
+        return self._by_agent(step.observation.copy()), agent_rewards, terminated, truncated, infos
 
     def _by_agent(self, array: Array) -> dict[str, Array]:
         return dict(zip(self.possible_agents, array.reshape(len(self.possible_agents), -1), strict=True))
@@ -80,13 +80,13 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def _infos(self, step: Step, rewards: Floats, repaired: Array) -> Infos:
         infos, slots = self._masks(step), step.elapsed_slots.item()
-        for info, flag, paid in zip(infos.values(), repaired.ravel().tolist(), rewards, strict=True):
-            info["repaired"], info["elapsed_slots"], info["rewards"] = flag, slots, paid
+        for info, flag, agent_rewards in zip(infos.values(), repaired.ravel().tolist(), rewards, strict=True):
+            info["repaired"], info["elapsed_slots"], info["rewards"] = flag, slots, agent_rewards
         return infos
 
     def state(self) -> Floats:
         """Every agent's observation, for a central critic."""
-        return self.batch.shown.observation.flatten()
+        return self.batch.current.observation.flatten()
 
     def metrics(self) -> dict[str, float]:
         """The problem's metrics over the episode so far."""

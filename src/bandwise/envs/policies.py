@@ -1,4 +1,4 @@
-"""Playing a user's own policy on the simulator, one episode after another."""
+"""Simulating a user's own policy on the simulator, one episode after another."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -53,24 +53,24 @@ def is_policy(policy: object) -> bool:
 def play_own(name: str, policy: Any, scenario: Scenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     """`Method.play` for a user's policy."""
     simulator = find_problem(scenario.problem).simulator(scenario, 1)
-    return [_play_episode(name, policy, scenario, simulator, episode) for episode in episodes]
+    return [_simulate_episode(name, policy, scenario, simulator, episode) for episode in episodes]
 
 
-def _play_episode(name: str, policy: Any, scenario: Scenario, simulator: Simulator, episode: Episode) -> Outcome:
+def _simulate_episode(name: str, policy: Any, scenario: Scenario, simulator: Simulator, episode: Episode) -> Outcome:
     kind, step, decision = simulator.actions, simulator.reset([episode]), 0
     with blaming(name):
         act = _started(policy, Task(scenario, simulator.features, kind, episode.generator("policy")), simulator)
         while not (step.terminated[0] or step.truncated[0]):
             action, mask = as_array(act(step.observation[0].copy(), step.mask[0].copy())), step.mask[0]
             if fault := kind.fault(action, mask) if action.dtype.kind in "biuf" else "it is not numbers":
-                shown = " ".join(np.array2string(action, separator=", ", threshold=20).split())
+                text = " ".join(np.array2string(action, separator=", ", threshold=20).split())
                 advice = (
                     "Fix it, or wrap it in bandwise.envs.Repaired to repair actions as environments do"
                     if _can_be_repaired(action, kind, mask)
                     else f"Return numbers of shape {_action_shape(kind, mask)}"
                 )
                 raise InputError(
-                    f"{name} chose the infeasible action {shown} at decision {decision} of episode {episode.number}: "
+                    f"{name} chose the infeasible action {text} at decision {decision} of episode {episode.number}: "
                     f"{fault}. {advice}."
                 )
             step, decision = simulator.step(action[None]), decision + 1

@@ -18,7 +18,7 @@ class Env(gymnasium.Env[Array, Any]):
     Actions: shares are a `Box` of weights, from -1 (the least) to 1; a choice is `Discrete`; switches are
     `MultiBinary`, agent after agent. An infeasible action is repaired, and `info["repaired"]` says so.
 
-    Observations: the numbers named in `features`, agent after agent. `info["action_mask"]` is 1 for what is open.
+    Observations: the numbers named in `features`, agent after agent. `info["action_mask"]` is 1 if allowed.
 
     Rewards: the problem's; with several agents, the mean over agents and switches.
 
@@ -49,7 +49,7 @@ class Env(gymnasium.Env[Array, Any]):
 
     def action_masks(self) -> Bools:
         """The mask, where and how sb3-contrib's MaskablePPO looks for it."""
-        return option_mask(self.batch.simulator.actions, self.batch.shown.mask[0])
+        return option_mask(self.batch.simulator.actions, self.batch.current.mask[0])
 
     def metrics(self) -> dict[str, float]:
         """The problem's metrics over the episode so far."""

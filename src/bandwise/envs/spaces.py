@@ -20,7 +20,7 @@ def observation_space(features: int) -> spaces.Box:
 
 
 def flat_spaces(simulator: Simulator) -> tuple[spaces.Box, spaces.Space[Any]]:
-    """The observation and action spaces of one controller that takes every agent's part."""
+    """The observation and action spaces of one controller that acts for all agents."""
     kind, features = simulator.actions, len(simulator.features)
     if isinstance(kind, Switches):
         return observation_space(len(kind.agents) * features), spaces.MultiBinary(len(kind.agents) * kind.count)
@@ -56,7 +56,7 @@ def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
 
 @kernel
 def _divide(actions: Floats, total: int, least: Ints, most: Ints, shares: Ints, outside: Bools) -> bool:
-    """Give each part its least, and divide the rest in proportion to action + 1. Returns whether any is over its most.
+    """Allocate each part its minimum, and the rest in proportion to action + 1. Returns whether any is over its cap.
 
     Compiled, since in NumPy this takes a quarter as long as the slicing step that follows it.
     """
@@ -77,5 +77,5 @@ def _divide(actions: Floats, total: int, least: Ints, most: Ints, shares: Ints, 
 
 
 def option_mask(kind: Actions, mask: Bools) -> Bools:
-    """One env's mask as MaskablePPO reads it, in which a switch has two options: off, then on."""
+    """One environment's mask as MaskablePPO reads it, in which a switch has two options: off, then on."""
     return np.stack([np.ones_like(mask), mask], axis=-1).ravel() if isinstance(kind, Switches) else mask.copy()

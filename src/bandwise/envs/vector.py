@@ -64,7 +64,7 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
         return self._observed(step), self._info(step, np.zeros(count, bool), np.zeros(count, np.int64))
 
     def step(self, actions: Any) -> tuple[Floats, Array, Array, Array, dict[str, Any]]:
-        ended = (self.batch.shown.terminated | self._truncated(self.batch.shown)).nonzero()[0]
+        ended = (self.batch.current.terminated | self._truncated(self.batch.current)).nonzero()[0]
         step, rewards, repaired = self.batch.step(actions)
         if self._most_steps:
             self._steps += 1

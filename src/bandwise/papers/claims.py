@@ -26,7 +26,7 @@ RULE = (
 
 
 class Check(NamedTuple):
-    """A measurement, and the range in which the claim needs it to be, ends left out."""
+    """A measurement, and the range in which the claim needs it to be. The range excludes its ends."""
 
     label: str
     estimate: Estimate
@@ -113,7 +113,7 @@ class Claim:
 
     @property
     def readings(self) -> list[Reading]:
-        """Ours first."""
+        """Our reading of the paper, then the others."""
         return [Reading("Our reading", self.checks), *self.others]
 
     @property

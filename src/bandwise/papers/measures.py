@@ -22,12 +22,12 @@ def difference(entry: Entry, other: Entry, metric: str) -> Estimate:
 
 
 def excess(first: Estimate, second: Estimate) -> Estimate:
-    """One estimate minus another. The interval takes the worst of both, so it holds however they are related."""
+    """One estimate minus another. The interval combines the worst ends of both, so it holds for any correlation."""
     return Estimate(first.mean - second.mean, first.low - second.high, first.high - second.low)
 
 
 def points(estimate: Estimate) -> Estimate:
-    """A difference of shares, in points of percent."""
+    """A difference of shares, in percentage points."""
     return Estimate(*(100 * each for each in estimate))
 
 

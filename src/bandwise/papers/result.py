@@ -41,7 +41,7 @@ class Reproduction:
 
     @property
     def answer(self) -> str:
-        """How the claims fared."""
+        """One sentence that counts the verdicts."""
         names = " and ".join(", ".join(self.results).rsplit(", ", 1)).replace("urllc", "URLLC")
         whose = f"the {names} paper{'s' * (len(self.results) > 1)}"
         return f"Of {len(self.claims)} claims in {whose}, {counted(self.claims)}." + f" {ROUGH}" * self.quick

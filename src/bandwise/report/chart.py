@@ -29,7 +29,7 @@ class Chart:
     height_in: float = 2.9
 
     def figure(self) -> "Figure":
-        """A new Matplotlib figure, of which pyplot knows nothing."""
+        """A new Matplotlib figure that pyplot does not manage."""
         with _house_style():
             return self._drawn()
 
@@ -50,7 +50,7 @@ class Chart:
 
             figure = self._drawn()
             pixels, size = figure.canvas.print_to_buffer()  # type: ignore[attr-defined]
-            figure.set_layout_engine(None)  # laying out costs more than drawing, and once serves both
+            figure.set_layout_engine(None)  # the layout is slow, so it is computed once for both
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         # A palette makes the file a third of the size, which keeps a page of thirty figures small.
         image = Image.frombytes("RGBA", size, pixels).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
@@ -63,7 +63,7 @@ class Chart:
 
 @contextmanager
 def _house_style() -> Iterator[None]:
-    """Our settings on top of Matplotlib's defaults, whatever the user's own are, which are put back after."""
+    """Apply our settings to Matplotlib's defaults. The user's own settings are restored afterwards."""
     with _styling:
         import matplotlib.style
 

@@ -51,7 +51,7 @@ def legend_height_in(names: Iterable[str]) -> float:
 
 
 def add_legend(figure: "Figure", axes: "Axes") -> None:
-    """The key to the lines of `axes`, above the figure, where it hides nothing."""
+    """The legend for the lines of `axes`, above the figure, where it hides nothing."""
     handles, names = axes.get_legend_handles_labels()
     if handles:
         figure.legend(handles, names, loc="outside upper center", ncols=_legend_columns(names))

@@ -47,7 +47,7 @@ def _cuts(results: Results) -> Claim:
             for check in gain(f"change at {rate}", _against_fixed(results[f"{kind}-{rate}"], metric), "%", printed)
         ]
 
-    per_user = gain(f"change at {_MIDDLE}", _against_fixed(results["per-user"], "delay_s"), "%", _PRINTED_CUTS[_MIDDLE])
+    per_ue = gain(f"change at {_MIDDLE}", _against_fixed(results["per-user"], "delay_s"), "%", _PRINTED_CUTS[_MIDDLE])
     lend = estimate_text(change(results[f"rate-{_HEAVY}"][LEARNER], results[f"rate-{_HEAVY}"]["lend"], "delay_s"), "%")
     return _claim(
         "Sharing by the learner cuts the delay, compared with fixed bands (Fig. 10)",
@@ -56,7 +56,7 @@ def _cuts(results: Results) -> Claim:
         [
             Reading("As printed, with no cap on the rate", checks("uncapped", "delay_s")),
             Reading("Over the whole run, training included", checks("rate", during("delay_s", "whole"))),
-            Reading("With arrival rates read as those of each user", per_user),
+            Reading("With arrival rates read as those of each UE", per_ue),
         ],
         f"{_strongest(results, 'delay_s')} Against lend, a simple rule, the learner's delay at 1.0 differs by {lend}. "
         "The checks ask how deep each cut is, and not which is deepest.",

@@ -14,7 +14,7 @@ RATES = (0.1, 0.667, 1.0)
 OPERATORS = ("a", "b", "c")
 WINDOWS = 10
 _RULES = ("fixed", "lend", "pooled", "pairwise", "coordinated", "protected")
-_USERS = 10
+_UES = 10
 _OVER_TIME = ("delay_s", "usage", "upt_bps", "drop", "throughput_bps")
 
 
@@ -31,7 +31,7 @@ def experiments(quick: bool) -> list[Experiment]:
         Experiment("unequal", everyone, rates(*RATES)),
         Experiment("stress", everyone, rates(0.1, 2, 2)),
         *(Experiment(f"uncapped-{rate}", both, rates(rate, rate, rate) | {"radio.rate": "shannon"}) for rate in RATES),
-        Experiment("per-user", both, rates(*[RATES[1] * _USERS] * 3)),
+        Experiment("per-user", both, rates(*[RATES[1] * _UES] * 3)),
     ]
 
 

@@ -66,7 +66,7 @@ def _operators_delays(entry: Entry) -> tuple[Floats, Floats]:
 
 
 def _delay_distributions(results: Results, policies: Sequence[str], styles: Styles) -> Iterator[Chart]:
-    caption = "Each operator's mean delay in each placement of users, once the learner is trained."
+    caption = "Each operator's mean delay in each placement of UEs, once the learner is trained."
     for letter, rate in zip("abc", RATES, strict=True):
         delays = {name: _operators_delays(results[f"rate-{rate}"][name]) for name in policies}
         name, title = f"sharing-fig10{letter}", f"Fig. 10{letter}: Delay at {rate} files a second"

@@ -7,7 +7,7 @@ from bandwise.evaluate.entries import Entry
 from bandwise.papers.claims import TOLERANCE, Check, Claim, Reading, about, gain
 from bandwise.papers.measures import change, over_seeds, rules_of, shown, stretch
 from bandwise.papers.paper import Results
-from bandwise.papers.slicing.experiments import DUELING, OTHER_BLOCKS, RIVALS
+from bandwise.papers.slicing.experiments import DUELING, OTHER_WIDTHS, RIVALS
 
 _claim = functools.partial(Claim, "slicing")
 _QOE_TARGET = 0.98
@@ -16,7 +16,7 @@ _QOES = {"qoe.embb": "eMBB QoE", "qoe.urllc": "URLLC QoE"}
 
 def claims(results: Results) -> list[Claim]:
     """In the paper's order."""
-    return [each(results) for each in (_settling, _learners, _borrowing, _clipping, _blocks)]
+    return [each(results) for each in (_convergence, _learners, _borrowing, _clipping, _prb_widths)]
 
 
 def _levels(learner: Entry) -> list[Check]:
@@ -27,13 +27,13 @@ def _levels(learner: Entry) -> list[Check]:
     ]
 
 
-def _settling(results: Results) -> Claim:
+def _convergence(results: Results) -> Claim:
     learner, rule = results["learners"][DUELING], rules_of(results["learners"])[0]
     steps = results["learners"].scenario["training"]["steps"]
     early, late = (stretch(learner, "utility", *span).mean(axis=1) for span in ((0.4, 0.5), (0.8, 1)))
     label = f"utility in steps {0.4 * steps:,.0f} to {0.5 * steps:,.0f} against its final level"
     return _claim(
-        "Dueling DQN settles at a high spectral efficiency and utility, and serves both slices (Figs. 3 to 6)",
+        "Dueling DQN converges to a high spectral efficiency and utility, and serves both slices (Figs. 3 to 6)",
         "about 430 bit/s/Hz, a utility of 8.3 and both QoEs near 1, after about 2,000 steps",
         [*_levels(learner), Check(label, over_seeds(early / late - 1), "%", -TOLERANCE, TOLERANCE)],
         [
@@ -41,7 +41,7 @@ def _settling(results: Results) -> Claim:
             Reading("With only the printed deadline of 1 ms", _levels(results["printed-deadline"][DUELING])),
         ],
         f"The strongest rule, {rule.name}, has a utility of {shown(rule, 'utility')} and a URLLC QoE of "
-        f"{shown(rule, 'qoe.urllc')}. When a learner can settle depends on its exploration, whose length we chose.",
+        f"{shown(rule, 'qoe.urllc')}. When a learner converges depends on its exploration, whose length we chose.",
     )
 
 
@@ -72,7 +72,7 @@ def _borrowing(results: Results) -> Claim:
         ]
 
     return _claim(
-        "Letting URLLC borrow blocks raises its QoE, the spectral efficiency and the utility (Figs. 7 to 10)",
+        "Letting URLLC borrow PRBs raises its QoE, the spectral efficiency and the utility (Figs. 7 to 10)",
         "by 3%, 4.5% and 7%",
         gains(DUELING),
         [Reading("With the best fixed split in place of the learner", gains("static"))],
@@ -95,20 +95,20 @@ def _clipping(results: Results) -> Claim:
     )
 
 
-def _blocks(results: Results) -> Claim:
+def _prb_widths(results: Results) -> Claim:
     def gains(policy: str) -> list[Check]:
         checks = []
-        for key, block in OTHER_BLOCKS.items():
+        for key, width in OTHER_WIDTHS.items():
             chosen, other = results["learners"][policy], results[key][policy]
             worst, name = min((each.estimates[name].mean, name) for each in (chosen, other) for name in _QOES)
             metric, label = (name, _QOES[name]) if worst < _QOE_TARGET else ("utility", "utility")
-            checks.append(Check(f"{label} against {block}", change(chosen, other, metric), "%", above=0))
+            checks.append(Check(f"{label} against {width}", change(chosen, other, metric), "%", above=0))
         return checks
 
     return _claim(
-        "A block of 0.1 MHz is better than one of 0.09, 0.2 or 0.4 MHz (Figs. 11 to 14)",
+        "A PRB of 0.1 MHz is better than one of 0.09, 0.2 or 0.4 MHz (Figs. 11 to 14)",
         "best overall; no figure is given",
         gains(DUELING),
         [Reading("With the best fixed split in place of the learner", gains("static"))],
-        "Where either block size leaves a slice's QoE under 98%, that QoE decides. Otherwise the utility does.",
+        "Where either PRB width leaves a slice's QoE under 98%, that QoE decides. Otherwise the utility does.",
     )

@@ -8,7 +8,7 @@ from bandwise.contract.outcome import Metric
 from bandwise.evaluate.entries import Entry
 from bandwise.papers.measures import mean_curve, rules_of
 from bandwise.papers.paper import Results
-from bandwise.papers.slicing.experiments import DUELING, OTHER_BLOCKS, RIVALS
+from bandwise.papers.slicing.experiments import DUELING, OTHER_WIDTHS, RIVALS
 from bandwise.report.chart import Chart
 from bandwise.report.charts import Styles, curve_chart
 from bandwise.report.style import styles_for
@@ -23,15 +23,15 @@ _METRICS = {
 
 
 def figures(results: Results) -> list[Chart | Table]:
-    """The training curves, then what they came to on unseen traffic."""
+    """The training curves, then the results on unseen traffic."""
     contest = results["learners"]
     dueling, rule = contest[DUELING], rules_of(contest)[0]
     groups = {
         "by learner": {name: contest[name] for name in (DUELING, *RIVALS)},
         "with and without borrowing": {"borrowing": dueling, "no borrowing": results["no-borrowing"][DUELING]},
-        "by block size": {"0.1 MHz": dueling} | {block: results[key][DUELING] for key, block in OTHER_BLOCKS.items()},
+        "by PRB width": {"0.1 MHz": dueling} | {width: results[key][DUELING] for key, width in OTHER_WIDTHS.items()},
     }
-    styles = styles_for([DUELING, rule.name, *RIVALS, "no borrowing", *OTHER_BLOCKS.values()])
+    styles = styles_for([DUELING, rule.name, *RIVALS, "no borrowing", *OTHER_WIDTHS.values()])
     styles |= dict.fromkeys(("borrowing", "0.1 MHz"), styles[DUELING])
     charts = [
         chart
@@ -53,7 +53,7 @@ def _curves(first: int, subject: str, learners: Mapping[str, Entry], rule: Entry
     curves[rule.name] = [{"step": ends} | {name: np.full(2, rule.estimates[name].mean) for name in _METRICS}]
     caption = (
         f"Means over training seeds. The level line is {rule.name}, the strongest rule, on unseen traffic"
-        f"{' with borrowing and blocks of 0.1 MHz' * (first > 3)}."
+        f"{' with borrowing and PRBs of 0.1 MHz' * (first > 3)}."
     )
     for number, (name, metric) in enumerate(_METRICS.items(), first):
         title, along = f"Fig. {number}: {metric.label} {subject}", ("step", "Training step")

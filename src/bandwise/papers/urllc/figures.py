@@ -23,11 +23,11 @@ def figures(results: Results) -> list[Chart | Table]:
     """Training, delay and loss, then the exits."""
     styles = styles_for(_DRAWN)
     delays, slowdowns = (_series(results, "burst", metric) for metric in ("delay_s", "slowdown"))
-    aim = "What the paper's learner is trained to lower: delay over the packet's own length."
+    meaning = "What the paper's learner is trained to lower: delay over the packet's own length."
     return [
         *_training(results),
         line_chart("urllc-fig8", "Fig. 8: Delay by load", delays, _LOAD, _DELAY, styles, _WHO, mark=1e-3),
-        line_chart("urllc-fig8b", "Slowdown by load", slowdowns, _LOAD, Metric("Slowdown"), styles, aim),
+        line_chart("urllc-fig8b", "Slowdown by load", slowdowns, _LOAD, Metric("Slowdown"), styles, meaning),
         _by_training_length(results, styles),
         *_losses(results, styles),
         _exit_table(results),

@@ -64,7 +64,7 @@ def points_of(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 def seed_at(point: Mapping[str, Any], seed: int) -> int:
-    """A run's seed. The thirds of a trace are pooled as independent, so each must place users of its own."""
+    """A run's seed. The thirds of a trace are pooled as independent, so each needs its own UE positions."""
     third = point.get(HOLDOUT)
     return int(point.get(SEED, seed)) + (third if third in (1, 2) else 0)
 

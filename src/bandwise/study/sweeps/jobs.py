@@ -42,17 +42,17 @@ class Fitted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cargo:
-    """What all the runs share."""
+class Payload:
+    """The code, models and files that all the runs share, sent to each worker."""
 
     fitted: Mapping[str, Fitted]
     code: Mapping[tuple[Kind, str], Any]
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """By their path on the machine that asked. Workers on that machine need none."""
+    """Input files, by their path on the machine that started the sweep. Workers on that machine need none."""
     version: str = metadata.version("bandwise")
 
     def packed(self, files: Sequence[str] = ()) -> bytes:
-        """For another process. Users' files go as code and data, since it may be unable to import them."""
+        """Pickled for another process. Users' modules go by value, since it may be unable to import them."""
         modules = [module for module in own_modules() if sys.modules.get(module.__name__) is module]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
@@ -65,7 +65,7 @@ class Cargo:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-class Done(NamedTuple):
+class JobResult(NamedTuple):
     """A job's checkpoints and their description, or else why there are none."""
 
     number: int
@@ -74,10 +74,10 @@ class Done(NamedTuple):
     error: str | None = None
 
 
-def failed(job: Job, error: BaseException | str) -> Done:
+def failed(job: Job, error: BaseException | str) -> JobResult:
     """The result of a job that could not be done."""
     reason = str(error) if isinstance(error, InputError | str) else f"{type(error).__name__}: {error}"
-    return Done(job.number, {}, {}, reason)
+    return JobResult(job.number, {}, {}, reason)
 
 
 def scratch_prefix() -> str:
@@ -85,25 +85,25 @@ def scratch_prefix() -> str:
     return f"bandwise-{os.getpid()}-"
 
 
-def run_job(job: Job, cargo: Cargo | bytes, threads: int = 1) -> Done:
-    """Do one job in a scratch folder. Whatever goes wrong is its result, so that the others go on."""
+def run_job(job: Job, payload: Payload | bytes, threads: int = 1) -> JobResult:
+    """Do one job in a scratch folder. An error becomes its result, so that the other jobs continue."""
     try:
         with tempfile.TemporaryDirectory(prefix=scratch_prefix()) as scratch, using_jobs(threads):
-            return _run(job, cloudpickle.loads(cargo) if isinstance(cargo, bytes) else cargo, Path(scratch))
+            return _run(job, cloudpickle.loads(payload) if isinstance(payload, bytes) else payload, Path(scratch))
     except (Exception, SystemExit) as error:
         return failed(job, error)
 
 
-def _run(job: Job, cargo: Cargo, scratch: Path) -> Done:
-    if (version := metadata.version("bandwise")) != cargo.version:
-        raise InputError(f"A worker has bandwise {version}, and this machine {cargo.version}. Install the same.")
-    registered.update(cargo.code)
-    scenario = stored_scenario(_unpacked(job.scenario, cargo.files, scratch / "inputs"))
+def _run(job: Job, payload: Payload, scratch: Path) -> JobResult:
+    if (version := metadata.version("bandwise")) != payload.version:
+        raise InputError(f"A worker has bandwise {version}, and this machine {payload.version}. Install the same.")
+    registered.update(payload.code)
+    scenario = stored_scenario(_unpacked(job.scenario, payload.files, scratch / "inputs"))
     problem, out = find_problem(scenario.problem), scratch / "out"
-    candidates = [_candidate(problem, name, cargo.fitted.get(name)) for name in job.policies]
+    candidates = [_candidate(problem, name, payload.fitted.get(name)) for name in job.policies]
     comparison = hold_contest(problem, scenario, candidates, job.seed, Folder(out))
     files = {path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*.npz")}
-    return Done(job.number, files, comparison.describe() | {"scenario": job.scenario})
+    return JobResult(job.number, files, comparison.describe() | {"scenario": job.scenario})
 
 
 def _candidate(problem: Problem[Any], name: str, fitted: Fitted | None) -> Candidate:

@@ -17,21 +17,21 @@ import joblib
 from bandwise.core.errors import InputError, import_extra
 from bandwise.core.executor import job_count
 from bandwise.core.progress import note
-from bandwise.study.sweeps.jobs import Cargo, Done, Job, failed, run_job, scratch_prefix
+from bandwise.study.sweeps.jobs import Job, JobResult, Payload, failed, run_job, scratch_prefix
 
 _CONNECT_S = 4
 _WATCH_S = 0.2
 
 
-def on_this_machine(jobs: Sequence[Job], cargo: Cargo) -> Iterator[Done]:
-    """One process a core. A run holds Python's lock for much of its time, so threads would fill fewer."""
+def on_this_machine(jobs: Sequence[Job], payload: Payload) -> Iterator[JobResult]:
+    """One process a core. A run holds the GIL for much of its time, so threads would fill fewer."""
     processes = min(job_count(), len(jobs))
     if processes <= 1:
-        yield from (run_job(job, cargo, job_count()) for job in jobs)
+        yield from (run_job(job, payload, job_count()) for job in jobs)
         return
-    packed, left = cargo.packed(), {job.number: job for job in jobs}
+    packed, left = payload.packed(), {job.number: job for job in jobs}
 
-    def attempt(some: Sequence[Job]) -> Iterator[Done]:
+    def attempt(some: Sequence[Job]) -> Iterator[JobResult]:
         parallel = joblib.Parallel(
             processes,
             "loky",
@@ -54,7 +54,7 @@ def on_this_machine(jobs: Sequence[Job], cargo: Cargo) -> Iterator[Done]:
                 try:
                     yield from attempt([job])
                 except BrokenExecutor:
-                    yield failed(left.pop(job.number), "Its process died, perhaps for want of memory.")
+                    yield failed(left.pop(job.number), "Its process died, perhaps for lack of memory.")
 
 
 def _end_with(parent: int) -> None:
@@ -70,10 +70,10 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _quietly(job: Job, cargo: bytes, threads: int) -> Done:
+def _quietly(job: Job, payload: bytes, threads: int) -> JobResult:
     """Several processes' progress bars would garble one terminal."""
     with redirect_stderr(io.StringIO()), redirect_stdout(io.StringIO()):
-        return run_job(job, cargo, threads)
+        return run_job(job, payload, threads)
 
 
 @contextmanager
@@ -95,12 +95,12 @@ def connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def on_cluster(client: Any, jobs: Sequence[Job], cargo: Cargo, files: Sequence[str]) -> Iterator[Done]:
+def on_cluster(client: Any, jobs: Sequence[Job], payload: Payload, files: Sequence[str]) -> Iterator[JobResult]:
     """One job for each thread of a worker. The scheduler gives a lost worker's jobs to another."""
     if not client.nthreads():
         note("The scheduler has no workers yet. Waiting for them.")
     # A task, unlike scattered data, can be made again when the worker that holds it dies.
-    packed = client.submit(bytes, cargo.packed(files), pure=False)
+    packed = client.submit(bytes, payload.packed(files), pure=False)
     futures = {client.submit(run_job, job, packed, pure=False): job for job in jobs}
     for future in import_extra("distributed", "cluster").as_completed(futures, loop=client.loop):
         job = futures.pop(future)

@@ -73,7 +73,7 @@ class Sweep:
         """The verdicts, counted. Where the thirds of a trace are pooled, it is those verdicts that count."""
         done, sentences = [each for _, _, each, _ in self.pooled or self.runs if each], []
         if len(self.pooled) == 1 and not self.failures:
-            return f"Tested on every block in turn: {done[0].verdict.sentence}"
+            return f"Tested on every period in turn: {done[0].verdict.sentence}"
         contests: list[str | None] = [
             each.verdict.result
             for each in done

@@ -29,7 +29,7 @@ from bandwise.study.candidates import (
 from bandwise.study.finishing import finish_run, write_table
 from bandwise.study.request import Request, as_typed, chosen_learners, make_request
 from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, points_of, seed_at
-from bandwise.study.sweeps.jobs import Cargo, Done, Fitted, Job
+from bandwise.study.sweeps.jobs import Fitted, Job, JobResult, Payload
 from bandwise.study.sweeps.page import sweep_page
 from bandwise.study.sweeps.pools import connected, on_cluster, on_this_machine
 from bandwise.study.sweeps.result import Run, Sweep, run_folder
@@ -78,9 +78,10 @@ def sweep(
             ]
             if len(todo) < len(requests):
                 note(f"{len(requests) - len(todo)} of {len(points)} runs are already done.")
-            cargo, files = _cargo(list(requests.values()), named), list(definition["inputs"])
+            payload, files = _payload(list(requests.values()), named), list(definition["inputs"])
             with progress("Sweeping", len(todo)) as advance:
-                for done in on_cluster(client, todo, cargo, files) if client and todo else on_this_machine(todo, cargo):
+                runs = on_cluster(client, todo, payload, files) if client and todo else on_this_machine(todo, payload)
+                for done in runs:
                     if done.error is None:
                         _keep(done, requests[done.number], names[done.number], folder)
                     else:
@@ -163,20 +164,20 @@ def _command(
     )
 
 
-def _cargo(requests: Sequence[Request], named: Sequence[Candidate]) -> Cargo:
+def _payload(requests: Sequence[Request], named: Sequence[Candidate]) -> Payload:
     fitted = {
         each.name: Fitted(each.method_name, each.models, each.method if each.method_name == OWN else None)
         for each in named
         if each.models
     }
-    return Cargo(fitted, {name: code for each in requests for name, code in own_code(each.scenario).items()})
+    return Payload(fitted, {name: code for each in requests for name, code in own_code(each.scenario).items()})
 
 
 def _is_done(part: Folder) -> bool:
     return (part.path / MANIFEST).exists() and part.finished
 
 
-def _keep(done: Done, request: Request, names: Sequence[str], folder: Folder) -> None:
+def _keep(done: JobResult, request: Request, names: Sequence[str], folder: Folder) -> None:
     """Make a job's results a run folder like any other, which can be opened or given as a policy."""
     path, definition = folder.part(run_folder(done.number)).path, request.definition([]) | {"policies": names}
     command = dataclasses.replace(request, kind="sweep").command(
