@@ -71,6 +71,8 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
     milan = step_seconds(load_scenario(MILAN), [25, 13, 13], 24, 20)
     yield Figure("a Milan step", milan * 1e3, "ms")
     yield Figure("against the baseline", baseline_step_s / milan, "times as fast", at_least=10)
+    walls = step_seconds(load_scenario(MILAN, {"inter_slice": "isolated"}), [25, 13, 13], 24, 20)
+    yield Figure("the same behind walls", baseline_step_s / walls, "times as fast", at_least=10)
     crowd = {"slices.embb.users": 200, "slices.urllc.users": 100, "slices.calls.users": 50, "cell.bandwidth": "100 MHz"}
     crowd |= {"slices.embb.traffic.rate": "55 Mbit/s", "slices.urllc.traffic.rate": "15 Mbit/s"}
     large = step_seconds(load_scenario(MILAN, crowd), [140, 60, 73], 24, 20)

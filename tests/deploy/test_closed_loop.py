@@ -8,7 +8,7 @@ import pytest
 import bandwise
 from bandwise.core.episodes import episodes
 from bandwise.problems.catalog import find_problem
-from bandwise.problems.loading import stored_scenario
+from bandwise.problems.loading import changed, stored_scenario
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.reports import DELAY, THROUGHPUT_BITS, USED
 from bandwise.problems.slicing.scoring import Scorer
@@ -22,6 +22,7 @@ SLOW_LOOP = (
     ("quotas.dedicated", 0.5),
     ("slices.embb.max_share", 0.7),
     ("slices.embb.priority", 3),
+    ("slices.embb.scheduling_priority", 1),
     ("traffic_scale", 1.5),
 )
 
@@ -73,3 +74,26 @@ def test_a_cell_run_over_pipes_ends_exactly_as_in_evaluation(oran_run, trained, 
     assert piped.timeline
     for name, values in piped.timeline.items():
         np.testing.assert_array_equal(values, evaluated.timeline[name])
+
+
+@pytest.mark.parametrize("headroom", [0, 10, 100])
+def test_an_exported_controller_gives_a_flood_nothing_and_keeps_the_others_floor(trained, exported, headroom):
+    keys = {"quotas.headroom": headroom, "slices.urllc.min_share": 0.35, "training.steps": 600, "step": "200 ms"}
+    keys |= {"control.actuation_delay": "200 ms"}
+    run = trained("slicing-oran", "demand-model static", *keys.items())
+    calm = stored_scenario(bandwise.open_run(run).scenario)
+    flooded = changed(calm, {"slices.embb.flood": 100})
+    lost = np.zeros((2, 2))
+    for episode in episodes(0, "test", 2):
+        controller, loop = (
+            bandwise.Controller(exported(run, "demand-model")),
+            LiveEpisode(blueprint_of(flooded), episode, 15),
+        )
+        wall = LiveEpisode(blueprint_of(changed(calm, {"inter_slice": "isolated"})), episode, 15)
+        for step in range(15):
+            quotas = controller.decide(as_a_base_station_would(flooded, 0.2 * step, loop.latest)).quotas
+            assert quotas["urllc"].minimum >= 35
+            loop.finish(loop.in_force(np.array([each.minimum for each in quotas.values()])), Scorer(flooded))
+            wall.finish(wall.in_force(np.array([65, 35])), Scorer(calm))
+        lost += [each.outcome().tallies["loss.urllc"] for each in (loop, wall)]
+    assert lost[0, 0] / lost[0, 1] <= lost[1, 0] / lost[1, 1] + 0.002

@@ -11,6 +11,7 @@ from bandwise import InputError
 
 CELL = """
 step = "20 ms"
+inter_slice = "isolated"
 cell = { neighbour_load = 0, site_distance = "30 m", blocks = 20 }
 training = { steps = 16 }
 evaluation = { episodes = 6, steps = 3 }
@@ -68,16 +69,16 @@ def test_a_list_of_models_is_one_policy_with_several_seeds(cell):
 
 
 def test_a_model_of_unknown_training_is_not_swept_over_holdouts_but_a_rule_is(cell):
-    with pytest.raises(InputError, match="may have been trained on blocks"):
+    with pytest.raises(InputError, match="may have been trained on periods"):
         bandwise.sweep(cell, {"holdout": [1, 2, 3]}, policies={"mine": giving(13, 7)}, jobs=1)
     assert len(bandwise.sweep(cell, {"holdout": [1, 2, 3]}, policies=Marked, jobs=1).pooled) == 1
 
 
-def test_a_stored_policy_knows_its_training_blocks_after_the_project_moves(cell):
+def test_a_stored_policy_knows_its_training_periods_after_the_project_moves(cell):
     bandwise.compare(cell, "static", out="project/old")
     shutil.move("project", "moved")
     Path("moved/load.csv").rename("moved/renamed.csv")
     keys = {"slices.b.profile.file": "moved/renamed.csv"}
     assert bandwise.compare("moved/cell.toml", "moved/old:static", overrides=keys).entries
-    with pytest.raises(InputError, match="has seen blocks"):
+    with pytest.raises(InputError, match="has seen periods"):
         bandwise.compare("moved/cell.toml", "moved/old:static", overrides=keys | {"holdout": 1})

@@ -13,12 +13,13 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 
 RECORDED = Path(__file__).with_name("recorded.json")
 METRICS = ("loss", "throughput_bps", "delay_s", "block_use", "block_error")
+WALLS = {"inter_slice": "isolated"}
 RULES = {
-    "isolated": ({}, "proportional"),
+    "isolated": (WALLS, "proportional"),
     "borrowing": ({"borrowing": True}, "equal"),
     "quotas": ({"quotas": {"dedicated": 0.3, "headroom": 25}}, "equal"),
     "pooled": ({}, "pooled"),
-    "replayed": ({}, "clairvoyant"),
+    "replayed": (WALLS, "clairvoyant"),
 }
 CELLS = {
     "nr": {"diversity": 2, "site_distance": "900 m"},

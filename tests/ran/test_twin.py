@@ -15,6 +15,7 @@ from bandwise.phy.nr import CQI_EFFICIENCY, transport_block_table
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.ran.hook import Compiled, scheduler
+from bandwise.ran.inter_slice import GUARANTEED, NVS
 from bandwise.ran.queues import NEVER
 from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
 
@@ -111,7 +112,8 @@ def one_at_a_time(demands, prbs, order):
 
 
 class Twin:
-    def __init__(self, cell, schedulers, pattern):
+    def __init__(self, cell, schedulers, pattern, priorities):
+        self.priorities, self.means, self.short_slots = priorities, np.zeros(3), np.zeros(3)
         self.track, self.schedulers, self.pattern = cell.link.track_db, schedulers, pattern
         self.ues = [
             Ue(number, state.copy(), cell.slices[state["slice"]].copy(), state["olla_db"])
@@ -144,7 +146,8 @@ class Twin:
     def demand(self, ue, now, most):
         if ue.is_due(now):
             return min(ue.failed[0].prbs, most)
-        sizes, bits = SIZES[self.mcs(ue, now)], ue.unsent()
+        sizes, sums = SIZES[self.mcs(ue, now)], np.cumsum([0, *(each.unsent for each in ue.first + ue.queue)])
+        bits = next((each for each in sums if each >= sizes[most]), sums[-1])  # whole packets, until there are enough
         return next((prbs for prbs in range(most) if sizes[prbs] >= bits), most)
 
     def mcs(self, ue, now):
@@ -199,13 +202,48 @@ class Twin:
         if rule == "borrowing":  # the second slice has the shortest deadline, and the third the longest
             moved = max(min(len(groups[1]), shares[2] - len(groups[2])), 0)
             return [shares[0], shares[1] + moved, shares[2] - moved]
-        dedicated, least, most = (np.array([shares // 2, shares, np.minimum(shares + 30, 100)]) * PRBS // 100).tolist()
-        demands = [
-            min(sum(self.demand(ue, now, PRBS) for ue in ues), cap) for ues, cap in zip(groups, most, strict=True)
-        ]
-        own = np.minimum(demands, least)
-        free = PRBS - np.maximum(own, dedicated).sum()
-        return own + one_at_a_time(demands - own, free, np.roll(range(3), -(now % STEP_SLOTS)))[0]
+        dedicated, least, most = [0] * 3, shares, [PRBS] * 3
+        if rule == "quotas":
+            dedicated, least, most = np.array([shares // 2, shares, np.minimum(shares + 30, 100)]) * PRBS // 100
+        demands = np.minimum([sum(self.demand(ue, now, PRBS) for ue in ues) for ues in groups], most)
+        if rule == "nvs":
+            return self.nvs(demands, least) if any(groups) else demands
+        budgets = np.minimum(demands, least)
+        if rule == "guaranteed":
+            return self.guaranteed(groups, demands, budgets, now)
+        for priority in sorted(set(self.priorities), reverse=True):
+            equals = [number for number in range(3) if self.priorities[number] == priority]
+            free = PRBS - np.maximum(budgets, dedicated).sum()
+            budgets += one_at_a_time(demands - budgets, free, np.roll(equals, -(now % STEP_SLOTS)))[0]
+        return budgets
+
+    def nvs(self, demands, reserved):
+        budgets = np.zeros(3, int)
+        for number in np.argsort(-(reserved + 1e-3) / (self.means + 1e-9), kind="stable"):
+            budgets[number] = min(demands[number], PRBS - budgets.sum())
+        self.means += 0.01 * (budgets - self.means)
+        return budgets
+
+    def guaranteed(self, groups, demands, budgets, now):
+        def place(ue):
+            number = ue.state["slice"]
+            oldest = max(
+                (each.delay(now) for each in groups[number] if each.unsent() and not each.is_due(now)), default=0
+            )
+            overloaded = self.short_slots[number] > 200 and oldest >= ue.slice["deadline_slots"] - 1
+            return (
+                -self.priorities[number],
+                overloaded,
+                -math.inf if ue.is_due(now) else ue.slice["deadline_slots"] - ue.delay(now),
+            )
+
+        claimed = np.zeros(3, int)
+        for ue in sorted(itertools.chain(*groups), key=place):
+            number = ue.state["slice"]
+            claimed[number] += self.demand(ue, now, int(budgets[number] + PRBS - budgets.sum() - claimed[number]))
+            budgets[number] = max(budgets[number], claimed[number])
+        self.short_slots = (self.short_slots + 1) * ((budgets < demands) | (demands == PRBS))
+        return budgets
 
     def slot(self, now, rule, shares):
         waiting = [ue for ue in self.ues if ue.begin_slot(now)]
@@ -229,6 +267,7 @@ RULES = {
     "borrowing": {"borrowing": True},
     "quotas": {"quotas": {"dedicated": 0.5, "headroom": 30}},
     "pooled": {},
+    **{rule: {"inter_slice": "lending"} for rule in ("lending", "guaranteed", "nvs")},
 }
 
 
@@ -245,20 +284,23 @@ def test_the_kernel_serves_and_drops_exactly_the_twins_packets(cell_with, clean_
             "traffic": {"model": "poisson", "rate": "14 Mbit/s"},
             "scheduler": name,
         },
-        {"deadline": "2 ms", "speed": "60 km/h", "target": 0.999, "scheduler": name},
+        {"deadline": "2 ms", "speed": "60 km/h", "target": 0.999, "priority": 1 + seed % 2, "scheduler": name},
         {"deadline": "20 ms", "users": 3, "traffic": third, "scheduler": names[2]},
         cell={"harq_tries": 2 + seed % 3, "diversity": 1, "pattern": pattern},
         step="20 ms",
         **RULES[rule],
     )
     blueprint = blueprint_of(scenario)
-    blueprint = blueprint._replace(schedulers=(*blueprint.schedulers[:-1], Compiled.of(find_scheduler(name))))
+    pool = Compiled.of(find_scheduler(name if rule == "pooled" else "earliest-deadline"))
+    blueprint = blueprint._replace(schedulers=(*blueprint.schedulers[:-1], pool))
+    blueprint = blueprint._replace(rule={"guaranteed": GUARANTEED, "nvs": NVS}.get(rule, blueprint.rule))
     running, generator = RunningCell(blueprint, Episode(seed, "test", 0), 20), np.random.default_rng(seed)
     running.cell.ues["sinr_db"] = generator.uniform(0, 25, len(running.cell.ues))
     running.step = 1
-    twin, counts = Twin(running.cell, names, pattern), 0
+    twin, counts = Twin(running.cell, names, pattern, [1, 1 + seed % 2, 1 - seed % 2]), 0
     for step in range(15):
         shares = scenario.shares.repair(generator.random(3) ** 2)
+        shares = shares * 2 // 3 if rule in ("lending", "guaranteed") else shares
         running.simulate(None if rule == "pooled" else shares)
         running.close_step()
         counts += np.array(running.cell.counters[["dropped", "used_prbs"]].tolist())

@@ -96,7 +96,7 @@ def test_a_slice_is_judged_on_the_steps_in_which_it_had_traffic_and_can_fail_a_g
 
 def test_a_plan_does_not_pass_over_a_sparse_slice(sparse):
     found = bandwise.plan(sparse, "equal", episodes=20)
-    assert "No width is enough, not even 273 PRBs. b misses its target in 100% of steps" in found.answer
+    assert "No width is enough, not even 273 PRBs. b fails its target in 100% of steps" in found.answer
     assert {name: result.split()[-1] for name, (result, _) in found.slices["equal"].items()} == {
         "a": "pass",
         "b": "fail",

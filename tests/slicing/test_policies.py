@@ -54,13 +54,16 @@ def test_steps_given_95_percent_pass_about_that_often(results):
     assert results.policies["demand-model"]["kept"].mean == pytest.approx(0.95, abs=0.04)
 
 
-def test_the_guard_hands_over_on_traffic_far_beyond_training_and_only_then(moving, results):
+def test_the_guard_hands_over_on_links_unlike_those_of_training_and_only_then(moving, results):
     (model,) = results["demand-model"].models
     assert results.policies["demand-model"]["handed_over"].mean < 0.05
-    flood, some = changed(moving, {"traffic_scale": 100, "evaluation.steps": 5}), episodes(0, "test", 1)
-    (guarded,) = PROBLEM.methods["demand-model"].play(flood, model, some)
-    (ruled,) = PROBLEM.methods["tuned"].play(flood, results["tuned"].models[0], some)
-    (unguarded,) = PROBLEM.methods["demand-model"].play(changed(flood, {"control.guard": False}), model, some)
+    other, some = (
+        changed(moving, {"cell.layers": 4, "cell.neighbour_load": 0, "evaluation.steps": 5}),
+        episodes(0, "test", 1),
+    )
+    (guarded,) = PROBLEM.methods["demand-model"].play(other, model, some)
+    (ruled,) = PROBLEM.methods["tuned"].play(other, results["tuned"].models[0], some)
+    (unguarded,) = PROBLEM.methods["demand-model"].play(changed(other, {"control.guard": False}), model, some)
     assert (guarded.tallies["handed_over"], unguarded.tallies["handed_over"]) == ((5, 5), (0, 5))
     assert guarded.timeline["granted"].tolist() == ruled.timeline["granted"].tolist()
 

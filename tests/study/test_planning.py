@@ -105,7 +105,7 @@ def test_the_most_traffic_is_the_one_that_arithmetic_gives(exact):
 def test_when_no_width_is_enough_the_slice_and_the_reason_are_named(exact, changes, reason):
     found = bandwise.plan(exact, "equal", overrides=changes)
     assert math.isnan(found.policies["equal"]["bandwidth_hz"].mean)
-    assert "only misses its target" in found.answer
+    assert "only fails its target" in found.answer
     assert reason in found.answer
 
 

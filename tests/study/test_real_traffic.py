@@ -111,7 +111,7 @@ def test_a_fold_is_fitted_on_none_of_the_days_that_it_tests(cell):
     write_load("a.csv", prbs=lambda hours: 30 if hours // 24 % 3 == 0 else 3)
     write_load("b.csv", prbs=lambda hours: 3 if hours // 24 % 3 == 0 else 30)
     Path(cell).write_text(f'{CELL}\n[slices.b]\n{SLICE}profile = {{ file = "b.csv" }}')
-    found = bandwise.plan(cell, "static", episodes=24)
+    found = bandwise.plan(cell, "static", overrides={"inter_slice": "isolated"}, episodes=24)
     assert not found.policies["static"]["bandwidth_hz"].mean < 80 * 360e3
     assert any("held out in turn" in note for note in found.notes)
 

@@ -51,3 +51,10 @@ def test_a_stored_sweep_opens_reports_and_plays(folder, manifest):
     assert old.answer in bandwise.write_report("old").read_text()
     policy = f"old/runs/0:{old.comparisons[0].entries[0].name}"
     assert policy in bandwise.compare("old/runs/0/scenario.toml", policy).policies
+
+
+def test_a_format_1_scenario_keeps_its_walls_wherever_it_is_read_from_its_folder():
+    shutil.copytree(Path(__file__).parent / "stored/format-1-sweep", "old")
+    assert bandwise.open_run("old/runs/0").scenario["inter_slice"] == "isolated"
+    assert bandwise.load_scenario("old/runs/0/scenario.toml").isolated
+    assert not bandwise.load_scenario(shutil.copy("old/runs/0/scenario.toml", "mine.toml")).isolated

@@ -51,9 +51,9 @@ def test_two_thirds_are_not_pooled_and_other_keys_are_pooled_apart(cell):
 def test_a_stored_policy_is_never_tested_on_periods_that_it_has_seen(cell):
     bandwise.compare(cell, "static", out="old")
     bandwise.compare(cell, "old:static", overrides={"holdout": 3})
-    with pytest.raises(InputError, match="has seen blocks"):
+    with pytest.raises(InputError, match="has seen periods"):
         bandwise.compare(cell, "old:static", overrides={"holdout": "last"})
-    with pytest.raises(InputError, match="has seen blocks"):
+    with pytest.raises(InputError, match="has seen periods"):
         bandwise.sweep(cell, {"holdout": [3, 1, 2]}, policies="old:static")
 
 

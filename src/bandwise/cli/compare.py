@@ -1,5 +1,9 @@
 """`bandwise compare`."""
 
+from typing import Annotated
+
+from typer import Option
+
 import bandwise
 from bandwise.cli import options
 
@@ -7,6 +11,10 @@ from bandwise.cli import options
 def compare(
     scenario: options.ScenarioName = "slicing",
     policies: options.Policies = None,
+    flood: Annotated[
+        list[str] | None,
+        Option(metavar="SLICE[=FACTOR]", help="It offers ten times its traffic in the test. Repeatable."),
+    ] = None,
     overrides: options.Overrides = None,
     plugins: options.Plugins = None,
     seed: options.Seed = 0,
@@ -26,6 +34,7 @@ def compare(
         comparison = bandwise.compare(
             scenario,
             policies or (),
+            flood=flood or (),
             overrides=overrides or (),
             seed=seed,
             episodes=episodes,

@@ -16,9 +16,10 @@ def plan(
     ] = 0.05,
     of: options.Of = None,
     find: Annotated[
-        Literal["bandwidth", "traffic"] | None,
-        Option(help="The least bandwidth (the default for slicing), or the most traffic."),
+        Literal["bandwidth", "traffic", "reserve"] | None,
+        Option(help="The least bandwidth (the default for slicing), the most traffic, or a slice's least floor."),
     ] = None,
+    name: Annotated[str | None, Option("--slice", metavar="NAME", help="The slice to reserve for, or to grow.")] = None,
     policies: options.Policies = None,
     plugins: options.Plugins = None,
     overrides: options.Overrides = None,
@@ -39,6 +40,7 @@ def plan(
             sla_miss=sla_miss,
             of=of,
             find=find,
+            slice=name,
             overrides=overrides or (),
             seed=seed,
             episodes=episodes,
@@ -50,4 +52,4 @@ def plan(
         print_json(found.to_json())
         return
     notes = ["Measured on unseen traffic, with 95% intervals.", *found.notes]
-    print_result([found.overview(), found.slice_rows()], notes, found.answer, found.folder)
+    print_result([found.overview(), found.slice_rows(), found.quota_rows()], notes, found.answer, found.folder)

@@ -12,6 +12,7 @@ from rich.table import Table
 from bandwise.core.errors import InputError
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of
+from bandwise.evaluate.floods import FLOOD_NOTE
 from bandwise.evaluate.goals import Terms, check_goal
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import load_scenario
@@ -63,13 +64,18 @@ def print_comparison(comparison: Comparison, goal: float | None, of: str | None,
     columns |= {
         label_of(metrics, name): [comparison.shown(e.name, name) for e in ranking] for name in comparison.columns
     }
-    notes = ["Means on unseen traffic, with 95% intervals." + (" * breaks the SLA." if comparison.failing else "")]
+    notes = [
+        "Means on unseen traffic, with 95% intervals."
+        + (f" * breaks {comparison.promise}." if comparison.failing else "")
+    ]
     if slice_rows := comparison.slice_rows(goal, of):
         columns["Fails"] = [
             ", ".join(part for part, each in parts.items() if each.result in ("fail", "likely fail")) or "-"
             for parts in comparison.slices(goal, of).values()
         ]
         notes += ['A result is only "likely" if its interval reaches across the limit.', *comparison.causes(goal, of)]
+    if comparison.harms:
+        notes.append(FLOOD_NOTE)
     if goal:
         answers = comparison.goal(goal, of)
         columns[f"{label_of(metrics, terms.metric(of))} under {goal:g}?"] = [answers.get(e.name, "-") for e in ranking]
@@ -77,4 +83,9 @@ def print_comparison(comparison: Comparison, goal: float | None, of: str | None,
             counted, other = list(terms.goals)[:2]
             notes.append(f"The goal counts {counted}. To count {other}, add --of {other}.")
     table = [list(columns), *zip(*columns.values(), strict=True)]
-    print_result([table, slice_rows], [*notes, *comparison.notes], comparison.verdict.sentence, comparison.folder)
+    print_result(
+        [table, slice_rows, comparison.flood_rows()],
+        [*notes, *comparison.notes],
+        comparison.verdict.sentence,
+        comparison.folder,
+    )

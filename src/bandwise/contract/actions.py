@@ -25,7 +25,7 @@ def apportion(weights: Floats, total: int, least: Ints, most: Ints) -> Ints:
 def _within_limits(weights: Floats, total: int, least: Ints, most: Ints) -> Floats:
     """Weights times the one factor at which, clipped to the limits, they add up to `total`."""
     factors = np.sort(np.concatenate([least / weights, most / weights], axis=-1), axis=-1)
-    corners = np.clip(factors[..., None] * weights[..., None, :], least, most)  # [..., corner, part]
+    corners = np.clip(factors[..., None] * weights[..., None, :], least[..., None, :], most)  # [..., corner, part]
     above = np.clip((corners.sum(-1) < total).sum(-1), 1, factors.shape[-1] - 1)[..., None, None]
     low, high = (np.take_along_axis(corners, index, axis=-2)[..., 0, :] for index in (above - 1, above))
     short = total - low.sum(-1, keepdims=True)
@@ -57,26 +57,47 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """Whole shares of `total` for named parts. Actions are [env, part]; masks are too, and all true."""
+    """Whole shares of `total` for named parts. Actions are [env, part]; masks are too, and all true.
+
+    With `caps`, an action has twice the numbers: each part's share, and then the most that each may borrow up to.
+    """
 
     parts: tuple[str, ...]
     total: int
     least: Ints  # [part]
     most: Ints  # [part]
+    caps: Ints | None = None  # [part]: the highest caps
+
+    @property
+    def size(self) -> int:
+        """The numbers in an action."""
+        return len(self.parts) * (1 if self.caps is None else 2)
 
     def fault(self, action: Array, mask: Bools) -> str | None:
         """Why one env's action is infeasible, if it is."""
-        if action.shape != (len(self.parts),) or (action != np.round(action)).any():
-            return f"it must be a whole number for each of {', '.join(self.parts)}"
+        if action.shape != (self.size,) or (action != np.round(action)).any():
+            twice = "" if self.caps is None else ", and then a cap for each"
+            return f"it must be a whole number for each of {', '.join(self.parts)}{twice}"
+        action, caps = action[: len(self.parts)], action[len(self.parts) :]
+        for part, share, cap, highest in (
+            zip(self.parts, action, caps, self.caps, strict=True) if self.caps is not None else ()
+        ):
+            if not share <= cap <= highest:
+                return f"the cap of {part} must be from its share up to {highest}"
         for part, share, least, most in zip(self.parts, action, self.least, self.most, strict=True):
             if not least <= share <= most:
                 return f"{part} must get {least} to {most}"
         return f"it adds up to {action.sum():g}, but there are {self.total}" if action.sum() > self.total else None
 
     def repair(self, actions: Array, masks: Bools | None = None) -> Ints:
-        """Feasible shares in proportion to `actions`, which may be any weights."""
+        """Feasible shares in proportion to `actions`, which may be any weights. Caps are rounded and clipped."""
         weights = np.minimum(np.fmax(np.asarray(actions, np.float64), 0.0), 1e30)
-        return apportion(weights, self.total, self.least, self.most)
+        shares = apportion(weights[..., : len(self.parts)], self.total, self.least, self.most)
+        if weights.shape[-1] == len(self.parts):
+            return shares
+        return np.concatenate([shares, np.clip(weights[..., len(self.parts) :].round(), shares, self.caps)], -1).astype(
+            np.int64
+        )
 
 
 @dataclass(frozen=True)

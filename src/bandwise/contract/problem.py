@@ -9,6 +9,7 @@ from bandwise.contract.export import Export
 from bandwise.contract.method import Method, Model, S
 from bandwise.contract.outcome import Metric, Outcome
 from bandwise.contract.simulator import Simulator
+from bandwise.contract.slices import Slices
 from bandwise.contract.spectrum import Spectrum
 from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
@@ -42,6 +43,8 @@ class Problem(ABC, Generic[S]):
     """What the keys of `promises` are, such as "slice"."""
     spectrum: Spectrum[S] | None = None
     """Lets `plan` search over bandwidth as well as over traffic."""
+    slices: Slices[S] | None = None
+    """Lets `run` check guarantees under floods, and `plan` ask about one slice."""
 
     @abstractmethod
     def simulator(self, scenario: S, envs: int) -> Simulator:
@@ -90,6 +93,10 @@ class Problem(ABC, Generic[S]):
     def settles(self, scenario: S) -> bool:
         """Whether episodes are long enough for an overload to fill the queues. If not, no goal is clearly met."""
         return True
+
+    def premise(self, scenario: S) -> str:
+        """One sentence on which every answer depends so much that it goes with the answer."""
+        return ""
 
     def notes(self, scenario: S) -> list[str]:
         """Sentences that a reader needs beside every result on this scenario. Any table may add its own `notes`."""

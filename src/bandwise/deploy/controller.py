@@ -19,6 +19,7 @@ from bandwise.deploy.measurements import BadReport, Reader, log, parsed
 from bandwise.deploy.ratios import SRSRAN_CELL, TEST_PLMN, Cell, Quota, Quotas, check_quotas
 from bandwise.deploy.targets import FORMATS, HOLD_REPORTS, require_deployable
 from bandwise.problems.slicing.control.demand import DemandController
+from bandwise.problems.slicing.control.protection import protected, unprotected
 from bandwise.problems.slicing.control.rules import Controller as Policy
 from bandwise.problems.slicing.control.rules import Tuned
 from bandwise.problems.slicing.quotas import quota_ratios
@@ -123,7 +124,7 @@ class Controller:
             time_s, content = parsed(report)
             self._require_fresh(time_s)
             self._sent, self._bad_in_a_row = self._play(time_s, self._reader.read(content)), 0
-            guarded = isinstance(self._policy, DemandController) and self._policy.handed_over[0]
+            guarded = isinstance(inner := unprotected(self._policy), DemandController) and inner.handed_over[0]
             source, reason = ("guard", _GUARDS_REASON) if guarded else ("policy", "")
         except BadReport as bad:
             self._bad_in_a_row += 1
@@ -223,10 +224,13 @@ class _FlatGraph(NamedTuple):
 def _policy_maker(folder: Path, settings: Mapping[str, Any], shares: Shares) -> Callable[[], Policy]:
     """The evaluated controllers themselves, with onnxruntime in place of the stored network."""
     arrays = {name: np.array(values) for name, values in settings["arrays"].items()}
-    if settings["kind"] == "tuned":
-        return lambda: Tuned(shares, arrays["line"], arrays.get("forecast"))
+    prbs, priorities, kind = np.array(settings["share_blocks"]), np.array(settings["priorities"]), settings["kind"]
+    if kind == "tuned":
+        return lambda: protected(Tuned(shares, arrays["line"], arrays.get("forecast")), arrays, shares, prbs)
     graph = open_graph(folder)
-    if settings["kind"] == "flat":
+    if kind == "flat":
         return lambda: _FlatGraph(graph, arrays["fields"])
-    prbs, priorities, guard = np.array(settings["share_blocks"]), np.array(settings["priorities"]), settings["guard"]
-    return lambda: DemandController(arrays, lambda signals: graph(signals=signals), shares, prbs, priorities, guard)
+    inner = functools.partial(
+        DemandController, arrays, lambda signals: graph(signals=signals), shares, prbs, priorities, settings["guard"]
+    )
+    return lambda: protected(inner(), arrays, shares, prbs)

@@ -51,5 +51,9 @@ def _require_srsran(settings: Mapping[str, Any], form: str) -> None:
             "This policy was trained with dedicated ratios, which srsRAN ignores. "
             "Train it again with --set quotas.target=srsran --set quotas.dedicated=0."
         )
+    if form == "ccc" and 0 in settings["least"]:
+        raise InputError(
+            "srsRAN's CCC needs a minimum of 1% or more. Train again with min_share = 0.01 or more for each slice."
+        )
     if len(settings["slices"]) > _SRSRAN_MOST_UPDATES:
         raise InputError(f"srsRAN takes {_SRSRAN_MOST_UPDATES} slices in a request at most. Train with fewer slices.")

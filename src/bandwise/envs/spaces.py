@@ -1,5 +1,6 @@
 """Each kind of action as a flat Gymnasium space, in the form that off-the-shelf agents learn on."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def flat_spaces(simulator: Simulator) -> tuple[spaces.Box, spaces.Space[Any]]:
     if isinstance(kind, Switches):
         return observation_space(len(kind.agents) * features), spaces.MultiBinary(len(kind.agents) * kind.count)
     if isinstance(kind, Shares):
-        return observation_space(features), spaces.Box(-1, 1, (len(kind.parts),), np.float32)
+        return observation_space(features), spaces.Box(-1, 1, (kind.size,), np.float32)
     return observation_space(features), spaces.Discrete(kind.count)
 
 
@@ -39,6 +40,11 @@ def checked(actions: Any, shape: tuple[int, ...]) -> Array:
 
 def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
     """Feasible actions for points [env, ...] of the flat space, and which needed repair: [env] or [env, agent]."""
+    if isinstance(kind, Shares) and kind.caps is not None:
+        floors, wishes = np.split(actions, 2, axis=1)
+        shares, repaired = decoded(dataclasses.replace(kind, caps=None), floors, masks)
+        caps = shares + np.rint((kind.caps - shares) * (np.fmin(np.fmax(wishes, -1), 1) + 1) / 2).astype(np.int64)
+        return np.hstack([shares, caps]), repaired | ~(np.abs(wishes) <= 1).all(axis=1)
     if isinstance(kind, Shares):
         shares, repaired = np.empty(actions.shape, np.int64), np.empty(len(actions), np.bool_)
         if _divide(actions.astype(np.float64, order="C"), kind.total, kind.least, kind.most, shares, repaired):

@@ -14,6 +14,7 @@ from bandwise.contract.outcome import Metric
 from bandwise.core.errors import InputError, suggest
 from bandwise.evaluate.display import estimate_text, label_of, metric_of, with_role
 from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.floods import Harm, flood_rows
 from bandwise.evaluate.goals import Judgement, Terms, check_goal, goal_answer, judge_part, result_under
 from bandwise.evaluate.notebook import html_summary, pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate, estimate_difference, estimate_relative_change
@@ -34,12 +35,14 @@ class Comparison:
     columns: Sequence[str]
     """The metrics worth a first look. Verdicts rest on the first."""
     failing: Sequence[str]
-    """The policies that break the SLA."""
+    """The policies that break `promise`."""
     notes: Sequence[str]
     terms: Terms
     chosen: str | None = None
     """The learner that the verdict is about, if it was chosen before the test."""
     folder: Path | None = None
+    harms: Mapping[str, Sequence[Harm]] = dataclasses.field(default_factory=dict)
+    """By policy, what each slice's flood does to the others, the worst first."""
 
     def __getitem__(self, policy: str) -> Entry:
         for entry in self.entries:
@@ -53,7 +56,7 @@ class Comparison:
     def _repr_html_(self) -> str:
         rows = [["Policy", "Role", *(label_of(self.metrics, name) for name in self.columns)]]
         for entry in self.ranking:
-            role = entry.role + (", breaks the SLA" if entry.name in self.failing else "")
+            role = entry.role + (f", breaks {self.promise}" if entry.name in self.failing else "")
             rows.append([entry.name, role, *(self.shown(entry.name, name) for name in self.columns)])
         return html_summary(self.verdict.sentence, rows, ["Means on unseen traffic, with 95% intervals.", *self.notes])
 
@@ -62,6 +65,15 @@ class Comparison:
         means = (entry.estimates.get(metric, UNKNOWN).mean for entry in self.ranking)
         typical = next((mean for mean in means if abs(mean) > 0), None)
         return estimate_text(self[policy].estimates.get(metric, UNKNOWN), metric_of(self.metrics, metric).unit, typical)
+
+    @property
+    def promise(self) -> str:
+        """What a policy must keep in order to rank by its score."""
+        return "the guarantees" if self.harms else "the SLA"
+
+    def flood_rows(self, every_flood: bool = False) -> list[list[str]]:
+        """Headings, then a row for each policy's worst flood, or for each flood. Empty if none was tried."""
+        return flood_rows({each.name: self.harms.get(each.name, ()) for each in self.ranking}, every_flood)
 
     @property
     def metrics(self) -> Mapping[str, Metric]:
@@ -81,14 +93,12 @@ class Comparison:
     @functools.cached_property
     def verdict(self) -> Verdict:
         """Whether the learner beats the best rule, and whom the better of them fails."""
-        verdict = judge(self.entries, self.columns[0], self.failing, self.chosen)
+        verdict = judge(self.entries, self.columns[0], self.failing, self.chosen, self.promise)
         best = verdict.against if verdict.result == "worse" and verdict.against else verdict.policy
         failed = [(part, each.reason) for part, each in self.slices()[best].items() if each.result == "fail"]
-        if not failed:
-            return verdict
-        others = f" It also fails for {', '.join(part for part, _ in failed[1:])}." if failed[1:] else ""
-        cause = f"{best} fails the SLA of {failed[0][0]}: {failed[0][1]}.{others}"
-        return verdict._replace(sentence=f"{verdict.sentence} {cause}")
+        cause = f"{best} fails the SLA of {failed[0][0]}: {failed[0][1]}." if failed else ""
+        others = f"It also fails for {', '.join(part for part, _ in failed[1:])}." if failed[1:] else ""
+        return verdict._replace(sentence=" ".join(filter(None, (verdict.sentence, cause, others, self.terms.premise))))
 
     def slices(self, goal: float | None = None, of: str | None = None) -> dict[str, dict[str, Judgement]]:
         """Pass or fail by policy and by slice or operator: against a goal or, without one, the scenario's promises."""
@@ -145,7 +155,7 @@ class Comparison:
         return label_of(self.metrics, metric)
 
     def label(self, entry: Entry) -> str:
-        """A policy's name and role, starred if it breaks the SLA."""
+        """A policy's name and role, starred if it breaks `promise`."""
         return with_role(entry.name, entry.role) + (" *" if entry.name in self.failing else "")
 
     def difference(self, policy: str, other: str, metric: str | None = None) -> Estimate:
@@ -204,10 +214,14 @@ class Comparison:
             "policies": policies,
             "slices": slices,
             **({"goal": self.goal(goal, of)} if goal else {}),
+            "floods": self._harms_as_json(),
             "verdict": self.verdict._asdict(),
             "notes": list(self.notes),
             "folder": self.folder and str(self.folder),
         }
+
+    def _harms_as_json(self) -> dict[str, list[dict[str, Any]]]:
+        return {policy: [each._asdict() for each in own] for policy, own in self.harms.items()}
 
     def describe(self) -> dict[str, Any]:
         """The JSON values from which `restore_comparison` rebuilds this, given the checkpoints."""
@@ -225,4 +239,5 @@ class Comparison:
             "metrics": metrics,
             "terms": dataclasses.asdict(self.terms),
             "chosen": self.chosen,
+            "harms": self._harms_as_json(),
         } | plain

@@ -11,12 +11,14 @@ import numpy as np
 from bandwise.contract.method import Fitting, Method, Model
 from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
+from bandwise.contract.slices import Floods
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.progress import progress
 from bandwise.core.workers import computed, side_by_side
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import metric_of
 from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.floods import Harm, harms_under
 from bandwise.evaluate.folder import Arrays, Folder
 from bandwise.evaluate.goals import Terms
 from bandwise.evaluate.samples import Sample, play_sample
@@ -115,14 +117,44 @@ def _chosen_learner(
     return ranked(entries, problem.columns(scenario)[0], _failing(problem, scenario, entries))[0].name
 
 
+def _harms(
+    problem: Problem[Any],
+    scenario: Scenario,
+    floods: Floods[Any],
+    candidates: Sequence[Candidate],
+    entries: Sequence[Entry],
+    seed: int,
+) -> dict[str, list[Harm]]:
+    """What each flood does under the first model of each policy that is not a bound."""
+    pairs = zip(candidates, entries, strict=True)
+    fitted = [dataclasses.replace(each, models=entry.models[:1]) for each, entry in pairs if entry.role != "bound"]
+    tests = episodes(seed, "test", floods.calm.evaluation.episodes)
+    jobs = [
+        (floods.calm, [Candidate("wall", "", floods.wall)]),
+        (floods.calm, fitted),
+        *((each, fitted) for each in floods.flooded.values()),
+    ]
+    (wall,), calm, *flooded = side_by_side(
+        lambda job: fit_and_test(problem, scenario, job[1], seed, None, Trial(job[0], tests)), jobs
+    )
+    return {
+        each.name: harms_under(floods, wall, each, dict(zip(floods.flooded, own, strict=True)))
+        for each, *own in zip(calm, *flooded, strict=True)
+    }
+
+
 def hold_contest(
     problem: Problem[Any],
     scenario: Scenario,
     candidates: Sequence[Candidate],
     seed: int,
     folder: Folder | None = None,
+    every_flood: bool = False,
 ) -> Comparison:
-    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it."""
+    """Compare the candidates. With a folder, each model and each sample is a checkpoint in it.
+
+    Guarantees are checked under the scenario's own floods or, with `every_flood`, under one by each slice.
+    """
     unseen, terms = episodes(seed, "test", scenario.evaluation.episodes), Terms.of(problem, scenario)
     entries = fit_and_test(problem, scenario, candidates, seed, folder, Trial(scenario, unseen, folder))
     entries = [
@@ -138,6 +170,9 @@ def hold_contest(
         notes.insert(0, f"The verdict is about {chosen}, which did best on tuning episodes.")
     if (blocks := len(np.unique(entries[0].samples[0].blocks))) < len(unseen):
         wide = f"Intervals count the held-out parts of the measured files ({blocks}), not the episodes."
-        notes.insert(0, f"{wide} A sweep that varies holdout=1,2,3 tests on every block.")
-    failing = _failing(problem, scenario, entries)
-    return Comparison(scenario.as_table(), entries, problem.columns(scenario), failing, notes, terms, chosen)
+        notes.insert(0, f"{wide} A sweep that varies holdout=1,2,3 tests on every period.")
+    floods = problem.slices and problem.slices.floods(scenario, every_flood)
+    harms = _harms(problem, scenario, floods, candidates, entries, seed) if floods else {}
+    failing = _failing(problem, scenario, entries) + [name for name, own in harms.items() if own and own[0].broken]
+    columns = problem.columns(scenario)
+    return Comparison(scenario.as_table(), entries, columns, failing, notes, terms, chosen, harms=harms)

@@ -214,6 +214,14 @@ class _Terms(_Shape):
     part: str
 
 
+class _Harm(_Shape):
+    flooder: str
+    slice: str
+    loss: float
+    wall_loss: float
+    broken: bool
+
+
 class _Comparison(_Shape):
     scenario: _Scenario
     entries: list[_Entry] = Field(min_length=1)
@@ -222,6 +230,7 @@ class _Comparison(_Shape):
     failing: list[str]
     terms: _Terms
     chosen: str | None
+    harms: dict[str, list[_Harm]]
     notes: list[str]
 
     @model_validator(mode="after")
@@ -250,6 +259,15 @@ class _Part(_Estimate):
     result: str
 
 
+_Inside = list[Annotated[str, Field(pattern=r"^[\w-]+$")]]
+
+
+class _Fitted(_Shape):
+    comparison: _Comparison
+    fitted_in: _Inside
+    tested_in: _Inside
+
+
 class _Answers(_Shape):
     answer: str
     goal: float
@@ -260,6 +278,8 @@ class _Answers(_Shape):
     policies: dict[str, dict[str, _Estimate]] = Field(min_length=1)
     curves: dict[str, list[_Point]]
     slices: dict[str, dict[str, _Part]]
+    quotas: dict[str, dict[str, float]]
+    fitted: dict[str, _Fitted]
     part: str
     notes: list[str]
 

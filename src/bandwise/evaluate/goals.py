@@ -26,11 +26,19 @@ class Terms:
     """What those are called."""
     settled: bool = True
     """See `Problem.settles`."""
+    premise: str = ""
+    """See `Problem.premise`."""
 
     @staticmethod
     def of(problem: Problem[Any], scenario: Scenario) -> "Terms":
         """A scenario's terms."""
-        return Terms(problem.goals(scenario), problem.promises(scenario), problem.part, problem.settles(scenario))
+        return Terms(
+            problem.goals(scenario),
+            problem.promises(scenario),
+            problem.part,
+            problem.settles(scenario),
+            problem.premise(scenario),
+        )
 
     def counted(self, of: str | None) -> str:
         """What a goal counts: what the user says, or else the default."""

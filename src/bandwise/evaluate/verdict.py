@@ -45,8 +45,17 @@ def result_of(difference: Estimate, higher_is_better: bool) -> Result:
     return "better" if (difference.mean > 0) == higher_is_better else "worse"
 
 
-def judge(entries: Sequence[Entry], headline: str, failing: Collection[str], chosen: str | None = None) -> Verdict:
-    """The `chosen` or else the best learner against the best rule. Without one of each, the best against the next."""
+def judge(
+    entries: Sequence[Entry],
+    headline: str,
+    failing: Collection[str],
+    chosen: str | None = None,
+    promise: str = "the SLA",
+) -> Verdict:
+    """The `chosen` or else the best learner against the best rule. Without one of each, the best against the next.
+
+    `promise` is what the `failing` policies break.
+    """
     order = ranked([entry for entry in entries if headline in entry.estimates], headline, failing)
     if not order:
         return Verdict(None, f"No verdict: no policy here reports {headline}.", entries[0].name)
@@ -67,9 +76,9 @@ def judge(entries: Sequence[Entry], headline: str, failing: Collection[str], cho
     result = result_of(gap, metric.better == "higher")
     if (policy.name in failing) != (other.name in failing):
         result = "worse" if policy.name in failing else "better"
-        detail = f"Only {other.name if result == 'worse' else policy.name} meets the SLA. {detail}"
+        detail = f"Only {other.name if result == 'worse' else policy.name} keeps {promise}. {detail}"
     elif policy.name in failing:
-        detail = f"Neither meets the SLA. {detail}"
+        detail = f"Neither keeps {promise}. {detail}"
 
     rival = f"{other.name}, the best rule" if against_rule else other.name
     opening = {
@@ -77,7 +86,7 @@ def judge(entries: Sequence[Entry], headline: str, failing: Collection[str], cho
         "worse": f"{'The rule wins: ' if against_rule else ''}{policy.name} is worse than {other.name}.",
         "no clear difference": f"There is no clear difference between {policy.name} and {rival}.",
     }[result]
-    aside = _outside_the_contest(order, policy, other, headline, failing)
+    aside = _outside_the_contest(order, policy, other, headline, failing, promise)
     return Verdict(result, f"{opening} {detail}{aside}", policy.name, other.name)
 
 
@@ -97,9 +106,9 @@ def _gap(policy: Entry, other: Entry, headline: str) -> tuple[Estimate, str]:
 
 
 def _outside_the_contest(
-    order: Sequence[Entry], policy: Entry, other: Entry, headline: str, failing: Collection[str]
+    order: Sequence[Entry], policy: Entry, other: Entry, headline: str, failing: Collection[str], promise: str
 ) -> str:
-    """Name the best policy that beats both on the headline, but breaks the SLA or plays another game."""
+    """Name the best policy that beats both on the headline, but breaks a promise or is only a reference."""
     bar = min(_cost(policy, headline), _cost(other, headline))
     ahead = [
         entry
@@ -110,5 +119,5 @@ def _outside_the_contest(
         return ""
     best = min(ahead, key=lambda entry: _cost(entry, headline))
     figure = value_text(best.estimates[headline].mean, metric_of(best.metrics, headline).unit)
-    catch = "but breaks the SLA" if best.name in failing else f"by other means ({best.summary})"
+    catch = f"but breaks {promise}" if best.name in failing else f"by other means ({best.summary})"
     return f" {best.name} reaches {figure} {catch}."

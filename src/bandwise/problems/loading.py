@@ -1,5 +1,6 @@
 """From a built-in name or a TOML file, and any overrides, to a checked scenario."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 from bandwise.contract.method import S
 from bandwise.contract.scenario import Scenario
+from bandwise.contract.upgrades import scenario_from_format_1
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.settings import FileSettings
 from bandwise.problems.catalog import find_problem, presets
@@ -40,6 +42,9 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
     if "problem" not in data and (slip := next((key for key in data if key.strip().lower() == "problem"), None)):
         raise InputError(f'{source}: {slip} is not a known key. Did you mean "problem"?')
     problem = find_problem(str(data.setdefault("problem", "slicing")))
+    if _stored_format(path) == 1:
+        with contextlib.suppress(AttributeError):  # a table that is none is named below
+            scenario_from_format_1(data)
     for key in problem.inherited:
         if key not in data:
             data[key] = _read_toml(problem.presets / f"{problem.name}.toml")[key]
@@ -47,6 +52,15 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
         problem.scenario_type, overridden(data, overrides, path.parent), path.parent, str(source)
     )
     return _with_files_checked(scenario, str(source))
+
+
+def _stored_format(path: Path) -> int | None:
+    """The format of the results folder that left this scenario file, if one did."""
+    manifest = path.with_name("run.json")
+    if path.name != "scenario.toml" or not manifest.is_file():
+        return None
+    found = re.match(rb'\s*{\s*"format": (\d+)', manifest.read_bytes()[:100])
+    return int(found[1]) if found else None
 
 
 def _holding_out(scenario: Scenario, holdout: object) -> Scenario:

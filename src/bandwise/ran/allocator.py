@@ -16,12 +16,14 @@ _FIRST, _NEVER = math.inf, -math.inf
 def begin_allocation(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
     """Rank a slice's waiting UEs, so that `next_grant` can be asked once for each. Retransmissions go first."""
     count = own.stop - own.start
+    if own.granted:
+        return
     if scheduler.shares_equally:
         _share_equally(cell, own, scheduler, count, now)
     elif count == 1:
         cell.priorities[0] = 0.0
     else:
-        prepare_view(cell, own, scheduler, now)
+        prepare_view(cell, own.start, own.stop, scheduler, now)
         for place in range(count):
             index = cell.waiting[own.start + place]
             if retransmission_due(cell, index, now):
@@ -36,7 +38,7 @@ def begin_allocation(cell: Cell, own: Record, scheduler: Record, now: int) -> No
 def next_grant(cell: Cell, own: Record, scheduler: Record, number: int, now: int) -> bool:
     """Make `cell.grants[number]`, and take its PRBs from the budget. Returns whether it has any."""
     grant = cell.grants[number]
-    if not scheduler.shares_equally:
+    if not (own.granted or scheduler.shares_equally):
         place = _take_highest(cell.priorities, own.stop - own.start)
         demand_of(cell, grant, own.start + max(place, 0), now, own.budget if place >= 0 else 0)
     own.budget -= grant.prbs
@@ -57,18 +59,18 @@ def _share_equally(cell: Cell, own: Record, scheduler: Record, count: int, now: 
     """Equal shares, none above its UE's demand. The PRBs that do not divide go one each, in order of priority."""
     total = 0
     for place in range(count):
-        cell.demands[place] = demand_of(cell, cell.grants[place], own.start + place, now, own.budget)
+        cell.demands[place] = demand_of(cell, cell.grants[own.start + place], own.start + place, now, own.budget)
         total += cell.demands[place]
     if total <= own.budget:
         return
     level, spare = equal_share(cell.demands, count, own.budget)
-    prepare_view(cell, own, scheduler, now)
+    prepare_view(cell, own.start, own.stop, scheduler, now)
     for place in range(count):
-        grant, competes = cell.grants[place], spare > 0 and cell.demands[place] > level
+        grant, competes = cell.grants[own.start + place], spare > 0 and cell.demands[place] > level
         grant.prbs = min(grant.prbs, level)
         cell.priorities[place] = priority_of(cell, own, scheduler, grant.ue, now) if competes else _NEVER
     for _ in range(spare):
-        grant = cell.grants[_take_highest(cell.priorities, count)]
+        grant = cell.grants[own.start + _take_highest(cell.priorities, count)]
         grant.prbs += 1
         own.turn = grant.ue + 1
 

@@ -19,8 +19,7 @@ def open_slice(
     Its part of the calendar must be empty. Returns the new end or, with nothing harmed, -1 if there is no room.
     """
     gnb, own = cell.gnb[0], cell.slices[number]
-    own.opening_turn, own.carried_over, own.arrived, own.uncovered = own.turn, 0, 0, 0
-    own.unreached = own.unreached_exempt = 0
+    own.carried_over = own.arrived = own.uncovered = own.unreached = own.unreached_exempt = 0
     own.arrived_bits = own.needed_prbs = own.mean_cqi = 0.0
     for index in range(own.first_ue, own.stop_ue):
         fresh = _carry_over(cell, index, old_packets, end)
@@ -50,11 +49,12 @@ def open_slice(
             own.uncovered += 1
             own.unreached += 0 if exempt else lost
             own.unreached_exempt += lost if exempt else 0
-            ue.waiting_slots = lost > 0 or own.full_buffer  # so that it counts as a UE with no throughput
+            ue.waiting_slots = gnb.slots * (lost > 0 or own.full_buffer)  # so that it counts as a UE with no throughput
         end += 1
     own.mean_cqi /= max(own.stop_ue - own.first_ue - own.uncovered, 1)
     if own.full_buffer:
         own.needed_prbs = gnb.prbs
+    cell.opening_slices[number] = own
     return end
 
 

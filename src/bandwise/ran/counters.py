@@ -19,8 +19,11 @@ COUNTS = (
     "first_transmissions",
     "errors",  # among those
     "uncovered",  # UEs
+    "rated_ues",  # best-effort UEs that had data, where a throughput is promised
+    "slow_ues",  # those that got less
 )
 COUNTER = record_type(**dict.fromkeys(COUNTS, np.float64))
+_LEAST_RATED_SLOTS = 10  # a UE that waited less was not kept waiting, however few its bits
 
 FATES = ("waiting", "delivered", "too slow", "late", "lost", "out of coverage")
 WAITING, DELIVERED, TOO_SLOW, LATE, LOST, OUT_OF_COVERAGE = range(len(FATES))
@@ -34,11 +37,27 @@ def clear_counters(cell: Cell, number: int) -> None:
     for row in range(number, len(cell.counters), len(cell.slices)):
         count = cell.counters[row]
         count.delivered = count.too_slow = count.delivered_bits = count.received_bits = count.granted_bits = 0
-        count.used_prbs = count.delay_slots = count.first_transmissions = count.errors = 0
+        count.used_prbs = count.delay_slots = count.first_transmissions = count.errors = count.rated_ues = (
+            count.slow_ues
+        ) = 0
         count.dropped = own.unreached if row == number else own.unreached_exempt
     cell.counters[number].uncovered = own.uncovered
     for place in range(cell.delays.shape[1]):
         cell.delays[number, place] = 0
+
+
+@part
+def meets_target(cell: Cell, number: int) -> bool:
+    """Whether enough of a slice's packets were in time or, with best effort, enough of its UEs were fast enough."""
+    own, count = cell.slices[number], cell.counters[number]
+    for index in range(own.first_ue, own.stop_ue if own.min_ue_bits_per_slot else 0):
+        ue = cell.ues[index]
+        count.rated_ues += ue.waiting_slots > 0
+        count.slow_ues += (
+            ue.waiting_slots >= _LEAST_RATED_SLOTS and ue.received_bits < own.min_ue_bits_per_slot * ue.waiting_slots
+        )
+    good = count.delivered - count.too_slow + count.rated_ues - count.slow_ues
+    return bool(good >= own.target * (count.delivered + count.dropped + count.rated_ues) - 1e-9)
 
 
 @part

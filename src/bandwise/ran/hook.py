@@ -25,7 +25,7 @@ class Ue(NamedTuple):
     slack_s: float
     """`deadline_s` - `head_delay_s`."""
     urgency: float
-    """-ln(1 - target) x `head_delay_s` / `deadline_s`, and 0 for a full buffer."""
+    """-ln(1 - target) x `head_delay_s` / `deadline_s`, and 0 for best effort."""
     mean_urgency: float
     """Over the UEs that it competes with, itself included."""
     rate_bps: float
@@ -112,10 +112,15 @@ class Compiled:
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled.of, (self.function,)
 
+    @property
+    def shares_equally(self) -> bool:
+        """Whether its allocation is "equal"."""
+        return bool(getattr(self.function, _MARK) == "equal")
+
     def as_record(self) -> tuple[int, int, bool]:
         """For `Cell.schedulers`. It is good only in this process, and while this object lives."""
         reads = reading(*(name for name in Ue._fields if name in self.callback.names))
-        return self.callback.address, reads, getattr(self.function, _MARK) == "equal"
+        return self.callback.address, reads, self.shares_equally
 
     def explain_failure(self, view: Record, slice_name: str) -> InputError:
         """Why the scheduler gave no priority for this view. Running it as Python shows the line of any exception."""

@@ -23,14 +23,14 @@ _PLACE, _MEAN_URGENCY = reading("number", "turn", "draw"), reading("mean_urgency
 
 
 @part
-def prepare_view(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
-    """Fill in what is the same for all the UEs that compete for a budget."""
+def prepare_view(cell: Cell, start: int, stop: int, scheduler: Record, now: int) -> None:
+    """Fill in what is the same for all the UEs that compete, which are the entries `start` to before `stop`."""
     if scheduler.reads & _MEAN_URGENCY:
         total, count = 0.0, 0
-        for entry in range(own.start, own.stop):
+        for entry in range(start, stop):
             ue = cell.ues[cell.waiting[entry]]
             if has_new_data(cell, ue, now):
-                total += _head_delay_slots(cell, ue, now) * cell.slices[ue.slice].urgency_per_slot
+                total += head_delay_slots(cell, ue, now) * cell.slices[ue.slice].urgency_per_slot
                 count += 1
         cell.seen[0].mean_urgency = total / max(count, 1)
 
@@ -39,7 +39,7 @@ def prepare_view(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
 def priority_of(cell: Cell, own: Record, scheduler: Record, index: int, now: int) -> float:
     """A finite priority. If the scheduler gives none, `cell.seen` is left as it saw it."""
     gnb, ue, view = cell.gnb[0], cell.ues[index], cell.seen[0]
-    its_slice, delay_slots, slot = cell.slices[ue.slice], _head_delay_slots(cell, ue, now), gnb.first_slot + now
+    its_slice, delay_slots, slot = cell.slices[ue.slice], head_delay_slots(cell, ue, now), gnb.first_slot + now
     view.head_delay_s, view.deadline_s = delay_slots * gnb.slot_s, its_slice.deadline_slots * gnb.slot_s
     view.slack_s = (its_slice.deadline_slots - delay_slots) * gnb.slot_s
     view.urgency, view.slice = delay_slots * its_slice.urgency_per_slot, ue.slice
@@ -64,7 +64,7 @@ def note_grant(cell: Cell, ue: Record, bits: float, now: int) -> None:
     """Add a grant to a UE's average rate. Between grants it only decays, so an idle UE costs nothing."""
     gnb = cell.gnb[0]
     if gnb.reads & _AVERAGE:
-        ue.average_bits = _average_bits(ue, gnb.first_slot + now) + bits * (1 / _AVERAGED_SLOTS) + 1e-9
+        ue.average_bits = _average_bits(ue, gnb.first_slot + now) + bits * (1 / _AVERAGED_SLOTS)
     ue.granted_slot = gnb.first_slot + now
 
 
@@ -77,7 +77,8 @@ def _average_bits(ue: Record, slot: int) -> float:
 
 
 @part
-def _head_delay_slots(cell: Cell, ue: Record, now: int) -> int:
+def head_delay_slots(cell: Cell, ue: Record, now: int) -> int:
+    """See `hook.Ue.head_delay_s`."""
     if not ue.extra_bits:
         return int(max(now - cell.packets[ue.unsent].slot, 0) + 1)
     own = cell.slices[ue.slice]

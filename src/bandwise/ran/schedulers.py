@@ -34,7 +34,7 @@ def max_cqi(ue: Ue) -> float:
 @scheduler
 def m_lwdf(ue: Ue) -> float:
     """Proportional fair times the weighted delay (Andrews and others, 2001)."""
-    # Full buffers have no urgency, and share what is left by proportional fair.
+    # Best effort has no urgency, and shares what is left by proportional fair.
     return max(ue.urgency, 1e-9) * ue.rate_bps / ue.average_bps
 
 

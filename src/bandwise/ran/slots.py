@@ -8,7 +8,7 @@ from bandwise.compiled.bits import lowest_one
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
 from bandwise.ran.allocator import begin_allocation, next_grant
-from bandwise.ran.counters import clear_counters, log_grant
+from bandwise.ran.counters import clear_counters, log_grant, meets_target
 from bandwise.ran.inter_slice import POOLED, set_budgets
 from bandwise.ran.priorities import note_grant
 from bandwise.ran.queues import expire, is_waiting
@@ -48,9 +48,8 @@ def simulate_step(cell: Cell, serve: Serve, rule: int, first: int, stop: int, st
                 return False
     met = True
     for number in range(first, stop):
-        own, counter = cell.slices[number], cell.counters[number]
-        own.met = counter.delivered - counter.too_slow >= own.target * (counter.delivered + counter.dropped) - 1e-9
-        met &= own.met != 0
+        cell.slices[number].met = meets_target(cell, number)
+        met &= cell.slices[number].met != 0
     return met
 
 
@@ -58,11 +57,11 @@ def simulate_step(cell: Cell, serve: Serve, rule: int, first: int, stop: int, st
 def serve_by_grants(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
     """Allocate a slice's budget among its waiting UEs, and transmit to them."""
     begin_allocation(cell, own, scheduler, now)
-    for number in range(own.stop - own.start):
+    for entry in range(own.start, own.stop):
         if own.budget == 0:
             break
-        if next_grant(cell, own, scheduler, number, now):
-            grant = cell.grants[number]
+        if next_grant(cell, own, scheduler, entry, now):
+            grant = cell.grants[entry]
             cell.link.transmit(cell, grant, now)
             ue = cell.ues[grant.ue]
             counter = cell.counters[ue.slice]
@@ -74,8 +73,9 @@ def serve_by_grants(cell: Cell, own: Record, scheduler: Record, now: int) -> Non
 
 @part
 def _rewind(cell: Cell, number: int) -> None:
-    own = cell.slices[number]
-    own.turn = own.opening_turn
+    own, opening = cell.slices[number], cell.opening_slices[number]
+    own.turn, own.mean_prbs, own.short_slots = opening.turn, opening.mean_prbs, opening.short_slots
+    own.granted = False
     clear_counters(cell, number)
     for word in range(own.first_word, own.stop_word):
         cell.backlogged[word] = 0

@@ -17,6 +17,7 @@ GNB = record_type(
     lender_floor=np.int64,  # PRBs that each of the lender's waiting UEs keeps
     coverage_db=np.float64,  # a UE whose mean SINR is lower cannot be served
     finishes_late=np.bool_,  # whether a packet that was begun is finished after its deadline
+    exact_demands=np.bool_,  # whether the link asks for the same PRBs however many more are on offer
     cqi_period_slots=np.int64,
     harq_slots=np.int64,  # from a failed transmission to its retransmission
     reads=np.int64,  # all that any of its schedulers reads; see hook
@@ -32,8 +33,12 @@ SLICE = record_type(
     first_word=np.int64,  # of its UEs' bits in `backlogged` and `calendar`
     stop_word=np.int64,
     full_buffer=np.bool_,
+    priority_class=np.int64,  # the number of slices with a higher priority
+    equals=np.int64,  # and with the same, itself included
+    nth_in_priority=np.int64,  # in record n, the slice that is nth in order of priority
     deadline_slots=np.int64,
-    min_bits_per_slot=np.float64,
+    min_bits_per_slot=np.float64,  # for each packet
+    min_ue_bits_per_slot=np.float64,  # for each UE of a best-effort slice, while it has data
     target=np.float64,  # the share of packets that must be in time
     urgency_per_slot=np.float64,  # see `hook.Ue.urgency`
     most_transmissions=np.int64,
@@ -50,10 +55,14 @@ SLICE = record_type(
     # In the current slot.
     start=np.int64,  # its part of `waiting`
     stop=np.int64,
-    budget=np.int64,  # PRBs
-    # The UE whose turn it is in a round robin, now and at the start of the step.
-    turn=np.int64,
-    opening_turn=np.int64,
+    demand=np.int64,  # PRBs, up to its maximum
+    budget=np.int64,
+    granted=np.bool_,  # whether its grants are already made, since all its UEs get what they need
+    claimed=np.int64,  # of its budget, by the UEs that the pool has come to
+    # What the rules remember from slot to slot.
+    turn=np.int64,  # the next UE in a round robin
+    short_slots=np.int64,  # since it was last satisfied
+    mean_prbs=np.float64,  # for NVS
     # What the step brought.
     arrived=np.int64,  # packets
     arrived_bits=np.float64,
@@ -125,6 +134,7 @@ class Cell(NamedTuple):
     frame: Ints  # [slot of the TDD pattern]: its downlink data symbols
     link: Link
     slices: Records  # [slice]
+    opening_slices: Records
     schedulers: Records  # [slice], and last the one for a pool of all; see hook
     ues: Records  # [UE]
     opening_ues: Records
@@ -138,7 +148,7 @@ class Cell(NamedTuple):
     demands: Ints  # [entry], in PRBs
     priorities: Floats  # [entry]
     seen: Records  # [1]: what a scheduler sees of one UE
-    grants: Records  # [grant]
+    grants: Records  # [entry], and one spare
     # Results of the step.
     counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any
     delays: Ints  # [slice, bin]

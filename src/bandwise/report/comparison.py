@@ -10,6 +10,7 @@ from bandwise.core.arrays import Floats
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of, metric_of
 from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.floods import FLOOD_NOTE
 from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.samples import pooled_distribution
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
@@ -34,8 +35,13 @@ def page_of(folder: Path) -> Page:
     comparison, manifest = open_run(folder), read_manifest(folder, finished=False)
     styles = styles_for(entry.name for entry in comparison.entries)
     tables = [summary_table(comparison), *_slice_table(comparison)]
+    rows = comparison.flood_rows(every_flood=True)
     sections = [
         Section("The comparison", [*tables, *_headline_charts(comparison, styles)], comparison.notes),
+        Section(
+            "Under floods",
+            [Table("floods", "Each slice floods in turn", rows[0], rows[1:], FLOOD_NOTE)] if rows else [],
+        ),
         Section("Learning", list(_curve_charts(comparison, styles))),
         Section("Delays", list(_delay_charts(comparison, styles))),
         Section("UE throughput", list(_throughput_charts(comparison, styles))),
@@ -72,7 +78,7 @@ def summary_table(comparison: Comparison) -> Table:
     episodes = len(comparison.entries[0].samples[0].blocks)
     caption = [
         f"Means over {episodes:,} unseen episode{'s' * (episodes > 1)}, the same for every policy, with 95% intervals.",
-        *(["* breaks the SLA."] if comparison.failing else []),
+        *([f"* breaks {comparison.promise}."] if comparison.failing else []),
         *(text for role, text in _ROLES.items() if any(entry.role == role for entry in comparison.entries)),
     ]
     headings = ["Policy", *(label_of(comparison.metrics, name) for name in comparison.columns)]

@@ -16,12 +16,9 @@ from bandwise.core.files import sha256_of
 from bandwise.core.plugins import fingerprint, run_file
 from bandwise.envs.policies import Repaired, is_policy, play_own
 from bandwise.envs.registration import register_environments
-from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate
-from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import MANIFEST, read_manifest
-from bandwise.evaluate.stored import open_run
-from bandwise.evaluate.verdict import LEARNED
+from bandwise.evaluate.stored import open_fitted
 from bandwise.problems.overrides import HOLDOUT, traces_in
 from bandwise.ran.hook import is_scheduler
 from bandwise.traffic.folds import holdouts
@@ -63,9 +60,7 @@ def _unwrapped(policy: object) -> object:
 def _own(problem: Problem[Any], name: str, policy: object, identity: str = "") -> Candidate:
     """A user's policy, or a list of them that differ only in their training seed."""
     if is_scheduler(policy):
-        scheduling = Method[Any](
-            _role(policy), "one pool for all slices, with your scheduler", problem.scheduling(policy)
-        )
+        scheduling = Method[Any](_role(policy), "your scheduler, for all UEs", problem.scheduling(policy))
         return Candidate(name, OWN, scheduling, models=[Model()], identity=identity or fingerprint(policy))
     seeds = list(policy) if isinstance(policy, list | tuple) else [policy]
     if not (seeds and all(map(is_policy, seeds))):
@@ -127,10 +122,9 @@ def _candidate(problem: Problem[Any], name: str) -> Candidate:
 
 
 def _from_run(problem: Problem[Any], name: str, folder: Path, choice: str) -> Candidate:
-    run = open_run(folder)
+    run, entry = open_fitted(folder, choice)
     if run.scenario["problem"] != problem.name:
         raise InputError(f"{folder} is a {run.scenario['problem']} run. Give it a scenario of that problem.")
-    entry = run[choice] if choice else only_learner(run)
     if entry.method == OWN or entry.method not in problem.methods:
         raise InputError(f"{folder} does not hold the code of {entry.name}. Name that policy itself.")
     identity = sha256_of(folder / MANIFEST)
@@ -141,35 +135,26 @@ def _from_run(problem: Problem[Any], name: str, folder: Path, choice: str) -> Ca
 
 
 def require_unseen(candidates: Sequence[Candidate], scenario: Scenario) -> None:
-    """Refuse to test a stored policy on blocks of a trace that it was fitted on. Files are known by their content."""
+    """Refuse to test a stored policy on periods of a trace that it was fitted on. Files are known by their content."""
     for each in candidates:
         for trace in traces_in(scenario.as_table()) if each.held_out else ():
             holdout = each.held_out.get(sha256_of(Path(trace["file"])), trace[HOLDOUT])
             tested, kept = (set(thirds_held_out(one)) or {0} for one in (trace[HOLDOUT], holdout))
             if not tested <= kept:
                 raise InputError(
-                    f"{each.name} was fitted with {HOLDOUT} = {holdout}, so it has seen blocks of {trace['file']} that "
-                    f"this would test on. Add --set {HOLDOUT}={''.join(str(holdout).split())}, or train it anew."
+                    f"{each.name} was fitted with {HOLDOUT} = {holdout}, so it has seen periods of {trace['file']} "
+                    f"that this would test on. Add --set {HOLDOUT}={''.join(str(holdout).split())}, or train it anew."
                 )
 
 
 def require_one_holdout(candidates: Sequence[Candidate], scenarios: Sequence[Scenario]) -> None:
-    """Refuse to test a user's model under several holdouts. It was trained on the test blocks of all but one."""
+    """Refuse to test a user's model under several holdouts. It was trained on the test periods of all but one."""
     own = [each.name for each in candidates if each.method_name == OWN and each.method.role != "rule"]
     if own and len({frozenset(map(thirds_held_out, holdouts(each))) for each in scenarios}) > 1:
         raise InputError(
-            f"{own[0]} may have been trained on blocks that a sweep over {HOLDOUT} would test on. Train one model for "
+            f"{own[0]} may have been trained on periods that a sweep over {HOLDOUT} would test on. Train one model for "
             f'each {HOLDOUT} and compare each with --set {HOLDOUT}=N. If it learned nothing, give it role = "rule".'
         )
-
-
-def only_learner(run: Comparison) -> Entry:
-    """The learner of a run that trained just one."""
-    learners = [entry for entry in run.entries if entry.role in LEARNED]
-    if len(learners) != 1:
-        names = ", ".join(entry.name for entry in learners or run.entries)
-        raise InputError(f"{run.folder} holds {len(learners)} learners. Write {run.folder}:NAME with one of: {names}.")
-    return learners[0]
 
 
 def listed(policies: PolicySource) -> list[PolicySource]:

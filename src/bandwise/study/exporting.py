@@ -19,16 +19,15 @@ from bandwise.deploy.runtime import RUNTIME, runtime_archive
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import read_manifest
-from bandwise.evaluate.stored import open_run
+from bandwise.evaluate.stored import open_fitted
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import stored_scenario
-from bandwise.study.candidates import only_learner
 
 _RECORDED_EPISODES = 8
 
 
 def export(run: str | Path, out: str | Path, *, learner: str | None = None, training_seed: int = 0) -> Path:
-    """Write a run's learner to the new folder `out`, and return that folder.
+    """Write the learner of a run or a plan to the new folder `out`, and return that folder.
 
     If the run has several learners, name one as `learner` or in `RUN:NAME`. `training_seed` counts from 0. The
     default is the first, not the best: choosing by test results would make those results too good.
@@ -67,8 +66,7 @@ def _chosen(run: str, learner: str | None) -> tuple[Comparison, Entry]:
         folder, named = run, ""
     if named and learner and named != learner:
         raise InputError(f"{run} names {named}, but --learner names {learner}. Give one of them.")
-    comparison, name = open_run(folder), learner or named
-    return comparison, comparison[name] if name else only_learner(comparison)
+    return open_fitted(folder, learner or named)
 
 
 def _training_inputs(exported: Export, scenario: Scenario, seed: int) -> dict[str, Array]:

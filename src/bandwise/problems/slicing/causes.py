@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 
-from bandwise.problems.slicing.engine.building import transmissions_in_time
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 
@@ -14,6 +13,8 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
     metrics = "block_error", "out_of_coverage", "qoe", "delay_s"
     errors, uncovered, qoe, delay_s = (means.get(f"{metric}.{name}", math.nan) for metric in metrics)
     failed = 1 - qoe
+    if not each.has_deadline:
+        return "the other slices leave it too few PRBs for its min_rate, or its weakest UEs cannot reach that"
     if (uncovered - 1 + each.coverage) / each.coverage > failed / 3:
         return (
             f"coverage is poor. {100 * uncovered:.3g}% of its UEs are out of reach, and their packets are lost. "
@@ -23,7 +24,7 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
         pause_slots = max(map(len, (2 * cell.pattern).split("D")))
         if pause_slots >= scenario.deadline_slots(each):
             return f"the TDD pattern pauses for {pause_slots} slots, which uses up its deadline"
-        if transmissions_in_time(scenario, each) == 1 and errors > failed / 3:
+        if scenario.transmissions(each) == 1 and errors > failed / 3:
             return (
                 "its deadline is shorter than a retransmission, so every decoding error loses packets "
                 f"(the BLER is {errors:.2%}, and its target allows {1 - each.target:.2%} of packets)"

@@ -52,12 +52,16 @@ def export(scenario: SlicingScenario, method: str, model: Model, rules: Mapping[
         kind, graphs = "tuned", {}
     else:
         raise InputError(f"{method} cannot be exported. Choose a learner, tuned or tuned-plus.")
-    fallback = "static" if "static" in rules else "equal"
-    even = scenario.shares.repair(np.ones(len(scenario.slices)))
+    # With no fixed split at hand, the floors that the model holds set the proportions.
+    fixed = rules["static"].arrays["split"] if "static" in rules else arrays.get("fixed", arrays.get("floors"))
+    fallback = "equal" if fixed is None else "static"
+    fallback_shares = scenario.shares.repair(
+        np.ones(len(scenario.slices)) if fixed is None else fixed[: len(scenario.slices)]
+    )
     in_graph = ("demand", "q", "table", "splits")
     settings = _cell_settings(scenario) | {
         "kind": kind,
-        "fallback_shares": (rules["static"].arrays["split"] if "static" in rules else even).tolist(),
+        "fallback_shares": fallback_shares.tolist(),
         "arrays": {name: array.tolist() for name, array in arrays.items() if name.partition(".")[0] not in in_graph},
     }
     return Export(graphs, _USAGE[kind], fallback, functools.partial(_record, scenario, arrays), settings)
@@ -101,7 +105,7 @@ def _flat_graph(scenario: SlicingScenario, arrays: Mapping[str, Array]) -> dict[
 
 
 def _cell_settings(scenario: SlicingScenario) -> dict[str, Any]:
-    slices, shares, control = scenario.slices.values(), scenario.shares, scenario.control
+    slices, shares, control, quotas = scenario.slices.values(), scenario.shares, scenario.control, scenario.quotas
     return {
         "slices": list(scenario.slices),
         "step_s": scenario.step_s,
@@ -110,12 +114,12 @@ def _cell_settings(scenario: SlicingScenario) -> dict[str, Any]:
         "observations": control.observations,
         "smoothing": control.smoothing,
         "guard": control.guard,
-        "quotas": scenario.quotas and scenario.quotas.model_dump(mode="json"),
+        "quotas": quotas and quotas.model_dump(mode="json") | {"headroom": quotas.headroom * scenario.lends},
         "block_hz": scenario.cell.block_hz,
         "share_blocks": scenario.share_prbs.tolist(),
         "least": shares.least.tolist(),
         "most": shares.most.tolist(),
-        "caps_percent": scenario.caps_percent.tolist(),
+        "caps_percent": [int(100 * each.max_share + 1e-9) for each in slices],
         "deadlines_s": [scenario.deadline_slots(each) * scenario.cell.slot_s for each in slices],
         "priorities": [each.priority for each in slices],
     }

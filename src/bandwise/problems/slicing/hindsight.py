@@ -12,6 +12,8 @@ from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
 
+_MOVES = 10
+
 
 def least_that(passes: Callable[[int], bool], guess: int, least: int, most: int) -> int:
     """The least number in a range that passes, or `most` + 1. It gallops out from a guess, then bisects."""
@@ -35,21 +37,17 @@ class LeastShares:
     def __init__(self, scenario: SlicingScenario, most: Ints) -> None:
         self._shares = scenario.shares
         self._most = most.tolist()
-        self._isolated = scenario.isolated
         self._share_per_prb = self._shares.total / scenario.cell.total_prbs
         self._per_need = np.full(len(most), 1.3)
         self._steps = 0
 
-    def find(self, running: RunningCell, others: Ints) -> Ints:
-        """The least shares for the coming step; `most` + 1 where none is enough.
-
-        Where slices lend to each other, the rest are held at `others`, or as near to it as there is room for.
-        """
+    def find(self, running: RunningCell) -> Ints:
+        """The least shares for the coming step, behind walls; `most` + 1 where none is enough."""
         bases = self._bases(running)
         guesses = np.rint(bases * self._per_need).astype(int).tolist()
         found = np.array(
             [
-                least_that(functools.partial(self._passes, running, number, others), guess, int(least), most)
+                least_that(functools.partial(running.meets_alone, number), guess, int(least), most)
                 for number, (guess, least, most) in enumerate(zip(guesses, self._shares.least, self._most, strict=True))
             ]
         )
@@ -64,17 +62,6 @@ class LeastShares:
     def _bases(self, running: RunningCell) -> Floats:
         return (running.coming_need() + 2) * self._share_per_prb
 
-    def _passes(self, running: RunningCell, number: int, others: Ints, share: int) -> bool:
-        if self._isolated:
-            return running.meets_alone(number, share)
-        trial = others.copy()
-        trial[number] = 0
-        room = self._shares.total - share
-        trial = trial * room // trial.sum() if trial.sum() > room else trial
-        trial[number] = share
-        running.simulate(trial)
-        return bool(running.cell.slices["met"][number])
-
 
 def transfers(split: Ints, size: int, shares: Shares) -> Iterator[Ints]:
     """Every feasible split that is one move of `size` from one slice to another away."""
@@ -86,13 +73,18 @@ def transfers(split: Ints, size: int, shares: Shares) -> Iterator[Ints]:
             yield moved
 
 
-def climb(
-    starts: Sequence[Ints], cost: Callable[[Ints], float], shares: Shares, size: int, enough: float = -np.inf
-) -> Ints:
+def toward(split: Ints, failures: Floats, size: float, shares: Shares) -> Ints:
+    """The split with about `size` more for the slices that fail, by how much they do, and less for the others."""
+    gaining = failures / max(failures.sum(), 1e-12)
+    spare = (split - shares.least) * (gaining < 1 / len(split))
+    return shares.repair(split + size * (gaining - spare / max(spare.sum(), 1)))
+
+
+def climb(starts: Sequence[Ints], cost: Callable[[Ints], float], shares: Shares, size: int) -> Ints:
     """From the best start, move shares between slices while that lowers `cost`. When no move does, halve its size."""
     cost_of = functools.cache(lambda key: cost(np.array(key)))
     best = min((tuple(split.tolist()) for split in starts), key=cost_of)
-    while size and cost_of(best) > enough:
+    while size:
         moves = (tuple(moved.tolist()) for moved in transfers(np.array(best), size, shares))
         better = next((moved for moved in moves if cost_of(moved) < cost_of(best)), None)
         best, size = (better, size) if better else (best, size // 2)
@@ -120,16 +112,29 @@ class Clairvoyant:
                 and running.simulate(split := self._shares.repair(expected))
             ):
                 return split
-            return self._from_least_shares(running, self._least.find(running, self._last))
+            return self._from_least_shares(running, self._least.find(running))
+        if not self._for_utility:
+            self._last = self._toward_the_failing(running)
+            return self._last
 
         def cost(split: Ints) -> float:
             running.simulate(split)
             _, utility, _, shortfall = self._scorer.score(running.counts)
-            return shortfall or (-utility if self._for_utility else 0.0)
+            return shortfall or -utility
 
-        size = max(self._shares.total // 12, 1)
-        self._last = climb([self._last], cost, self._shares, size, -np.inf if self._for_utility else 0.0)
+        self._last = climb([self._last], cost, self._shares, max(self._shares.total // 12, 1))
         return self._last
+
+    def _toward_the_failing(self, running: RunningCell) -> Ints:
+        """Where slices lend: from the last split, a few moves toward those that fail, however many slices there are."""
+        split, size, tried = self._last, self._shares.total / 3, []
+        for _ in range(_MOVES):
+            if running.simulate(split):
+                return split
+            tried.append((self._scorer.score(running.counts)[3], split))
+            split = toward(split, 1.0 - running.cell.slices["met"], size, self._shares)
+            size *= 0.7
+        return min(tried, key=lambda pair: pair[0])[1]
 
     def _from_least_shares(self, running: RunningCell, least: Ints) -> Ints:
         weights: Floats = least.astype(np.float64)

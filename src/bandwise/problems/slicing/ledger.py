@@ -10,13 +10,14 @@ from bandwise.core.arrays import Array, Floats
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.reports import FAILED, GRANTED, MISSED, NEEDED
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.problems.slicing.scoring import judged_counts
 from bandwise.ran.counters import COUNTS
 from bandwise.ran.delays import BIN_ENDS
 
 TIMELINE_STEPS = 288
 HOURS = 24
 _BINS_PER_OCTAVE = 64
-_DELIVERED, _DROPPED = COUNTS.index("delivered"), COUNTS.index("dropped")
+_DROPPED, _RATED, _SLOW = map(COUNTS.index, ("dropped", "rated_ues", "slow_ues"))
 _DRAWN = {"needed": NEEDED, "granted": GRANTED, "failed": FAILED, "missed": MISSED}
 
 
@@ -25,12 +26,15 @@ class Ledger:
 
     def __init__(self, scenario: SlicingScenario) -> None:
         slices = len(scenario.slices)
-        self.steps = self.misses = self.judged = 0
+        self.steps = self.violations = self.judged = 0
         self.efficiency = self.utility = self.reward = 0.0
         self.counts = np.zeros((slices * (1 + scenario.exempts), len(COUNTS)))
-        self.slice_misses = np.zeros(slices)
+        self.slice_violations = np.zeros(slices)
         self.slice_idle = [0] * slices
+        self.quotas = np.zeros(slices)
         self.reports: list[Floats] = []
+        self._in_sla = np.array([each.flood == 1 for each in scenario.slices.values()])
+        self._flooders = set(np.flatnonzero(~self._in_sla).tolist())
 
     def add(self, counts: Floats, report: Floats, score: tuple[float, float, float, float]) -> None:
         """Enter a step, and keep its report. A slice is judged only if one of its packets was delivered or lost."""
@@ -40,13 +44,14 @@ class Ledger:
         self.utility += utility
         self.reward += reward
         self.counts += counts
-        idle = [at for at in range(len(report)) if not (counts.item(at, _DELIVERED) or counts.item(at, _DROPPED))]
-        self.judged += len(idle) < len(report)
+        self.quotas += report[:, GRANTED]
+        idle = {at for at, row in enumerate(counts[: len(report)].tolist()) if not judged_counts(row)[1]}
+        self.judged += len(idle | self._flooders) < len(report)
         for number in idle:
             self.slice_idle[number] += 1
-        if shortfall:
-            self.misses += 1
-            self.slice_misses += report[:, MISSED]
+        if shortfall or self._flooders:
+            self.violations += shortfall > 0
+            self.slice_violations += report[:, MISSED]
         if self.steps <= TIMELINE_STEPS:
             self.reports.append(report)
 
@@ -54,18 +59,24 @@ class Ledger:
         """The metrics so far, overall and for each slice."""
         scenario, steps, window = running.scenario, self.steps, running.window
         totals = {"utility": self.utility, "reward": self.reward, "spectral_efficiency": self.efficiency}
-        tallies = {"sla_miss": Tally(self.misses, self.judged), **{name: Tally(x, steps) for name, x in totals.items()}}
+        tallies = {
+            "sla_miss": Tally(self.violations, self.judged),
+            **{name: Tally(x, steps) for name, x in totals.items()},
+        }
         promised = self.counts[: len(scenario.slices)]
         offered = self.counts.reshape(-1, *promised.shape).sum(axis=0)
+        in_sla = promised[self._in_sla].sum(axis=0)
+        in_sla[[_RATED, _SLOW]] = 0
         # A late or lost packet counts as one slot past its deadline, which is the least that its delay can be.
         late_slots = running.cell.slices["deadline_slots"] + 1
         lost_s = offered[:, _DROPPED] * late_slots * scenario.cell.slot_s
-        tallies |= self._tallies(scenario, offered.sum(axis=0), promised.sum(axis=0), scenario.ue_count, lost_s.sum())
+        tallies |= self._tallies(scenario, offered.sum(axis=0), in_sla, scenario.ue_count, lost_s.sum())
         by_ue, histograms = _ue_results(running)
         tallies |= by_ue
         for number, (name, each) in enumerate(scenario.slices.items()):
             own = self._tallies(scenario, offered[number], promised[number], each.users, lost_s[number])
-            tallies[f"sla_miss.{name}"] = Tally(self.slice_misses[number], steps - self.slice_idle[number])
+            tallies[f"sla_miss.{name}"] = Tally(self.slice_violations[number], steps - self.slice_idle[number])
+            tallies[f"quota.{name}"] = Tally(self.quotas[number], steps)
             tallies |= {f"{metric}.{name}": tally for metric, tally in own.items()}
             if each.full_buffer:
                 continue
@@ -89,9 +100,8 @@ class Ledger:
     def _tallies(
         self, scenario: SlicingScenario, offered: Floats, promised: Floats, ues: int, lost_s: float
     ) -> dict[str, Tally]:
-        count, judged = (dict(zip(COUNTS, each.tolist(), strict=True)) for each in (offered, promised))
-        packets, due = (each["delivered"] + each["dropped"] for each in (count, judged))
-        failed, broken = (each["too_slow"] + each["dropped"] for each in (count, judged))
+        count, (broken, due) = dict(zip(COUNTS, offered.tolist(), strict=True)), judged_counts(promised.tolist())
+        failed, packets = count["too_slow"] + count["dropped"], count["delivered"] + count["dropped"]
         seconds = self.steps * scenario.step_s
         return {
             "qoe": Tally(due - broken, due),

@@ -10,15 +10,19 @@ from bandwise.contract.outcome import Outcome, Tally
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing.control.demand import DemandController
+from bandwise.problems.slicing.control.protection import floor_shares, unprotected
 from bandwise.problems.slicing.control.rules import Controller
+from bandwise.problems.slicing.controllers import within_limits
 from bandwise.problems.slicing.engine.building import Blueprint, blueprint_of
 from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.fitting.stamp import require_fit
 from bandwise.problems.slicing.hindsight import Clairvoyant
 from bandwise.problems.slicing.ledger import TIMELINE_STEPS
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
 from bandwise.problems.slicing.simulator import LiveEpisode, SlicingSimulator
-from bandwise.ran.hook import Compiled
+from bandwise.ran.hook import Compiled, SchedulerFunction
+from bandwise.ran.inter_slice import GUARANTEED, LENDING, NVS
 
 _BATCH_BYTES = 64 * 2**20
 
@@ -45,10 +49,8 @@ def play_controller(
         step, controller, forecasts = simulator.reset(batch), make_controller(simulator), _Forecasts(len(batch))
         while not step.truncated.all():
             step = simulator.step(controller.decide(simulator.reports))
-            if isinstance(controller, DemandController):
-                forecasts.add(
-                    controller, passed=simulator.scores[:, 3] == 0, lag=scenario.control.actuation_delay_s > 0
-                )
+            if isinstance(inner := unprotected(controller), DemandController) and not scenario.lends:
+                forecasts.add(inner, passed=simulator.scores[:, 3] == 0, lag=scenario.control.actuation_delay_s > 0)
         outcomes += [forecasts.added_to(simulator.outcome(env), env) for env in range(len(batch))]
     return outcomes
 
@@ -85,13 +87,43 @@ class _Forecasts:
         )
 
 
+def play_pooled(scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    """Run episodes with no slices at all."""
+    return [_play_without_reports(blueprint_of(scenario), episode, lambda _: None) for episode in episodes]
+
+
+def play_guaranteed(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    """Run episodes as one pool that keeps each slice's floor."""
+    require_fit(scenario, model, same_width=False)
+    found = [not each.has_floor for each in scenario.slices.values()]
+    floors = floor_shares(model.arrays["floors"] * found, scenario.shares, scenario.share_prbs)
+    return _play_under(GUARANTEED, blueprint_of(scenario), floors, episodes)
+
+
+def play_nvs(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    """Run episodes under NVS, with a split as its reservations."""
+    require_fit(scenario, model, same_width=True)
+    return _play_under(NVS, blueprint_of(scenario), within_limits(model.arrays["split"], scenario), episodes)
+
+
 def play_scheduler(
-    find: Callable[[], Compiled], scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]
+    scheduler: SchedulerFunction, scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]
 ) -> list[Outcome]:
-    """Run episodes as one pool, in which a scheduler orders the UEs of all slices."""
-    blueprint = blueprint_of(scenario)
-    blueprint = blueprint._replace(schedulers=(*blueprint.schedulers[:-1], find()))
+    """Run episodes with one scheduler for all UEs: in a pool that keeps the stated floors, or within equal walls."""
+    compiled, blueprint, shares = Compiled.of(scheduler), blueprint_of(scenario), scenario.shares
+    blueprint = blueprint._replace(schedulers=(compiled,) * len(blueprint.schedulers))
+    floors = shares.least * [each.has_floor for each in scenario.slices.values()]
+    if not scenario.lends:
+        return _play_under(blueprint.rule, blueprint, shares.repair(np.ones(len(floors))), episodes)
+    if floors.any() or (scenario.caps < shares.total).any() or blueprint.slices["priority_class"].any():
+        return _play_under(LENDING if compiled.shares_equally else GUARANTEED, blueprint, floors, episodes)
     return [_play_without_reports(blueprint, episode, lambda _: None) for episode in episodes]
+
+
+def _play_under(rule: int, blueprint: Blueprint, shares: Ints, episodes: Sequence[Episode]) -> list[Outcome]:
+    """Fixed shares under another inter-slice rule than the scenario's. But walls stay walls."""
+    blueprint = blueprint._replace(rule=rule, quota_prbs=None) if blueprint.scenario.lends else blueprint
+    return [_play_without_reports(blueprint, episode, lambda _: shares) for episode in episodes]
 
 
 def play_clairvoyant(scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:

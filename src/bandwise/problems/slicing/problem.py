@@ -9,6 +9,7 @@ from bandwise.contract.problem import OVERLOAD_BURST, Problem
 from bandwise.core.arrays import Array
 from bandwise.core.errors import InputError
 from bandwise.problems.slicing.causes import likely_cause
+from bandwise.problems.slicing.contracts import Contracts
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.exporting import export
 from bandwise.problems.slicing.methods import METHODS, Play
@@ -38,6 +39,7 @@ class Slicing(Problem[SlicingScenario]):
     goal = "sla_miss"
     part = "slice"
     spectrum = CellWidth()
+    slices = Contracts()
     export = staticmethod(export)
 
     def simulator(self, scenario: SlicingScenario, envs: int) -> SlicingSimulator:
@@ -47,14 +49,16 @@ class Slicing(Problem[SlicingScenario]):
         if not scenario.has_sla:
             return ("round-robin", "proportional-fair", "max-cqi")
         informed = ("tuned-plus",) if scenario.objective == "sla" else ()
-        return ("equal", "static", "proportional", "tuned", *informed, "pooled", "clairvoyant")
+        # Neither of these can be set through quotas.
+        in_the_slot = ("guaranteed", "nvs") if scenario.lends and not scenario.quotas else ()
+        return ("equal", "static", "proportional", "tuned", *informed, *in_the_slot, "pooled", "clairvoyant")
 
     def columns(self, scenario: SlicingScenario) -> tuple[str, ...]:
         if not scenario.has_sla:
             return ("throughput_bps", "ue_throughput_p5_bps", "jain")
         if scenario.objective == "utility":
             return ("utility", *(f"qoe.{name}" for name in list(scenario.slices)[:2]), "spectral_efficiency")
-        full = [f"ue_throughput_p5_bps.{name}" for name, each in scenario.slices.items() if each.full_buffer]
+        full = [f"ue_throughput_p5_bps.{name}" for name, each in scenario.slices.items() if not each.has_deadline]
         return ("sla_miss", "qoe", *(full[:1] or ["goodput_bps"]), "throughput_bps")
 
     def scale_traffic(self, scenario: SlicingScenario, factor: float) -> SlicingScenario:
@@ -72,12 +76,12 @@ class Slicing(Problem[SlicingScenario]):
         return {
             name: steps | {packets: round(1 - each.target, 12)}
             for name, each in scenario.slices.items()
-            if not each.full_buffer
+            if each.judged and each.flood == 1
         }
 
     def scheduling(self, scheduler: SchedulerFunction) -> Play:
         Compiled.of(scheduler)  # so that a mistake in it is named before any work
-        return functools.partial(play_scheduler, functools.partial(Compiled.of, scheduler))
+        return functools.partial(play_scheduler, scheduler)
 
     def explain(self, scenario: SlicingScenario, part: str, means: Mapping[str, float]) -> str:
         return likely_cause(scenario, part, means)
@@ -99,6 +103,11 @@ class Slicing(Problem[SlicingScenario]):
         timetable, steps = blueprint_of(scenario).offer.timetable, scenario.evaluation.steps
         real_time = timetable.timed and timetable.step_s <= 2 * scenario.step_s
         return min(steps, max(_WINDOW_STEPS, scenario.settling_steps)) if real_time else steps
+
+    def premise(self, scenario: SlicingScenario) -> str:
+        if scenario.borrowing:
+            return "Slices are isolated, but for the paper's borrowing."
+        return "Slices are lending their idle PRBs." if scenario.lends else "Slices are isolated by walls."
 
     def notes(self, scenario: SlicingScenario) -> list[str]:
         return notes_on(scenario) + super().notes(scenario)

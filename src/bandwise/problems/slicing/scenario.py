@@ -12,7 +12,8 @@ from bandwise.contract.problem import SETTLING_DEADLINES
 from bandwise.contract.scenario import Evaluation, Scenario, Training
 from bandwise.core.arrays import Ints
 from bandwise.core.errors import InputError, suggest
-from bandwise.core.settings import Name, Quantity, Settings
+from bandwise.core.settings import Name, Quantity, Settings, derived
+from bandwise.problems.slicing.floors import prbs_for_rate
 from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
 from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
 from bandwise.traffic.channel import ChannelLog
@@ -25,6 +26,8 @@ MOST_UES = 100_000
 MOST_SLOTS_PER_STEP = 200_000
 MOST_UE_SLOTS_PER_STEP = 10**9
 MOST_PACKETS_PER_STEP = 20_000_000
+_DISCARD_S = 100
+_BLER_TARGET, _ONE_TRANSMISSION_BLER_TARGET = 0.1, 0.001
 _MOST_DELAY_STEPS = 100
 _MOST_SETTLING_STEPS = 10_000
 
@@ -47,20 +50,34 @@ class Slice(Settings):
     """A measured log that sets each UE's mean SINR, in place of the cell's geometry."""
     min_rate_bps: Annotated[float, Quantity("rate", "0 bit/s", "1000 Gbit/s")] = 0.0
     scheduler: Name = Field("earliest-deadline", examples=list(SCHEDULERS))
-    """A built-in one, or the name of a function with `@bandwise.scheduler`. For a full buffer, "proportional-fair"."""
+    """A built-in one, or the name of a function with `@bandwise.scheduler`. For best effort, "proportional-fair"."""
     priority: float = Field(1.0, gt=0, le=1000)
     """The weight of its QoE in the utility, and of its target when not all can be met."""
+    scheduling_priority: float | None = Field(None, ge=0, le=1000)
+    """The highest gets the PRBs beyond all floors first. By default it is `priority`, or 0 for best effort."""
+    min_share: float | None = Field(None, ge=0, le=1)
+    """Its floor: the share of the PRBs that it gets whenever it needs them. By default, what it needs in training."""
+    guaranteed_rate_bps: Annotated[float, Quantity("rate", "1 bit/s", "1000 Gbit/s")] | None = None
+    """In place of `min_share`: a floor of the PRBs that carry this rate for 95% of placements of its UEs."""
     max_share: float = Field(1.0, gt=0, le=1)
+    """Its cap."""
+    best_effort: bool = False
+    """It has no deadline. If `min_rate` is set, that is the throughput which `target` of its UEs must get."""
+    traffic_scale: float = Field(1.0, gt=0, le=1e6)
+    flood: float = Field(1.0, ge=1, le=1000)
+    """Multiplies its traffic in the test alone. It has then broken its contract, so the SLA leaves it out."""
     speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = 5 / 6
     block_error_target: float | None = Field(None, ge=1e-6, le=0.5)
     """10% by default, or 0.1% if the deadline leaves no time to retransmit."""
 
     @model_validator(mode="before")
     @classmethod
-    def _defaults_for_a_full_buffer(cls, table: Any) -> Any:
+    def _defaults_for_best_effort(cls, table: Any) -> Any:
         traffic = table.get("traffic") if isinstance(table, dict) else None
         is_full = isinstance(traffic, dict) and traffic.get("model") == "full-buffer"
-        return {"deadline": "100 s", "scheduler": "proportional-fair"} | table if is_full else table
+        if is_full or (isinstance(table, dict) and table.get("best_effort") is True):
+            return {"deadline": f"{_DISCARD_S} s", "scheduler": "proportional-fair"} | table
+        return table
 
     @field_validator("scheduler")
     @classmethod
@@ -70,9 +87,13 @@ class Slice(Settings):
         return name
 
     @model_validator(mode="after")
-    def _has_a_rate(self) -> Self:
-        if self.full_buffer and (self.profile or self.min_rate_bps):
-            raise ValueError("a full buffer has no packets for profile or min_rate to act on. Leave those out")
+    def _keys_agree(self) -> Self:
+        if self.full_buffer and self.profile:
+            raise ValueError("a full buffer has no load for a profile to scale. Leave the profile out")
+        if self.min_share is not None and self.guaranteed_rate_bps:
+            raise ValueError("min_share and guaranteed_rate are two ways to give one floor. Keep one")
+        if (self.min_share or 0) > self.max_share:
+            raise ValueError("min_share is above max_share. Lower the one or raise the other")
         if lacks_rate(self.traffic) and not isinstance(self.profile, MeasuredProfile):
             raise ValueError(f"traffic has no rate. In traffic, {ONE_PACE}; or give a measured profile with a unit")
         return self
@@ -85,6 +106,32 @@ class Slice(Settings):
     def full_buffer(self) -> bool:
         """Whether its UEs always have data."""
         return isinstance(self.traffic, FullBuffer)
+
+    @property
+    def has_deadline(self) -> bool:
+        """Whether its packets are judged. Those of best effort are not, and a full buffer has none."""
+        return not (self.best_effort or self.full_buffer)
+
+    @property
+    def judged(self) -> bool:
+        """Whether it has a target to meet."""
+        return self.has_deadline or self.min_rate_bps > 0
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether the scenario states its floor."""
+        return self.min_share is not None or self.guaranteed_rate_bps is not None
+
+    @property
+    def precedence(self) -> float:
+        """`scheduling_priority`, with its default."""
+        return self.priority * self.has_deadline if self.scheduling_priority is None else self.scheduling_priority
+
+    @property
+    def load(self) -> tuple[float, float]:
+        """Its mean packets and bits a second, before the scenario's `traffic_scale`. It reads any packet trace."""
+        packets, bits = mean_load(self.offered, self.users)
+        return packets * self.traffic_scale, bits * self.traffic_scale
 
     @property
     def offered(self) -> Traffic:
@@ -106,8 +153,8 @@ class Quotas(Settings):
     """The gNB that will apply them. srsRAN ignores the dedicated ratio."""
     dedicated: float = Field(0.0, ge=0, le=1)
     """The share of the minimum that stays empty when the slice does not use it."""
-    headroom: int = Field(10, ge=0, le=100)
-    """Points of percent from the minimum up to the maximum. 0 isolates the slices."""
+    headroom: int = Field(100, ge=0, le=100)
+    """Points of percent from the minimum up to the maximum. At 100 the maximum is the slice's cap; 0 is walls."""
 
     @model_validator(mode="after")
     def _honoured_by_the_target(self) -> Self:
@@ -127,6 +174,8 @@ class Control(Settings):
     """From a decision until it takes effect; whole steps."""
     smoothing: float = Field(0.0, ge=0, lt=1)
     """The weight of the previous report in each new one."""
+    caps: bool = False
+    """Let environments and your own policies set each slice's cap, as well as its floor."""
     guard: bool = True
     """Let `demand-model` hand over to `tuned` on unfamiliar reports, or when it does worse."""
 
@@ -159,6 +208,8 @@ class SlicingScenario(Scenario):
     """What the paper's four learners and the environments are paid."""
     own_reward: Name | None = None
     """A reward of your own in its place, by the name that `register_reward` gave it."""
+    inter_slice: Literal["lending", "isolated"] = "lending"
+    """Whether PRBs that a slice leaves idle go to the others. The paper's cell is isolated by default."""
     borrowing: bool = False
     """The paper's rule: each waiting UE of the most urgent slice takes a PRB from the least urgent one."""
     borrowing_floor: int = Field(1, ge=0, le=10_000)
@@ -169,6 +220,13 @@ class SlicingScenario(Scenario):
     slices: dict[Name, Slice] = Field(min_length=1, max_length=MOST_SLICES)
     evaluation: SlicingEvaluation = SlicingEvaluation()
     training: SlicingTraining = SlicingTraining()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _walls_for_the_paper(cls, table: Any) -> Any:
+        cell = table.get("cell") if isinstance(table, dict) else None
+        walled = isinstance(cell, dict) and cell.get("model") == "paper" and not table.get("quotas")
+        return {"inter_slice": "isolated"} | table if walled else table
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -199,7 +257,7 @@ class SlicingScenario(Scenario):
         return mistakes
 
     def _size_mistakes(self) -> list[str]:
-        mistakes, users, shares = [], self.ue_count, self.shares
+        mistakes, users = [], self.ue_count
         if users > MOST_UES or users * self.step_slots > MOST_UE_SLOTS_PER_STEP:
             mistakes.append(
                 f"{users} UEs in steps of {self.step_slots} slots is over the limit ({MOST_UES} UEs, "
@@ -211,12 +269,33 @@ class SlicingScenario(Scenario):
         mistakes += self._load_mistakes(drawn)
         if (labelled := self.training.label_blocks) and not self.least_prbs <= labelled <= self.cell.most_prbs:
             mistakes.append(f"training.label_blocks must be {self.least_prbs} to {self.cell.most_prbs} here")
-        if len(self.slices) > self.cell.total_prbs or shares.least.sum() > shares.total:
+        if (stated := sum(each.min_share or 0 for each in self.slices.values())) > 1 + 1e-9:
+            mistakes.append(f"the slices' min_share add up to {stated:g}. Lower them to 1 in all")
+        elif len(self.slices) > self.cell.total_prbs:
             mistakes.append(f"{self.cell.total_prbs} PRBs cannot give each slice one. Raise cell.bandwidth")
+        elif not any(each.guaranteed_rate_bps for each in self.slices.values()):
+            mistakes += self.floor_mistakes()
         return mistakes
 
+    def floor_mistakes(self) -> list[str]:
+        """Why the floors do not fit in the cell, if they do not. A guaranteed rate may need a channel log read."""
+        least, unit = self.shares.least, "%" if self.quotas else " PRBs"
+        listed = ", ".join(f"{name} {share}{unit}" for name, share in zip(self.slices, least, strict=True))
+        if least.sum() > self.shares.total:
+            return [
+                f"the floors ({listed}) do not fit in {self.cell.total_prbs} PRBs. Lower them, or raise cell.bandwidth"
+            ]
+        if not self.lends and any(
+            floor == 0 and each.min_share != 0 for floor, each in zip(least, self.slices.values(), strict=True)
+        ):
+            return [f"the floors ({listed}) leave a slice no PRB behind its wall. Lower them, or raise cell.bandwidth"]
+        over = [
+            name for (name, each), floor, cap in zip(self.slices.items(), least, self.caps, strict=True) if floor > cap
+        ]
+        return [f"slices.{name}.guaranteed_rate needs more than its max_share. Raise that" for name in over]
+
     def _load_mistakes(self, slices: Iterable[Slice]) -> list[str]:
-        packets = sum(mean_load(each.offered, each.users)[0] for each in slices) * self.traffic_scale * self.step_s
+        packets = sum(each.load[0] * each.flood for each in slices) * self.traffic_scale * self.step_s
         advice = "Lower traffic_scale, the slices' rates, or step"
         over = f"{packets:.2g} packets a step is over the limit of {MOST_PACKETS_PER_STEP:,}. {advice}"
         return [over] if packets > MOST_PACKETS_PER_STEP else []
@@ -229,7 +308,7 @@ class SlicingScenario(Scenario):
             except InputError as error:
                 mistakes.append(f"slices.{name}: {error}")
         measured = [each for each in self.slices.values() if not isinstance(each.traffic, OwnTraffic)]
-        return mistakes or [f"{mistake}." for mistake in self._load_mistakes(measured)]
+        return mistakes or [f"{mistake}." for mistake in self._load_mistakes(measured) + self.floor_mistakes()]
 
     def own_names(self) -> list[tuple[str, str]]:
         """See `catalog.own_code`."""
@@ -243,7 +322,7 @@ class SlicingScenario(Scenario):
     @property
     def packets_per_step(self) -> float:
         """The mean, over all slices. It reads any packet traces."""
-        per_second = sum(mean_load(each.offered, each.users)[0] for each in self.slices.values())
+        per_second = sum(each.load[0] for each in self.slices.values())
         return per_second * self.traffic_scale * self.step_s
 
     @property
@@ -254,18 +333,18 @@ class SlicingScenario(Scenario):
     @property
     def settling_steps(self) -> int:
         """Unscored steps after the first decision. Without them, queues that start empty would hide an overload."""
-        longest_s = max((each.deadline_s for each in self.slices.values() if not each.full_buffer), default=0.0)
+        longest_s = max((each.deadline_s for each in self.slices.values() if each.has_deadline), default=0.0)
         return min(math.floor(SETTLING_DEADLINES * longest_s / self.step_s + 1e-9), _MOST_SETTLING_STEPS)
 
     @property
     def has_sla(self) -> bool:
-        """Whether any slice has packets, and so deadlines to meet."""
-        return not all(each.full_buffer for each in self.slices.values())
+        """Whether any slice has a target to meet."""
+        return any(each.judged for each in self.slices.values())
 
     @property
     def exempts(self) -> bool:
-        """Whether the SLA leaves out the worst locations of any slice."""
-        return any(each.coverage < 1 for each in self.slices.values())
+        """Whether the SLA leaves out any packets: those at the worst locations, of best effort, or of a flood."""
+        return any(each.coverage < 1 or each.best_effort or each.flood > 1 for each in self.slices.values())
 
     @property
     def least_prbs(self) -> int:
@@ -278,7 +357,16 @@ class SlicingScenario(Scenario):
 
     def deadline_slots(self, of: Slice) -> int:
         """The most slots that a packet may take, its first included."""
-        return math.floor(of.deadline_s / self.cell.slot_s + 1e-9)
+        return math.floor((of.deadline_s if of.has_deadline else _DISCARD_S) / self.cell.slot_s + 1e-9)
+
+    def transmissions(self, of: Slice) -> int:
+        """How often a transport block may be sent: once, if its retransmission would come after the deadline."""
+        cell = self.cell
+        return cell.harq_tries if isinstance(cell, NrCell) and self.deadline_slots(of) > cell.harq_slots else 1
+
+    def bler_target(self, of: Slice) -> float:
+        """`block_error_target`, with its default."""
+        return of.block_error_target or (_BLER_TARGET if self.transmissions(of) > 1 else _ONE_TRANSMISSION_BLER_TARGET)
 
     @property
     def share_prbs(self) -> Ints:
@@ -288,18 +376,47 @@ class SlicingScenario(Scenario):
 
     @property
     def shares(self) -> Shares:
-        """The action: at least one PRB for each slice, in PRBs or, with quotas, in percent."""
-        total = len(self.share_prbs) - 1
-        least = np.full(len(self.slices), np.searchsorted(self.share_prbs, 1))
-        most = np.array([math.floor(each.max_share * total + 1e-9) for each in self.slices.values()])
-        return Shares(tuple(self.slices), total, least, np.maximum(np.minimum(most, total - least[1:].sum()), least))
+        """Each slice's minimum quota, in PRBs or, with `[quotas]`, in percent. None is under its stated floor."""
+        return _shares(self)
 
     @property
-    def caps_percent(self) -> Ints:
-        """Each slice's `max_share` in whole percent."""
-        return np.array([int(100 * each.max_share + 1e-9) for each in self.slices.values()])
+    def caps(self) -> Ints:
+        """Each slice's `max_share` in the same unit. It is at least a PRB."""
+        total = len(self.share_prbs) - 1
+        caps = np.array([math.floor(each.max_share * total + 1e-9) for each in self.slices.values()])
+        return np.asarray(np.maximum(caps, np.searchsorted(self.share_prbs, 1)))
 
     @property
     def isolated(self) -> bool:
         """Whether no slice's traffic can affect another, so that each can be replayed alone."""
-        return not self.borrowing and not (self.quotas and self.quotas.headroom)
+        walls = self.inter_slice == "isolated" or bool(self.quotas and not self.quotas.headroom)
+        return walls and not self.borrowing
+
+    @property
+    def lends(self) -> bool:
+        """Whether idle PRBs go to the slices that need them."""
+        return not (self.isolated or self.borrowing)
+
+
+@derived
+def _shares(scenario: SlicingScenario) -> Shares:
+    share_prbs, total = scenario.share_prbs, len(scenario.share_prbs) - 1
+    one_prb = int(np.searchsorted(share_prbs, 1))
+
+    def floor_of(each: Slice) -> int:
+        if not each.guaranteed_rate_bps:
+            return math.floor((each.min_share or 0) * total + 1e-9)
+        bler = scenario.bler_target(each)
+        prbs = prbs_for_rate(scenario.cell, each.channel, each.users, each.guaranteed_rate_bps, bler)
+        return int(np.searchsorted(share_prbs, prbs)) if scenario.quotas else prbs
+
+    least = np.array([floor_of(each) for each in scenario.slices.values()])
+    # Where there is room, a slice has at least a PRB, unless it asks for none or can live on what the others lend.
+    needs_one = [
+        each.min_share != 0 and (each.has_floor or each.judged or not scenario.lends)
+        for each in scenario.slices.values()
+    ]
+    raised = np.maximum(least, one_prb * np.array(needs_one))
+    least = raised if raised.sum() <= total else least
+    most = np.maximum(np.minimum(scenario.caps, total - least.sum() + least), least)
+    return Shares(tuple(scenario.slices), total, least, most)

@@ -1,5 +1,7 @@
 """The metrics, and what a step is worth."""
 
+from collections.abc import Sequence
+
 from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
 from bandwise.core.plugins import own_reward
@@ -24,9 +26,11 @@ METRICS = {
     "delay_s": Metric("Mean delay of packets in time", "s", "lower"),
     "delay_p50_s": Metric("Median delay", "s", "lower", percentile=("delay_s", 50)),
     "delay_p99_s": Metric("99th percentile delay", "s", "lower", percentile=("delay_s", 99)),
+    "quota": Metric("Minimum quota", "PRBs"),
     "block_use": Metric("PRBs used", "%"),
     "block_error": Metric("BLER", "%", events=True),
     "out_of_coverage": Metric("UEs out of coverage", "%", "lower", events=True),
+    "adaptive_weight": Metric("Weight beside the fixed quotas", "%"),
     "handed_over": Metric("Steps handed to the rule", "%"),
     "spare_blocks": Metric("PRBs to spare at 95%", "PRBs", "higher"),
     "promised": Metric("Chance given, where near 95%", "%"),
@@ -35,7 +39,14 @@ METRICS = {
 
 _EFFICIENCY_WEIGHT = 0.01
 _HIGH_EFFICIENCY = 380.0
-_DELIVERED, _TOO_SLOW, _DROPPED = (COUNTS.index(name) for name in ("delivered", "too_slow", "dropped"))
+_DELIVERED, _TOO_SLOW, _DROPPED, _RATED, _SLOW = map(
+    COUNTS.index, ("delivered", "too_slow", "dropped", "rated_ues", "slow_ues")
+)
+
+
+def judged_counts(row: Sequence[float]) -> tuple[float, float]:
+    """Of a slice's `COUNTS`: the packets, or for best effort the UEs, that failed, and all that were judged."""
+    return row[_TOO_SLOW] + row[_DROPPED] + row[_SLOW], row[_DELIVERED] + row[_DROPPED] + row[_RATED]
 
 
 class Scorer:
@@ -47,7 +58,7 @@ class Scorer:
         self.bits = COUNTS.index("granted_bits" if isinstance(cell, PaperCell) else "delivered_bits")
         self._hertz_seconds = scenario.step_s * cell.spectrum_hz
         self._priorities = [each.priority for each in slices]
-        self._targets = [each.target - 1e-12 for each in slices]
+        self._targets = [each.target - 1e-12 if each.flood == 1 else 0.0 for each in slices]
         self._by_priority = sorted(range(len(slices)), key=lambda number: -self._priorities[number])
         self._reward, self._names = scenario.reward, list(scenario.slices)
         self._own_reward = scenario.own_reward
@@ -56,11 +67,7 @@ class Scorer:
         """A step's efficiency, utility, reward, and shortfall: how far the QoEs are under their targets in all."""
         rows = counts.tolist()
         efficiency = sum(row[self.bits] for row in rows) / self._hertz_seconds
-        promised = rows[: len(self._names)]
-        qoes = [
-            (row[_DELIVERED] - row[_TOO_SLOW]) / ended if (ended := row[_DELIVERED] + row[_DROPPED]) else 1.0
-            for row in promised
-        ]
+        qoes = [(due - failed) / due if due else 1.0 for failed, due in map(judged_counts, rows[: len(self._names)])]
         utility = _EFFICIENCY_WEIGHT * efficiency + sum(map(float.__mul__, qoes, map(float, self._priorities)))
         failing = [number for number in self._by_priority if qoes[number] < self._targets[number]]
         shortfall = sum(self._targets[number] - qoes[number] for number in failing)

@@ -1,6 +1,7 @@
 """The batched slicing simulator, with the delays that lie between a cell and its controller."""
 
 import copy
+import dataclasses
 from collections import deque
 from collections.abc import Callable, Sequence
 
@@ -16,7 +17,6 @@ from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.ledger import Ledger
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
-from bandwise.traffic.models import mean_load
 
 
 class LiveEpisode:
@@ -81,7 +81,9 @@ def observation_scales(scenario: SlicingScenario) -> Floats:
     """What each field [slice, field] of a report is divided by, to be of order 1 at the slice's mean load."""
     scales = np.ones((len(scenario.slices), len(reports.FIELDS)))
     for row, each in zip(scales, scenario.slices.values(), strict=True):
-        packets, bits = np.maximum(mean_load(each.offered, each.users), 1e-9) * scenario.traffic_scale * scenario.step_s
+        packets, bits = np.maximum(each.load, 1e-9) * scenario.traffic_scale * scenario.step_s
+        if each.full_buffer:
+            packets, bits = 1.0, scenario.cell.spectrum_hz * scenario.step_s
         row[[reports.ARRIVED, reports.SERVED]] = packets
         row[[reports.ARRIVED_BITS, reports.THROUGHPUT_BITS, reports.BACKLOG_BITS]] = bits
     scales[:, [reports.NEEDED, reports.USED, reports.GRANTED]] = scenario.cell.total_prbs
@@ -90,7 +92,7 @@ def observation_scales(scenario: SlicingScenario) -> Floats:
 
 
 class SlicingSimulator:
-    """See `contract.simulator.Simulator`. Shares that add up to less than the total leave PRBs unused."""
+    """See `contract.simulator.Simulator`. Shares that add up to less than the total leave PRBs with no owner."""
 
     def __init__(
         self, scenario: SlicingScenario, envs: int, steps: int | None = None, favour_busy: bool = False
@@ -98,7 +100,7 @@ class SlicingSimulator:
         self.scenario = scenario
         self.blueprint = blueprint_of(scenario)
         self._favour_busy = favour_busy
-        self.actions = scenario.shares
+        self.actions = dataclasses.replace(scenario.shares, caps=scenario.caps if scenario.control.caps else None)
         self.scorer = Scorer(scenario)
         self.envs: dict[int, LiveEpisode] = {}
         self._fields = np.array(reports.OBSERVED[scenario.control.observations])
@@ -111,7 +113,7 @@ class SlicingSimulator:
         """Each env's last `Scorer.score`."""
         self._step = Step(
             observation=np.zeros((envs, len(self.features)), np.float32),
-            mask=np.ones((envs, len(scenario.slices)), bool),
+            mask=np.ones((envs, self.actions.size), bool),
             reward=np.zeros(envs),
             elapsed_slots=np.zeros(envs, np.int64),
             terminated=np.zeros(envs, bool),

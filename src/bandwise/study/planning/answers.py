@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from bandwise.core.arrays import Floats
 from bandwise.core.episodes import episodes
 from bandwise.core.errors import InputError
 from bandwise.core.workers import side_by_side
+from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate, Trial, fit_and_test
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import Folder
-from bandwise.evaluate.goals import worst
+from bandwise.evaluate.goals import Terms, worst
 from bandwise.evaluate.pooling import pooled_entry
 from bandwise.evaluate.statistics import Estimate, half_width, log_effects
 from bandwise.study.planning.questions import Question
@@ -54,20 +56,37 @@ class Search:
     """How each training seed and held-out period moves the answer's log capacity; None with too few failures."""
 
 
-def _test_at(brief: Brief, candidate: Candidate, point: int, folder: Folder) -> Entry:
-    """A policy's results at one point, over all the folds. Each fit and each test is a checkpoint."""
-    home = brief.question.fitted_at(point)
-
-    def fold_entry(number: int) -> Entry:
-        fold, part = brief.folds[number], folder.part(f"fold{number}")
-        fitted_on, tested_on = (brief.scenario_at(fold, each) for each in (home, point))
-        # Each fold has episodes of its own, or all would meet the same UEs.
-        unseen = episodes(brief.seed, "test", fold.evaluation.episodes, number * fold.evaluation.episodes)
-        trial = Trial(tested_on, unseen, part.part(f"at{point}"))
-        return fit_and_test(brief.problem, fitted_on, [candidate], brief.seed, part.part(f"at{home}"), trial)[0]
-
-    entries = side_by_side(fold_entry, range(len(brief.folds)))
+def results_at(brief: Brief, candidate: Candidate, home: int, point: int, folder: Folder) -> Entry:
+    """A policy's results at one point when it is fitted at `home`, over all the folds."""
+    entries = side_by_side(
+        lambda fold: _test_fold(brief, candidate, home, point, fold, folder), range(len(brief.folds))
+    )
     return pooled_entry(entries) if len(entries) > 1 else entries[0]
+
+
+def _test_fold(brief: Brief, candidate: Candidate, home: int, point: int, number: int, folder: Folder) -> Entry:
+    """Each fit and each test is a checkpoint."""
+    fold, part = brief.folds[number], folder.part(f"fold{number}")
+    # Each fold has episodes of its own, or all would meet the same UEs.
+    unseen = episodes(brief.seed, "test", fold.evaluation.episodes, number * fold.evaluation.episodes)
+    trial = Trial(brief.scenario_at(fold, point), unseen, part.part(f"at{point}"))
+    return fit_and_test(
+        brief.problem, brief.scenario_at(fold, home), [candidate], brief.seed, part.part(f"at{home}"), trial
+    )[0]
+
+
+def fitted_at_answer(brief: Brief, candidate: Candidate, point: int, folder: Folder) -> tuple[Entry, dict[str, Any]]:
+    """A policy at its answer, and what `open_fitted` needs of it. The last fold holds out what a run does."""
+    home, last, problem = brief.question.fitted_at(point), len(brief.folds) - 1, brief.problem
+    entry, scenario = (
+        _test_fold(brief, candidate, home, point, last, folder),
+        brief.scenario_at(brief.folds[last], point),
+    )
+    comparison = Comparison(
+        scenario.as_table(), [entry], problem.columns(scenario), [], [], Terms.of(problem, scenario)
+    )
+    fitted_in, tested_in = ([folder.path.name, f"fold{last}", f"at{each}"] for each in (home, point))
+    return entry, {"comparison": comparison.describe(), "fitted_in": fitted_in, "tested_in": tested_in}
 
 
 def search_policy(brief: Brief, candidate: Candidate, folder: Folder, advance: Callable[[float], None]) -> Search:
@@ -78,7 +97,7 @@ def search_policy(brief: Brief, candidate: Candidate, folder: Folder, advance: C
 
     def failures_at(point: int) -> Estimate:
         if point not in tried:
-            tried[point] = _test_at(brief, candidate, point, folder)
+            tried[point] = results_at(brief, candidate, brief.question.fitted_at(point), point, folder)
             failures[point] = worst(tried[point].estimates, brief.metrics)
         if math.isnan(failures[point].mean) and point == grid.start:
             raise InputError("The test had no traffic, so there is nothing to plan for. Raise the rates or --steps.")

@@ -13,18 +13,21 @@ from bandwise.evaluate.goals import result_under
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 from bandwise.evaluate.verdict import LEARNED, role_rank
 from bandwise.study.planning.answers import Brief, Search, estimate_at, estimate_benefit
-from bandwise.study.planning.questions import Question
+from bandwise.study.planning.questions import LeastFloor, MostTraffic, Question
 from bandwise.study.planning.result import METRICS
 
 
-def described(brief: Brief, scenario: Scenario, searches: Mapping[str, Search]) -> dict[str, Any]:
-    """The plan as JSON values."""
+def described(
+    brief: Brief, scenario: Scenario, searches: Mapping[str, Search], fitted: Mapping[str, tuple[Entry, dict[str, Any]]]
+) -> dict[str, Any]:
+    """The plan as JSON values. `fitted` has `fitted_at_answer` for each policy that has an answer."""
     problem, question, goal = brief.problem, brief.question, brief.goal
     roles = {name: next(iter(search.tried.values())).role for name, search in searches.items()}
     points = {name: math.inf if search.point is None else search.point for name, search in searches.items()}
     order = sorted(searches, key=lambda name: (role_rank(roles[name]), points[name]))
     rules = [name for name in order if roles[name] == "rule" and searches[name].point is not None]
     fixed = problem.spectrum and problem.spectrum.fixed_rule
+    rules = [] if isinstance(question, LeastFloor) else rules
     reference = fixed if fixed in rules else next(iter(rules), None)
     policies = {name: _estimates(question, searches[name], searches.get(reference or "")) for name in order}
     label = label_of(problem.metrics, brief.metrics[0])
@@ -38,15 +41,15 @@ def described(brief: Brief, scenario: Scenario, searches: Mapping[str, Search]) 
     remarks = {name: _remark(brief, scenario, searches[name]) for name in order}
     best = order[0]
     answer = remarks[best] if searches[best].point is None else _answer(question, searches, order, roles, reference)
-    each_part = f", overall and for each {problem.part}" if brief.metrics[1:] else ""
+    quotas = {name: _quotas(entry) for name, (entry, _) in fitted.items()}
     return {
-        "answer": f"{answer} The goal for {label} is {value_text(goal, '%')}{each_part}.",
+        "answer": f"{answer} {goal_sentence(brief, scenario)}",
+        "quotas": {name: own for name, own in quotas.items() if any(own.values())},
+        "fitted": {name: each for name, (_, each) in fitted.items()},
         "slices": {name: _parts(brief, searches[name]) for name in order},
         "policies": {name: {key: each.to_json() for key, each in found.items()} for name, found in policies.items()},
         "curves": curves,
-        "notes": [f"{name}: {text}" for name, text in remarks.items() if text]
-        + _method_notes(brief)
-        + problem.notes(scenario),
+        "notes": _once_each(remarks) + _method_notes(brief) + problem.notes(scenario),
     } | {
         "goal": goal,
         "goal_label": label,
@@ -55,6 +58,23 @@ def described(brief: Brief, scenario: Scenario, searches: Mapping[str, Search]) 
         "roles": roles,
         "part": problem.part,
     }
+
+
+def goal_sentence(brief: Brief, scenario: Scenario) -> str:
+    """How every answer ends."""
+    label, problem = label_of(brief.problem.metrics, brief.metrics[0]), brief.problem
+    each_part = f", overall and for each {problem.part}" if brief.metrics[1:] else ""
+    return f"The goal for {label} is {value_text(brief.goal, '%')}{each_part}. {problem.premise(scenario)}".strip()
+
+
+def _once_each(remarks: Mapping[str, str]) -> list[str]:
+    """Each remark after the policies that it is about, unless it is about all of several."""
+    about = {text: [name for name, own in remarks.items() if own == text] for text in remarks.values() if text}
+    return [text if 1 < len(names) == len(remarks) else f"{', '.join(names)}: {text}" for text, names in about.items()]
+
+
+def _quotas(entry: Entry) -> dict[str, float]:
+    return {name.removeprefix("quota."): mean for name, mean in entry.means.items() if name.startswith("quota.")}
 
 
 def _estimates(question: Question, search: Search, reference: Search | None) -> dict[str, Estimate]:
@@ -80,7 +100,8 @@ def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
             "result": result_under(estimates, [(metric, brief.goal)], settled),
             **estimates[metric].to_json(),
         }
-        for metric in brief.metrics[1:]
+        for metric in brief.metrics
+        if "." in metric
     }
 
 
@@ -94,11 +115,11 @@ def _method_notes(brief: Brief) -> list[str]:
 def _remark(brief: Brief, scenario: Scenario, search: Search) -> str:
     """What a reader must know before trusting one policy's answer."""
     grid, means = brief.question.grid, _at_answer(brief, search).means
-    shares = {metric.partition(".")[2]: means[metric] for metric in brief.metrics[1:]}
+    shares = {metric.partition(".")[2]: means[metric] for metric in brief.metrics if "." in metric}
     if search.point is None:
         easiest, bar = brief.question.scenario_at(scenario, grid.highest), np.nanmax([0, *shares.values()])
         causes = [
-            f"{part} misses its target in {value_text(share, '%')} of {brief.counted}: {cause}."
+            f"{part} fails its target in {value_text(share, '%')} of {brief.counted}: {cause}."
             for part, share in shares.items()
             if (share > brief.goal or share == bar) and (cause := brief.problem.explain(easiest, part, means))
         ]
@@ -124,7 +145,20 @@ def _answer(
     best = next((name for name in order if roles[name] == "rule" and searches[name].point == least), order[0])
     assert least is not None
     figure = estimate_text(estimate_at(searches[best], question.value), METRICS[question.metric].unit)
-    if question.sign > 0:
+    if isinstance(question, LeastFloor):
+        return ""
+    if isinstance(question, MostTraffic) and question.name:
+        scale, rate = (estimate_at(searches[best], way) for way in (question.value, question.extras()["rate_bps"]))
+        admitted = (
+            "can be"
+            if scale.low >= 1
+            else "cannot be"
+            if scale.high < 1
+            else f"can probably {'' if scale.mean >= 1 else 'not '}be"
+        )
+        text = f"{question.name} {admitted} admitted as it stands. "
+        text += f"{best} carries {figure} its traffic, which is {estimate_text(rate, 'bit/s')}."
+    elif question.sign > 0:
         channel = question.extras()["channel_hz"](least)
         text = f"{best} needs {least} PRBs, {figure}" + (
             f", which a {channel / 1e6:g} MHz channel holds." if channel > 0 else "."

@@ -12,13 +12,18 @@ from bandwise.report.style import styles_for
 from bandwise.report.table import Cell, Measure, Table
 from bandwise.study.planning.result import METRICS, open_plan
 
+_WORDS = {
+    "bandwidth_hz": ("The least bandwidth that meets the goal", "bandwidth", "Bandwidth (MHz)", 1e6),
+    "traffic_scale": ("The most traffic within the goal", "traffic", "Traffic (times the scenario's)", 1.0),
+    "min_share": ("The least floor that meets the goal", "the floor", "Floor (% of the cell)", 0.01),
+}
+
 
 def page_of(folder: Path) -> Page:
     """The answer, each policy's figure, and the curves that they were read from."""
     found, manifest = open_plan(folder), read_manifest(folder)
     styles, metric = styles_for(list(found.policies)), METRICS[found.metric]
-    by_width = found.metric == "bandwidth_hz"
-    title = "The least bandwidth that meets the goal" if by_width else "The most traffic within the goal"
+    title, varied, axis, unit = _WORDS[found.metric]
     answers = {
         name: each[found.metric] for name, each in found.policies.items() if not math.isnan(each[found.metric].mean)
     }
@@ -32,20 +37,17 @@ def page_of(folder: Path) -> Page:
     charts = [interval_chart("plan", title, answers, metric, styles, "", labels=labels)] if answers else []
     curves = line_chart(
         "curves",
-        f"{found.goal_label} against {'bandwidth' if by_width else 'traffic'}",
-        {
-            name: {at / (1e6 if by_width else 1): each for at, each in curve.items()}
-            for name, curve in found.curves.items()
-        },
-        "Bandwidth (MHz)" if by_width else "Traffic (times the scenario's)",
+        f"{found.goal_label} against {varied}",
+        {name: {at / unit: each for at, each in curve.items()} for name, curve in found.curves.items()},
+        axis,
         Metric(found.goal_label, "%", "lower"),
         styles,
         "Each point is a full test. The horizontal line is the goal.",
         mark=found.goal,
         log_y=True,
     )
-    rows_by_part = found.slice_rows()
-    parts = [Table("slices", f"Each {found.part}", rows_by_part[0], rows_by_part[1:])] if rows_by_part else []
+    more = {("slices", f"Each {found.part}"): found.slice_rows(), ("quotas", "Quotas"): found.quota_rows()}
+    parts = [Table(*names, rows[0], rows[1:]) for names, rows in more.items() if rows]
     sections = [Section("The plan", [*charts, table, *parts], found.notes), Section("The curves", [curves])]
     settings = {"The scenario, with every setting": manifest["request"]["scenario"]}
     return Page(title, found.answer, sections, settings, manifest["command"], manifest["versions"])

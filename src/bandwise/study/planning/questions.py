@@ -1,4 +1,4 @@
-"""The two things that `plan` can vary, each as a grid of scenarios."""
+"""The things that `plan` can vary, each as a grid of scenarios."""
 
 import bisect
 import math
@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
+from bandwise.contract.slices import Slices
 from bandwise.contract.spectrum import Spectrum
 from bandwise.core.errors import InputError
 from bandwise.study.planning.search import Grid
@@ -77,8 +78,12 @@ class MostTraffic:
     sign = -1
     hopeless = "Even 1/128 of the traffic misses the goal."
 
-    def __init__(self, problem: Problem[Any], scenario: Scenario) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem[Any], scenario: Scenario, name: str | None = None) -> None:
+        """With a `name`, only that slice's traffic is scaled."""
+        self._problem, self._scenario, self.name = problem, scenario, name
+        if name:
+            self.hopeless = f"{name} cannot be admitted: even with 1/128 of its traffic, the goal is missed."
+            self.scenario_at(scenario, 0)
         step = math.log(2) / _POINTS_PER_DOUBLING
 
         def is_legal(point: int) -> bool:
@@ -98,11 +103,46 @@ class MostTraffic:
         return float(2 ** (-point / _POINTS_PER_DOUBLING))
 
     def scenario_at(self, scenario: Scenario, point: int) -> Scenario:
-        scaled: Scenario = self._problem.scale_traffic(scenario, self.value(point))
+        slices, factor = self._problem.slices, self.value(point)
+        scaled: Scenario = (
+            slices.scaled(scenario, self.name, factor)
+            if slices and self.name
+            else self._problem.scale_traffic(scenario, factor)
+        )
         return scaled
 
     def fitted_at(self, point: int) -> int:
         return max(_POINTS_PER_FIT * round(point / _POINTS_PER_FIT), self.grid.lowest)
 
     def extras(self) -> dict[str, Callable[[int], float]]:
-        return {}
+        if not (self._problem.slices and self.name):
+            return {}
+        rate_bps = self._problem.slices.rate_bps(self._scenario, self.name)
+        return {"rate_bps": lambda point: rate_bps * self.value(point)}
+
+
+class LeastFloor:
+    """One slice behind a wall at each floor, which is the worst that the others can do to it."""
+
+    metric = "min_share"
+    sign = 1
+
+    def __init__(self, slices: Slices[Any], scenario: Scenario, name: str) -> None:
+        self.slices, self.name, self.options = slices, name, slices.floor_options(scenario, name)
+        if not self.options:
+            raise InputError(f"The other slices' floors leave {name} nothing to reserve. Lower them.")
+        self.grid = Grid(1, -(-len(self.options) // 3), len(self.options), math.log, math.exp)
+        self.hopeless = f"No floor is enough for {name}, not even the {self.options[-1][1]} PRBs that it can have."
+
+    def value(self, point: int) -> float:
+        return self.options[point - 1][0]
+
+    def scenario_at(self, scenario: Scenario, point: int) -> Scenario:
+        walled: Scenario = self.slices.reserving(scenario, self.name, self.value(point), walled=True)
+        return walled
+
+    def fitted_at(self, point: int) -> int:
+        return point
+
+    def extras(self) -> dict[str, Callable[[int], float]]:
+        return {"blocks": lambda point: float(self.options[point - 1][1])}

@@ -18,11 +18,16 @@ if TYPE_CHECKING:
 
 METRICS = {
     "bandwidth_hz": Metric("Bandwidth", "Hz", "lower"),
+    "min_share": Metric("Floor", "%", "lower"),
     "blocks": Metric("PRBs", "", "lower"),
     "channel_hz": Metric("Channel", "Hz", "lower"),
     "saving": Metric("Saving", "%", "higher"),
     "traffic_scale": Metric("Traffic carried", "times", "higher"),
+    "rate_bps": Metric("Its mean rate", "bit/s", "higher"),
     "gain": Metric("Gain", "%", "higher"),
+    "others_without": Metric("Worst other slice, without it", "%", "lower"),
+    "others_with": Metric("With it", "%", "lower"),
+    "others_flooded": Metric("With it flooding", "%", "lower"),
 }
 
 
@@ -34,7 +39,7 @@ class Plan:
     goal: float
     goal_label: str
     metric: str
-    """"bandwidth_hz" or "traffic_scale"."""
+    """"bandwidth_hz", "traffic_scale" or "min_share"."""
     reference: str | None
     """The policy that "saving" and "gain" are measured against."""
     policies: Mapping[str, Mapping[str, Estimate]]
@@ -44,6 +49,8 @@ class Plan:
     """For each policy, its failures at each value that was tried."""
     slices: Mapping[str, Mapping[str, tuple[str, Estimate]]]
     """By policy and by slice or operator: its result at the answer, and its failures there."""
+    quotas: Mapping[str, Mapping[str, float]]
+    """By policy and slice: the minimum quota at its answer, in PRBs. For an adaptive policy it is the mean."""
     part: str
     notes: tuple[str, ...]
     folder: Path
@@ -66,6 +73,15 @@ class Plan:
             [policy, part, estimate_text(each, "%"), result] for part, (result, each) in self.slices[policy].items()
         ]
         return [["Policy", self.part.capitalize(), self.goal_label, "At its answer"], *rows] if rows else []
+
+    def quota_rows(self) -> list[list[str]]:
+        """Headings, then each policy's quotas at its answer. Empty if no policy has any."""
+        rows = [
+            [policy, ", ".join(f"{part} {round(prbs, 1):g}" for part, prbs in self.quotas[policy].items())]
+            for policy in self.policies
+            if policy in self.quotas
+        ]
+        return [["Policy", "Minimum quotas at its answer, in PRBs (means, where they move)"], *rows] if rows else []
 
     @property
     def columns(self) -> list[str]:
@@ -102,7 +118,8 @@ class Plan:
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return read_manifest(self.folder)["result"] | {"folder": str(self.folder)}  # type: ignore[no-any-return]
+        stored = read_manifest(self.folder)["result"]
+        return {key: value for key, value in stored.items() if key != "fitted"} | {"folder": str(self.folder)}
 
 
 def open_plan(folder: str | Path) -> Plan:
@@ -116,7 +133,9 @@ def open_plan(folder: str | Path) -> Plan:
         policy: {point["at"]: Estimate.from_json(point) for point in points}
         for policy, points in stored["curves"].items()
     }
-    plain = {key: stored[key] for key in ("answer", "goal", "goal_label", "metric", "reference", "roles", "part")}
+    plain = {
+        key: stored[key] for key in ("answer", "goal", "goal_label", "metric", "reference", "roles", "part", "quotas")
+    }
     slices = {
         policy: {part: (each["result"], Estimate.from_json(each)) for part, each in parts.items()}
         for policy, parts in stored["slices"].items()

@@ -102,6 +102,7 @@ class DemandController:
         self._priorities = priorities[:, None]
         self._unequal = bool(np.ptp(priorities))
         self._memory = Memory()
+        self.handed_over = np.zeros(1, bool)
         self._rule = Tuned(shares, arrays["line"])
         self._guard = Guard(arrays["familiar"], int(arrays["lag_steps"])) if guard else None
 

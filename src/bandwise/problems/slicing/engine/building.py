@@ -17,23 +17,22 @@ from bandwise.problems.slicing.engine.offering import Offer, follow_logs, offer_
 from bandwise.problems.slicing.engine.shannon import ShannonLink
 from bandwise.problems.slicing.quotas import quota_ratios
 from bandwise.problems.slicing.radios import NrCell, PaperCell
-from bandwise.problems.slicing.scenario import Slice, SlicingScenario
+from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.counters import COUNTER, FATE
 from bandwise.ran.delays import BIN_ENDS
 from bandwise.ran.frame import downlink_symbols
 from bandwise.ran.grants import GRANT
 from bandwise.ran.harq import PROCESS
 from bandwise.ran.hook import SCHEDULER, VIEW, Compiled
+from bandwise.ran.inter_slice import BORROWING, ISOLATED, LENDING
 from bandwise.ran.link_adaptation import SINRS_DB, steady_offsets_db
 from bandwise.ran.nr_link import NrLink
 from bandwise.ran.queues import NEVER, PACKET
-from bandwise.ran.schedulers import find_scheduler
+from bandwise.ran.schedulers import earliest_deadline, find_scheduler, round_robin
 from bandwise.ran.state import GNB, SLICE, UE, Cell, Link
 from bandwise.traffic.windows import Window
 
 _DROPPED_TOGETHER = 256
-_BLER_TARGET = 0.1
-_ONE_TRANSMISSION_BLER_TARGET = 0.001
 _LEAST_LOSS = 1e-9
 _LOGGED_SINR_DB = 14.0  # a log's SINR moves, so its UEs start with the OLLA offset of a middling link
 
@@ -48,10 +47,12 @@ class Blueprint(NamedTuple):
     slices: Records
     ues: Records
     schedulers: tuple[Compiled, ...]
-    """Each slice's, and last that of a pool of all, which is the first slice's until a policy brings its own."""
+    """Each slice's, and last that of a pool of all."""
     share_prbs: Ints
     quota_prbs: Ints | None
     """PRBs by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
+    rule: int
+    """See `ran.inter_slice`."""
 
 
 @derived
@@ -61,12 +62,14 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
     slices["promised_db"] = offer.promised_db
     if quotas := scenario.quotas:
         shares = np.arange(101)[:, None].repeat(len(slices), axis=1)
-        quota_prbs = scenario.share_prbs[quota_ratios(shares, quotas.dedicated, quotas.headroom, scenario.caps_percent)]
+        quota_prbs = scenario.share_prbs[
+            quota_ratios(shares, quotas.dedicated, quotas.headroom * scenario.lends, scenario.caps)
+        ]
     schedulers = [Compiled.of(find_scheduler(each.scheduler)) for each in scenario.slices.values()]
     gnb, frame, ues = _gnb(scenario, slices), downlink_symbols(scenario.cell.pattern), _ues(slices)
-    return Blueprint(
-        scenario, offer, gnb, frame, slices, ues, (*schedulers, schedulers[0]), scenario.share_prbs, quota_prbs
-    )
+    rule = LENDING if scenario.lends else BORROWING if scenario.borrowing else ISOLATED
+    pooled = (*schedulers, Compiled.of(earliest_deadline))
+    return Blueprint(scenario, offer, gnb, frame, slices, ues, pooled, scenario.share_prbs, quota_prbs, rule)
 
 
 def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
@@ -87,6 +90,7 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
         frame=blueprint.frame,
         link=link,
         slices=slices,
+        opening_slices=slices.copy(),
         schedulers=schedulers,
         ues=ues,
         opening_ues=ues.copy(),
@@ -99,7 +103,7 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
         demands=np.zeros(len(ues), np.int64),
         priorities=np.zeros(len(ues)),
         seen=np.zeros(1, VIEW),
-        grants=np.zeros(len(ues), GRANT),
+        grants=np.zeros(len(ues) + 1, GRANT),
         counters=np.zeros(count * (1 + scenario.exempts), COUNTER),
         delays=np.zeros((count, np.searchsorted(BIN_ENDS, longest_slots) + 1), np.int64),
         fates=np.zeros(0, FATE),
@@ -110,8 +114,8 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
 def scheduler_records(blueprint: Blueprint) -> Records:
     """For `Cell.schedulers`."""
     scenario, records = blueprint.scenario, [each.as_record() for each in blueprint.schedulers]
-    for number, each in enumerate(scenario.slices.values()):
-        if isinstance(scenario.cell, PaperCell) and each.scheduler == "round-robin":
+    for number, each in enumerate(blueprint.schedulers[:-1]):
+        if isinstance(scenario.cell, PaperCell) and each.function is round_robin:
             records[number] = 0, 0, True
     return np.array(records, SCHEDULER)
 
@@ -139,16 +143,10 @@ def _gnb(scenario: SlicingScenario, slices: Records) -> Records:
     gnb["borrower"], gnb["lender"], gnb["lender_floor"] = by_urgency[0], by_urgency[-1], scenario.borrowing_floor
     if isinstance(cell, NrCell):
         gnb["cqi_period_slots"], gnb["harq_slots"] = cell.cqi_period_slots, cell.harq_slots
-        gnb["coverage_db"], gnb["finishes_late"] = COVERAGE_DB, True
+        gnb["coverage_db"], gnb["finishes_late"], gnb["exact_demands"] = COVERAGE_DB, True, True
     else:
         gnb["cqi_period_slots"], gnb["coverage_db"] = 1, -math.inf
     return gnb
-
-
-def transmissions_in_time(scenario: SlicingScenario, of: Slice) -> int:
-    """How often a transport block may be sent: once, if its retransmission would come after the deadline."""
-    cell = scenario.cell
-    return cell.harq_tries if isinstance(cell, NrCell) and scenario.deadline_slots(of) > cell.harq_slots else 1
 
 
 def _slices(scenario: SlicingScenario) -> Records:
@@ -159,14 +157,22 @@ def _slices(scenario: SlicingScenario) -> Records:
         own["stop_ue"], own["stop_word"] = ue, word
         own["full_buffer"], own["target"] = each.full_buffer, each.target
         own["deadline_slots"] = scenario.deadline_slots(each)
-        if not each.full_buffer:
+        if each.has_deadline:
             own["urgency_per_slot"] = -math.log(max(1 - each.target, _LEAST_LOSS)) / own["deadline_slots"]
-        own["min_bits_per_slot"] = each.min_rate_bps * scenario.cell.slot_s
-        own["most_transmissions"] = most = transmissions_in_time(scenario, each)
-        own["bler_target"] = each.block_error_target or (_BLER_TARGET if most > 1 else _ONE_TRANSMISSION_BLER_TARGET)
+        own["min_bits_per_slot" if each.has_deadline else "min_ue_bits_per_slot"] = (
+            each.min_rate_bps * scenario.cell.slot_s
+        )
+        own["most_transmissions"], own["bler_target"] = scenario.transmissions(each), scenario.bler_target(each)
         if isinstance(scenario.cell, NrCell):
             doppler_hz = each.speed_mps * scenario.cell.carrier_hz / LIGHT_MPS
             own["track_speed"] = doppler_hz * scenario.cell.slot_s * SAMPLES_PER_CYCLE
+    precedence = np.array([each.precedence for each in scenario.slices.values()])
+    slices["priority_class"] = (precedence > precedence[:, None]).sum(axis=1)
+    slices["equals"], slices["nth_in_priority"] = (
+        (precedence == precedence[:, None]).sum(axis=1),
+        np.argsort(-precedence, kind="stable"),
+    )
+    slices["max_prbs"] = scenario.share_prbs[scenario.caps]
     return slices
 
 

@@ -7,11 +7,8 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Records
 from bandwise.core.episodes import Episode
-from bandwise.phy.link import sinr_of_cqi_db
-from bandwise.phy.pathloss import to_db
+from bandwise.problems.slicing.floors import layer_sinr_db
 from bandwise.problems.slicing.scenario import SlicingScenario
-from bandwise.traffic.channel import ChannelLog
-from bandwise.traffic.models import mean_load
 from bandwise.traffic.sources import Sources
 from bandwise.traffic.windows import Load, Timetable, Window
 
@@ -35,7 +32,7 @@ def offer_of(scenario: SlicingScenario) -> Offer:
     """Read a scenario's files, and put them on one clock."""
     slices = list(scenario.slices.values())
     sources = [Sources(each.offered, each.users, scenario.cell.slot_s) for each in slices]
-    loads = [Load(name, each.profile, mean_load(each.offered, each.users)[1]) for name, each in scenario.slices.items()]
+    loads = [Load(name, each.profile, each.load[1]) for name, each in scenario.slices.items()]
     logs = [each.channel for each in slices]
     timetable = Timetable(scenario, scenario.step_s, scenario.evaluation.episodes, loads, logs)
     rows_s = [timetable.profiles[at].curve.row_s if at in timetable.profiles else math.inf for at in range(len(slices))]
@@ -47,7 +44,7 @@ def offer_of(scenario: SlicingScenario) -> Offer:
             for values in (log.loops().training, *log.loops().held_out):
                 first = sum(map(len, rows))
                 loops.setdefault(number, []).append(range(first, first + len(values)))
-                rows.append(_sinr_db(scenario, log, values))
+                rows.append(layer_sinr_db(scenario.cell, log, values))
     loop_rows_s = {number: log.loops().row_s for number, log in enumerate(logs) if log}
     promised_db = [_promised_db(scenario, name) for name in scenario.slices]
     return Offer(
@@ -55,20 +52,17 @@ def offer_of(scenario: SlicingScenario) -> Offer:
     )
 
 
-def _sinr_db(scenario: SlicingScenario, log: ChannelLog, values: Floats) -> Floats:
-    sinr_db = sinr_of_cqi_db(values) if log.quantity == "cqi" else values
-    return (sinr_db - to_db(getattr(scenario.cell, "layers", 1))).astype(np.float32)
-
-
 def _promised_db(scenario: SlicingScenario, name: str) -> float:
     """The mean SINR that a slice's `coverage` of all locations reach. A log's locations are its steps."""
     each = scenario.slices[name]
+    if each.best_effort:
+        return math.inf
     if each.coverage == 1:
         return -math.inf
     if each.channel:
         curve = each.channel.read()
         rows = min(max(round(scenario.step_s / curve.row_s), 1), len(curve.values))
-        sinr_db = _sinr_db(scenario, each.channel, curve.values[: len(curve.values) // rows * rows])
+        sinr_db = layer_sinr_db(scenario.cell, each.channel, curve.values[: len(curve.values) // rows * rows])
         sinr_db = sinr_db.reshape(-1, rows).mean(axis=1)
     else:
         sinr_db = scenario.cell.mean_sinr_db(_LOCATIONS, Episode(0, "train", 0).generator("locations"))
@@ -98,7 +92,7 @@ def follow_logs(
             )
             values = window.means(placed, np.arange(-lead * per_step, steps * per_step) / per_step, 1 / per_step)
             rows, own["log_speed"] = range(len(log_db), len(log_db) + len(values)), per_step / slots
-            log_db = np.concatenate([log_db, _sinr_db(scenario, each.channel, values)])
+            log_db = np.concatenate([log_db, layer_sinr_db(scenario.cell, each.channel, values)])
         else:
             training, *held_out = offer.loops[number]
             rows = held_out[episode.number % len(held_out)] if episode.split == "test" else training

@@ -17,7 +17,7 @@ from bandwise.problems.slicing.reports import FIELDS, GRANTED
 from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
 from bandwise.ran.counters import COUNTS
 from bandwise.ran.hook import NoPriorityError
-from bandwise.ran.inter_slice import BORROWING, ISOLATED, POOLED, QUOTAS
+from bandwise.ran.inter_slice import ISOLATED, POOLED
 from bandwise.ran.nr_link import NrLink, open_nr_slice, simulate_nr_step
 from bandwise.ran.queues import PACKET
 from bandwise.traffic.arrivals import SOURCE
@@ -44,7 +44,13 @@ class RunningCell:
         self._blueprint, offer = blueprint, blueprint.offer
         self._is_open = False
         self._simulated: tuple[bytes, bool] | None = None  # the shares whose results the cell holds, and if they passed
-        self._scale = scenario.traffic_scale * traffic_factor
+        self._scales = [
+            scenario.traffic_scale
+            * traffic_factor
+            * each.traffic_scale
+            * (each.flood if episode.split == "test" else 1)
+            for each in scenario.slices.values()
+        ]
         self.window = offer.timetable.window(episode, steps, favour_busy)
         self.cell = build_cell(blueprint, self.window, steps)
         self.step = -scenario.settling_steps
@@ -62,7 +68,6 @@ class RunningCell:
         ]
         self._spare_packets = np.zeros(0, PACKET)
         self._usual_room = int(1.2 * offer.packets_per_step * traffic_factor * self.speeds[0].max()) + 2 * stops[-1]
-        self._rule = ISOLATED if scenario.isolated else BORROWING if scenario.borrowing else QUOTAS
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
         constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link)
@@ -107,7 +112,7 @@ class RunningCell:
                 speeds = self.window.scales(number, step - 1, 1, "", pieces)
             else:
                 speeds = self.speeds[step, number : number + 1]
-            end = open_slice(self.cell, number, law, speeds, self._scale, self._sources, old_packets, end)
+            end = open_slice(self.cell, number, law, speeds, self._scales[number], self._sources, old_packets, end)
             if end < 0:
                 return False
         self._packets_end = end
@@ -132,17 +137,25 @@ class RunningCell:
         self.report[:, GRANTED] = 0
 
     def simulate(self, shares: Ints | None) -> bool:
-        """Simulate the coming step with these shares, or with one pool for all. Returns whether it met the SLA."""
+        """Simulate the coming step with these shares, or with one pool for all. Returns whether it met the SLA.
+
+        Each slice's cap may follow the shares.
+        """
         self._open_step()
         slices, key = self.cell.slices, b"" if shares is None else shares.tobytes()
         if self._simulated and self._simulated[0] == key:
             return self._simulated[1]
-        if shares is not None and self._blueprint.quota_prbs is not None:
-            quotas = self._blueprint.quota_prbs[:, shares, np.arange(len(shares))]
-            slices["dedicated_prbs"], slices["min_prbs"], slices["max_prbs"] = quotas
+        count, blueprint = len(slices), self._blueprint
+        if shares is None:
+            slices["min_prbs"] = 0
+        elif blueprint.quota_prbs is None:
+            slices["min_prbs"] = blueprint.share_prbs[shares[:count]]
         else:
-            slices["min_prbs"] = 0 if shares is None else shares
-        met = self._simulate(POOLED if shares is None else self._rule, 0, len(self._laws))
+            quotas = blueprint.quota_prbs[:, shares[:count], np.arange(count)]
+            slices["dedicated_prbs"], slices["min_prbs"], slices["max_prbs"] = quotas
+        if shares is not None and len(shares) > count:
+            slices["max_prbs"] = blueprint.share_prbs[shares[count:]]
+        met = self._simulate(POOLED if shares is None else self._blueprint.rule, 0, len(self._laws))
         self._simulated = key, met
         return met
 

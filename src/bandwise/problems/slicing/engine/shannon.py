@@ -88,18 +88,18 @@ def _grant_everything(cell: Cell, own: Record, now: int) -> None:
     # All rates first, then all queues: the draws' long chains of arithmetic then overlap instead of stalling.
     for place in range(count):
         behind = place - turn
-        grant = cell.grants[place]
+        grant = cell.grants[start + place]
         grant.ue, grant.prbs = cell.waiting[start + place], each + (behind + count * (behind < 0) < spare)
         grant.bits = _capacity_bits(cell.link, cell.ues[grant.ue], slot, grant.prbs) if grant.prbs else 0.0  # type: ignore[arg-type]
-    granted_bits, counter = 0.0, cell.counters[cell.ues[cell.grants[0].ue].slice]
+    granted_bits, counter = 0.0, cell.counters[cell.ues[cell.grants[start].ue].slice]
     for place in range(count):
-        grant = cell.grants[place]
+        grant = cell.grants[start + place]
         granted_bits += grant.bits
         _send(cell, cell.ues[grant.ue], now, grant.bits)
     counter.granted_bits += granted_bits
     counter.used_prbs += own.budget
     for place in range(count if len(cell.grant_log) else 0):
-        if cell.grants[place].prbs:
-            log_grant(cell, cell.grants[place], now)
+        if cell.grants[start + place].prbs:
+            log_grant(cell, cell.grants[start + place], now)
     if spare:
         own.turn = cell.waiting[own.start + (turn + spare - 1) % count] + 1

@@ -11,8 +11,9 @@ from bandwise.core.workers import stage
 from bandwise.learn.health import require_finite
 from bandwise.problems.slicing.control.demand import anchor, log_signals, network_inputs
 from bandwise.problems.slicing.control.guard import Guard
+from bandwise.problems.slicing.controllers import demand_controller
 from bandwise.problems.slicing.fitting.labels import Labels, labelled_scenario, labels_stage
-from bandwise.problems.slicing.fitting.rules import line_stage
+from bandwise.problems.slicing.fitting.rules import line_stage, protected_stage
 from bandwise.problems.slicing.fitting.stamp import stamp
 from bandwise.problems.slicing.scenario import SlicingScenario
 
@@ -27,7 +28,8 @@ _OPEN_END = 30.0
 def demand_stage(scenario: SlicingScenario, fitting: Fitting, foresight: bool = False) -> Stage[Model]:
     """With `foresight`, the network is also told how the mean load is about to change."""
     network = stage(_network, labelled_scenario(scenario), labels_stage(scenario, fitting.seed), fitting, foresight)
-    return stage(_with_fallback, scenario, network, line_stage(scenario, fitting.seed))
+    model = stage(_with_fallback, scenario, network, line_stage(scenario, fitting.seed))
+    return protected_stage(scenario, fitting.seed, model, None if foresight else demand_controller)
 
 
 def _with_fallback(scenario: SlicingScenario, network: Model, line: Floats) -> Model:

@@ -1,4 +1,4 @@
-"""Training steps, each labelled by replay with the least PRBs that every slice needed."""
+"""Training steps, each labelled by replay with the least PRBs that every slice would have needed behind a wall."""
 
 import functools
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from bandwise.core.workers import in_batches, stage
 from bandwise.phy.nr import MOST_PRBS
 from bandwise.problems.slicing.control.signals import NEED, Memory
 from bandwise.problems.slicing.engine.building import blueprint_of
-from bandwise.problems.slicing.fitting.lines import Needs, fit_line
+from bandwise.problems.slicing.fitting.lines import ENDLESS, Needs, fit_line
 from bandwise.problems.slicing.hindsight import LeastShares
 from bandwise.problems.slicing.playing import batches_that_fit
 from bandwise.problems.slicing.radios import NrCell
@@ -25,6 +25,7 @@ from bandwise.traffic.folds import training_thirds
 
 # In real time the load hardly moves within an episode, so many short ones teach more than a few long ones.
 _EPISODE_STEPS, _FAST_CLOCK_STEPS = 12, 72
+_BRIEF_STEPS, _BRIEF_EPISODE_STEPS = 480, 2
 _EPISODES_APART = 10**6
 _SCALED_SHARE = 0.3
 _SCALE_RANGE = (0.5, 2.0)
@@ -48,7 +49,7 @@ class Labels(NamedTuple):
         weights = np.repeat(self.weights[self.usual], self.prbs.shape[1])
         # A goal holds for each slice in the steps in which it has traffic, so a sparse slice's few steps count more.
         weights = weights * np.maximum((offered / np.maximum(offered.mean(axis=0), 1e-9)).max(axis=1), 1e-9)
-        prbs = np.concatenate(np.where(self.beyond, 10**6, self.prbs)[self.usual])
+        prbs = np.concatenate(np.where(self.beyond, ENDLESS, self.prbs)[self.usual])
         return Needs(signals, prbs, weights / weights.mean())
 
 
@@ -59,26 +60,35 @@ def labelled_scenario(scenario: SlicingScenario) -> SlicingScenario:
     update = {
         "cell": scenario.cell.model_copy(update={"blocks": prbs}),
         "training": scenario.training.model_copy(update=training),
-        "control": scenario.control.model_copy(update={"guard": True}),
+        "control": scenario.control.model_copy(update={"guard": True, "caps": False}),
         "evaluation": SlicingEvaluation(),
     }
     return scenario.model_copy(update=update)
 
 
-def labels_stage(scenario: SlicingScenario, seed: int) -> Stage[Labels]:
-    """One set of labels, which every rule and learner of a run shares. The folds of a plan share each third's."""
+def labels_stage(scenario: SlicingScenario, seed: int, brief: bool = False) -> Stage[Labels]:
+    """One set of labels, which every rule and learner of a run shares. The folds of a plan share each third's.
+
+    `brief` ones take a second or so, and are enough for floors.
+    """
     thirds = training_thirds(labelled_scenario(scenario))
-    return stage(_joined, *(stage(_labels, own, seed, third, len(thirds)) for third, own in thirds.items()))
+    return stage(_joined, *(stage(_labels, own, seed, third, len(thirds), brief) for third, own in thirds.items()))
 
 
-def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int) -> Labels:
+def needs_stage(scenario: SlicingScenario, seed: int, brief: bool = False) -> Stage[Needs]:
+    """Those of the labels that rules are tuned on."""
+    return stage(Labels.of_usual_traffic, labels_stage(scenario, seed, brief))
+
+
+def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int, brief: bool) -> Labels:
     """Queues carry over, so labels depend on who was deciding. A rough rule goes first, then one tuned on that."""
     fast = blueprint_of(scenario).offer.timetable.step_s > scenario.step_s
-    steps = min(_FAST_CLOCK_STEPS if fast else _EPISODE_STEPS, -(-scenario.training.steps // 4))
-    count, first = max(scenario.training.steps // steps // parts_in_all, 4), third * _EPISODES_APART
-    all_episodes, rough = episodes(seed, "train", count, first), count // 4
+    all_steps = min(scenario.training.steps, _BRIEF_STEPS) if brief else scenario.training.steps
+    steps = min(_BRIEF_EPISODE_STEPS if brief else _FAST_CLOCK_STEPS if fast else _EPISODE_STEPS, -(-all_steps // 4))
+    count, first = max(all_steps // steps // parts_in_all, 4), third * _EPISODES_APART
+    all_episodes, rough = episodes(seed, "train", count, first), count if brief else count // 4
     line = np.stack([np.full(len(scenario.slices), 2.0), np.ones(len(scenario.slices))])
-    scaled_from = first + round(count * (1 - _SCALED_SHARE))
+    scaled_from = first + (count if brief else round(count * (1 - _SCALED_SHARE)))
     with progress("Replaying training steps", len(all_episodes)) as advance:
 
         def label(line: Floats, batch: Sequence[Episode]) -> list[Labels]:
@@ -87,9 +97,10 @@ def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int)
             return parts
 
         parts = in_batches(functools.partial(label, line), all_episodes[:rough], most=12)
-        known = _joined(*parts).of_usual_traffic()
-        line = fit_line(scenario, known.signals[..., NEED], known, seed)
-        parts += in_batches(functools.partial(label, line), all_episodes[rough:], most=12)
+        if not brief:
+            known = _joined(*parts).of_usual_traffic()
+            line = fit_line(scenario, known.signals[..., NEED], known, seed)
+            parts += in_batches(functools.partial(label, line), all_episodes[rough:], most=12)
     return _joined(*parts)
 
 
@@ -99,8 +110,8 @@ def _joined(*parts: Labels) -> Labels:
 
 def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], steps: int, scaled_from: int) -> Labels:
     shares, lag = scenario.shares, scenario.steps_in(scenario.control.actuation_delay_s)
-    # An isolated NR slice can be tried on more PRBs than the cell has, which tells by how much a step was lost.
-    roomy = scenario.isolated and isinstance(scenario.cell, NrCell) and not scenario.quotas
+    # An NR slice can be tried on more PRBs than the cell has, which tells by how much a step was lost.
+    roomy = isinstance(scenario.cell, NrCell) and not scenario.quotas
     most = np.full_like(shares.most, min(2 * shares.total, MOST_PRBS)) if roomy else shares.most
     simulator, memory = SlicingSimulator(scenario, len(batch), steps + lag), Memory()
     finders, wobbles = [LeastShares(scenario, most) for _ in batch], []
@@ -116,8 +127,9 @@ def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], ste
         growth.append(load_growth(simulator))
         splits.append(shares.repair((line[0] + line[1] * signals[-1][..., NEED]) * wobble))
         if step >= lag:
-            envs = zip(finders, simulator.envs.values(), splits[step - lag], strict=True)
-            least.append([finder.find(env.running, others) for finder, env, others in envs])
+            least.append(
+                [finder.find(env.running) for finder, env in zip(finders, simulator.envs.values(), strict=True)]
+            )
             offered.append([env.running.coming_need() > 0 for env in simulator.envs.values()])
         simulator.step(splits[-1])
     found = np.array(least).swapaxes(0, 1)

@@ -9,6 +9,7 @@ from bandwise.compiled.jit import kernel
 from bandwise.core.arrays import Floats, Ints
 from bandwise.problems.slicing.scenario import SlicingScenario
 
+ENDLESS = 10**6
 _MOST_STEPS = 20_000
 _MOST_SLOPE = 6.0
 
@@ -17,7 +18,7 @@ class Needs(NamedTuple):
     """Labelled steps for tuning rules."""
 
     signals: Floats  # [step, slice, signal]
-    prbs: Ints  # [step, slice]: the least that were enough; a need that cannot be met is endless
+    prbs: Ints  # [step, slice]: the least that were enough; `ENDLESS` where none were
     weights: Floats  # [step], with a mean of 1
 
 

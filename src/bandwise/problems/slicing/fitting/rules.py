@@ -1,6 +1,8 @@
 """Tuning `static`, `tuned` and `tuned-plus`. Each gives way to the plainer rule in it, if that does better."""
 
+import dataclasses
 import functools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,10 @@ from bandwise.core.executor import Stage
 from bandwise.core.workers import stage
 from bandwise.problems.slicing.control.rules import Fixed, Tuned, linear_forecast
 from bandwise.problems.slicing.control.signals import NEED
-from bandwise.problems.slicing.fitting.labels import Labels, labels_stage
+from bandwise.problems.slicing.controllers import Make, tuned_controller
+from bandwise.problems.slicing.fitting.floors import floors_stage, limits_for
+from bandwise.problems.slicing.fitting.labels import needs_stage
+from bandwise.problems.slicing.fitting.lending import best_minimums, with_fixed_part
 from bandwise.problems.slicing.fitting.lines import Needs, fit_line, label_cost
 from bandwise.problems.slicing.fitting.stamp import stamp
 from bandwise.problems.slicing.fitting.trials import played_cost
@@ -23,22 +28,30 @@ _TRIALS = 16
 
 
 def _labels_tell_all(scenario: SlicingScenario) -> bool:
-    """Whether labels alone say how a rule would do. Otherwise its own decisions change them, so it is played."""
-    return scenario.objective == "sla" and scenario.isolated and scenario.control.observations != "standard"
+    """Whether labels alone say how a rule would do behind walls. Otherwise its own decisions change them."""
+    return scenario.objective == "sla" and (
+        scenario.lends or (scenario.isolated and scenario.control.observations != "standard")
+    )
 
 
-def _needs_stage(scenario: SlicingScenario, seed: int) -> Stage[Needs]:
-    return stage(Labels.of_usual_traffic, labels_stage(scenario, seed))
+def _known(scenario: SlicingScenario, seed: int) -> Stage[Needs] | None:
+    return needs_stage(scenario, seed) if scenario.objective == "sla" else None
+
+
+def _walls_stage(scenario: SlicingScenario, seed: int) -> Stage[Ints]:
+    return stage(_best_split, scenario, _known(scenario, seed), seed)
 
 
 def _split_stage(scenario: SlicingScenario, seed: int) -> Stage[Ints]:
-    return stage(_best_split, scenario, _needs_stage(scenario, seed) if scenario.objective == "sla" else None, seed)
+    walls = _walls_stage(scenario, seed)
+    if not (scenario.lends and scenario.objective == "sla"):
+        return walls
+    return stage(best_minimums, scenario, walls, floors_stage(scenario, seed), seed)
 
 
 def line_stage(scenario: SlicingScenario, seed: int) -> Stage[Floats]:
     """`tuned`'s a and w for each slice."""
-    known = _needs_stage(scenario, seed) if scenario.objective == "sla" else None
-    return stage(_best_line, scenario, known, _split_stage(scenario, seed), seed)
+    return stage(_best_line, scenario, _known(scenario, seed), _walls_stage(scenario, seed), seed)
 
 
 def static_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
@@ -48,15 +61,46 @@ def static_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
     return stage(_model, scenario, "split", split)
 
 
+def proportional_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
+    """It has only its limits to fit."""
+    known = needs_stage(scenario, fitting.seed, brief=True)
+    return stage(_protected, scenario, stage(Model), known, floors_stage(scenario, fitting.seed))
+
+
 def tuned_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
     """Shares follow a + w x the last step's need."""
-    return stage(_model, scenario, "line", line_stage(scenario, fitting.seed))
+    model = stage(_model, scenario, "line", line_stage(scenario, fitting.seed))
+    return protected_stage(scenario, fitting.seed, model, tuned_controller)
 
 
 def tuned_plus_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
     """The same rule, on a least-squares forecast from every signal that `demand-model` sees."""
     seed = fitting.seed
-    return stage(_tuned_plus, scenario, _needs_stage(scenario, seed), line_stage(scenario, seed), seed)
+    model = stage(_tuned_plus, scenario, needs_stage(scenario, seed), line_stage(scenario, seed), seed)
+    return protected_stage(scenario, seed, model, tuned_controller)
+
+
+def protected_stage(scenario: SlicingScenario, seed: int, model: Stage[Model], make: Make | None) -> Stage[Model]:
+    """A model with its limits. Where slices lend, `make` lets it be tried against the best fixed minimums."""
+    if scenario.objective != "sla":
+        return model
+    limited = stage(_protected, scenario, model, needs_stage(scenario, seed), floors_stage(scenario, seed))
+    return (
+        stage(_checked, scenario, limited, make, _walls_stage(scenario, seed), _split_stage(scenario, seed), seed)
+        if make and scenario.lends
+        else limited
+    )
+
+
+def _protected(scenario: SlicingScenario, model: Model, known: Needs, floors: Ints) -> Model:
+    return Model({**model.arrays, **limits_for(known, floors)}, stamp(scenario), model.curve)
+
+
+def _checked(scenario: SlicingScenario, model: Model, make: Make, walls: Ints, fixed: Ints, seed: int) -> Model:
+    arrays = with_fixed_part(
+        scenario, functools.partial(make, scenario, model.arrays), dict(model.arrays), walls, fixed, seed
+    )
+    return Model(arrays, model.settings, model.curve)
 
 
 def _model(scenario: SlicingScenario, name: str, array: Array) -> Model:
@@ -64,7 +108,7 @@ def _model(scenario: SlicingScenario, name: str, array: Array) -> Model:
 
 
 def _best_split(scenario: SlicingScenario, known: Needs | None, seed: int) -> Ints:
-    """The fixed split that does best on training traffic."""
+    """The fixed walls that do best on training traffic."""
     shares = scenario.shares
     starts, size = [shares.repair(np.ones(len(scenario.slices)))], max(shares.total // 12, 1)
     if known:
@@ -74,7 +118,7 @@ def _best_split(scenario: SlicingScenario, known: Needs | None, seed: int) -> In
 
         fitted = shares.repair(fit_line(scenario, known.signals[..., NEED], known, seed, sloped=False)[0])
         starts.insert(0, climb([fitted, *starts], missed, shares, size))
-        if scenario.isolated:
+        if not scenario.borrowing:
             return starts[0]
     return climb(starts, lambda each: played_cost(scenario, lambda: Fixed(each), seed), shares, size)
 
@@ -85,10 +129,16 @@ def _named_split(scenario: SlicingScenario, text: str) -> Ints:
     for name in given:
         if name and name not in scenario.slices:
             raise InputError(f'static:{text}: there is no slice "{name}". {suggest(name, scenario.slices)}')
-    if set(given) != set(scenario.slices) or not all(count.isdecimal() and len(count) < 9 for count in given.values()):
-        raise InputError(f"static:{text} must give each slice a whole number. Write {example}.")
-    split = np.array([int(given[name]) for name in scenario.slices])
-    if fault := scenario.shares.fault(split, np.ones(len(split), bool)):
+    if set(given) != set(scenario.slices) or not all(
+        re.fullmatch(r"\d{1,8}(-\d{1,8})?", each) for each in given.values()
+    ):
+        raise InputError(f"static:{text} must give each slice a whole number, or FLOOR-CAP. Write {example}.")
+    floors, _, caps = zip(*(given[name].partition("-") for name in scenario.slices), strict=True)
+    shares = dataclasses.replace(scenario.shares, caps=scenario.caps if any(caps) else None)
+    split = np.array([*map(int, floors), *(int(cap or most) for cap, most in zip(caps, scenario.caps, strict=True))])[
+        : shares.size
+    ]
+    if fault := shares.fault(split, np.ones(len(split), bool)):
         raise InputError(f"static:{text} is infeasible: {fault}.")
     return split
 
@@ -138,7 +188,7 @@ def _best(scenario: SlicingScenario, known: Needs | None, rules: list[_Rule], se
     moves = [(row, number) for row in range(2) for number in range(line.shape[1])]
     sizes = np.array([np.abs(line[0]).mean() + line[1].mean() * 4, line[1].mean() + 0.1]) / 3
     trials, turn = 0, 0
-    while trials < max(_TRIALS, 2 * len(moves)):
+    while trials < _TRIALS:
         row, number = moves[turn % len(moves)]
         for sign in (1, -1):
             trial = line.copy()

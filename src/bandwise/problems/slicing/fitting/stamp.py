@@ -23,5 +23,5 @@ def require_fit(scenario: SlicingScenario, model: Model, same_width: bool) -> No
         if model.settings[key] != value and (same_width or key != "shares"):
             raise InputError(
                 f"This policy was fitted with {key} = {model.settings[key]}, but the scenario has {value}. "
-                "Use the scenario.toml in its run folder, or train again."
+                "Use the scenario.toml in its run folder, with --set cell.blocks=N for a plan's answer, or train again."
             )

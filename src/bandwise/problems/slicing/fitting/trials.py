@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import episodes
 from bandwise.core.workers import in_batches
@@ -12,18 +13,29 @@ from bandwise.problems.slicing.playing import play_controller
 from bandwise.problems.slicing.scenario import SlicingScenario
 
 
-def played_cost(
+def played(
     scenario: SlicingScenario, controller: Callable[[], Controller], seed: int, effort: float = 1.0
-) -> float:
-    """How badly a controller does in a short trial on tuning episodes. Less is better.
-
-    That is its share of SLA violations, or any slice's if that is higher. For the utility objective it is minus its
-    utility, provided that every slice's QoE is over its target by two standard errors.
-    """
+) -> list[Outcome]:
+    """A short trial on tuning episodes, which are the same for every controller."""
     # Results differ most between layouts and hours, so the episodes are many and short.
     steps, share = (3, 1 / 24) if scenario.objective == "utility" else (8, 1 / 6)
     trial = episodes(seed, "tune", max(int(scenario.training.steps * share * effort / steps), 2))
-    outcomes = in_batches(lambda batch: play_controller(scenario, lambda _: controller(), batch, steps), trial)
+    return in_batches(lambda batch: play_controller(scenario, lambda _: controller(), batch, steps), trial)
+
+
+def played_cost(
+    scenario: SlicingScenario, controller: Callable[[], Controller], seed: int, effort: float = 1.0
+) -> float:
+    """`cost_of` a trial."""
+    return cost_of(scenario, played(scenario, controller, seed, effort))
+
+
+def cost_of(scenario: SlicingScenario, outcomes: list[Outcome]) -> float:
+    """The share of SLA violations, or any slice's if that is higher. Less is better.
+
+    For the utility objective it is minus the utility, provided that every slice's QoE is over its target by two
+    standard errors.
+    """
     weights = np.array([[outcome.weight] for outcome in outcomes])
 
     def tallies(metric: str) -> Floats:
