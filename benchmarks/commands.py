@@ -41,10 +41,10 @@ def plans(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def slices(_baseline_step_s: float) -> Iterator[Figure]:
-    """Each slice brings the same traffic and the same 17 PRBs."""
+    """Each slice brings the same traffic and the same 9 PRBs. Training and test are a third of the usual size."""
     seconds = []
-    for count in (3, 8):
-        traffic = {"model": "poisson", "rate": "7 Mbit/s", "size": "700 B"}
+    for count in (3, 30):
+        traffic = {"model": "poisson", "rate": "4.5 Mbit/s", "size": "700 B"}
         tables = {
             f"s{n}": {
                 "users": 10,
@@ -55,9 +55,14 @@ def slices(_baseline_step_s: float) -> Iterator[Figure]:
             for n in range(count)
         }
         with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
-            print(tomli_w.dumps({"cell": {"blocks": 17 * count}, "slices": tables}), file=file, flush=True)
-            seconds.append(command_cost("run", file.name).seconds)
-    yield Figure("run with eight slices", seconds[1] / seconds[0], "times three", at_most=4)
+            print(tomli_w.dumps({"cell": {"blocks": 9 * count}, "slices": tables}), file=file, flush=True)
+            seconds.append(command_cost("run", file.name, "--episodes", 70, "--set", "training.steps=2700").seconds)
+    yield Figure(
+        f"run with thirty slices, where three take {seconds[0]:.0f} s",
+        seconds[1] / seconds[0],
+        "times three",
+        at_most=15,
+    )
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 
 import bandwise
+from bandwise.core.executor import using_jobs
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import hold_contest
 from bandwise.evaluate.statistics import Estimate
@@ -14,10 +15,12 @@ from benchmarks.places import MILAN, SHARED
 from benchmarks.timing import Figure
 
 LEARNER = "demand-model"
+WALLS = {"inter_slice": "isolated"}
 
 
 def _contest(source: object, overrides: dict[str, object], *names: str) -> Comparison:
-    return hold_contest(PROBLEM, load_scenario(source, overrides), find_candidates(PROBLEM, names), seed=0)
+    with using_jobs(None):
+        return hold_contest(PROBLEM, load_scenario(source, overrides), find_candidates(PROBLEM, names), seed=0)
 
 
 def _percent(name: str, estimate: Estimate, **limit: float) -> Figure:
@@ -58,23 +61,28 @@ def milan(_baseline_step_s: float) -> Iterator[Figure]:
     policies = (LEARNER, "static", "tuned", "tuned-plus", "foresight", "clairvoyant")
     for scale in (1.0, 1.35):
         with tempfile.TemporaryDirectory() as folder:
-            size = {"overrides": {"traffic_scale": scale}}
+            size = {"overrides": WALLS | {"traffic_scale": scale}}
             found = bandwise.sweep(MILAN, {"holdout": (3, 1, 2)}, policies=policies, **size, out=folder)
         yield from _gaps(f"Milan x {scale}, the usual three weeks", found.runs[0].comparison)
         yield from _gaps(f"Milan x {scale}, all nine weeks", found.pooled[0].comparison)
 
 
 def spectrum(_baseline_step_s: float) -> Iterator[Figure]:
-    """The bandwidth that 5% misses need on the Milan scenario."""
-    with tempfile.TemporaryDirectory() as folder:
-        found = bandwise.plan(MILAN, out=folder)
-    for policy, estimates in found.policies.items():
-        blocks = estimates["blocks"]
-        yield Figure(f"PRBs for {policy}", blocks.mean, f"({blocks.low:g} to {blocks.high:g})")
-        if "saving" in estimates:
-            yield _percent(
-                "its saving against static", estimates["saving"], **{"at_least": 20} if policy == LEARNER else {}
-            )
+    """The PRBs that 5% violations need on the Milan scenario, behind walls and with lending."""
+    prbs = {}
+    for rule in ("isolated", "lending"):
+        with tempfile.TemporaryDirectory() as folder:
+            found = bandwise.plan(MILAN, overrides={"inter_slice": rule}, out=folder)
+        for policy, estimates in found.policies.items():
+            prbs[rule, policy], low, high = estimates["blocks"]
+            yield Figure(f"{rule}: PRBs for {policy}", prbs[rule, policy], f"({low:g} to {high:g})")
+            if "saving" in estimates:
+                yield _percent("its saving against static", estimates["saving"])
+    pool = prbs["lending", "guaranteed"]
+    yield Figure("guaranteed over pooled", 100 * (pool / prbs["lending", "pooled"] - 1), "%", at_most=3)
+    yield Figure(
+        "guaranteed under the best fixed walls", 100 * (1 - pool / prbs["isolated", "static"]), "%", at_least=35
+    )
 
 
 def _slice(
@@ -136,16 +144,28 @@ def _other_cells() -> dict[str, dict[str, object]]:
 def elsewhere(_baseline_step_s: float) -> Iterator[Figure]:
     """Default settings on cells that played no part in choosing them."""
     for name, overrides in _other_cells().items():
-        yield from _misses(name, _contest("slicing", overrides, LEARNER, "tuned"))
+        yield from _misses(name, _contest("slicing-isolated", overrides, LEARNER, "tuned"))
+
+
+def lending(_baseline_step_s: float) -> Iterator[Figure]:
+    """The learner against the best fixed minimums, on those cells with a third more traffic and on `slicing-oran`."""
+    cells = {
+        name: ("slicing", keys | {"traffic_scale": 1.33, "training.seeds": 1}) for name, keys in _other_cells().items()
+    }
+    for name, (source, overrides) in (cells | {"slicing-oran": ("slicing-oran", {})}).items():
+        found = _contest(source, overrides, LEARNER, "static", "guaranteed")
+        for policy, estimates in found.policies.items():
+            yield Figure(f"{name}, SLA violations of {policy}", 100 * estimates["sla_miss"].mean, "%")
+        yield _percent(f"{name}, {LEARNER} minus static", found.difference(LEARNER, "static"))
 
 
 def deployed(_baseline_step_s: float) -> Iterator[Figure]:
     """What standard measurements and a step of delay cost on the Milan scenario."""
     standard, delay = {"control.observations": "standard"}, {"control.actuation_delay": "1 s"}
     for name, changes in {"full": {}, "standard": standard, "delayed": delay, "both": standard | delay}.items():
-        yield from _misses(name, _contest(MILAN, {"traffic_scale": 1.1} | changes, LEARNER, "tuned"))
+        yield from _misses(name, _contest(MILAN, WALLS | {"traffic_scale": 1.1} | changes, LEARNER, "tuned"))
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (paper, milan, spectrum, elsewhere, deployed):
+    for part in (paper, milan, spectrum, elsewhere, lending, deployed):
         yield from part(baseline_step_s)

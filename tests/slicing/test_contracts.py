@@ -222,3 +222,10 @@ def test_a_policy_and_an_agent_can_set_caps_apart_from_floors(saved):
         env.reset(seed=0)
         env.step(action)
         assert env.unwrapped.metrics()["block_use.a"] == used / 50
+
+
+def test_a_learner_that_cannot_beat_the_fixed_minimums_says_so_and_still_suits_any_width(saved):
+    found = bandwise.run(saved(TENANTS), overrides={"traffic_scale": 0.1}, episodes=2, steps=2)
+    assert "demand-model did not beat static on tuning traffic, so it acts as static." in found.notes
+    wider = bandwise.compare("cell.toml", found.folder, overrides={"cell.blocks": 102}, episodes=1).entries[0]
+    assert wider.means["quota.plant"] == 2 * found["static"].means["quota.plant"]

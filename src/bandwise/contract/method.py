@@ -61,3 +61,5 @@ class Method(Generic[S]):
     takes_argument: bool = False
     thread_safe: bool = True
     """Whether `play` may run in several threads at once."""
+    falls_back: Callable[[S, Model], tuple[str, Model] | None] = lambda scenario, model: None
+    """If a fit found nothing better than a plainer method: its name, and the model that stands for this one."""

@@ -21,7 +21,7 @@ from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.floods import Harm, harms_under
 from bandwise.evaluate.folder import Arrays, Folder
 from bandwise.evaluate.goals import Terms
-from bandwise.evaluate.samples import Sample, play_sample
+from bandwise.evaluate.samples import Sample, shared_sample
 from bandwise.evaluate.stored import model_file, model_from_arrays, model_to_arrays, sample_file
 from bandwise.evaluate.verdict import LEARNED, ranked
 
@@ -79,7 +79,10 @@ def fit_and_test(
         fitted(1)
 
         def test() -> Arrays:
-            return play_sample(each.method, trial.scenario, model, trial.episodes, tested).to_arrays()
+            name, played = each.method.falls_back(trial.scenario, model) or ("", model)
+            return shared_sample(
+                problem.methods[name] if name else each.method, trial.scenario, played, trial.episodes, tested
+            ).to_arrays()
 
         return model, Sample.from_arrays(_kept(trial.folder, sample_file(*task), test))
 
@@ -171,6 +174,10 @@ def hold_contest(
     if (blocks := len(np.unique(entries[0].samples[0].blocks))) < len(unseen):
         wide = f"Intervals count the held-out parts of the measured files ({blocks}), not the episodes."
         notes.insert(0, f"{wide} A sweep that varies holdout=1,2,3 tests on every period.")
+    for each, entry in zip(candidates, entries, strict=True):
+        if names := [found[0] for model in entry.models if (found := each.method.falls_back(scenario, model))]:
+            seeds = f" in {len(names)} of {len(entry.models)} training seeds" * (len(entry.models) > 1)
+            notes.append(f"{each.name} did not beat {names[0]} on tuning traffic, so it acts as {names[0]}{seeds}.")
     floods = problem.slices and problem.slices.floods(scenario, every_flood)
     harms = _harms(problem, scenario, floods, candidates, entries, seed) if floods else {}
     failing = _failing(problem, scenario, entries) + [name for name, own in harms.items() if own and own[0].broken]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 
 from bandwise.contract.method import Method, Model
@@ -13,7 +14,7 @@ from bandwise.contract.outcome import Outcome
 from bandwise.contract.scenario import Scenario
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
-from bandwise.core.workers import computed, in_batches
+from bandwise.core.workers import computed, in_batches, result_of, stage
 
 # Histograms are pooled into this many groups of episodes, so that their size does not grow with a run.
 _GROUPS = 32
@@ -94,6 +95,42 @@ def play_sample(
         return joined(in_batches(simulate, episodes, most))
     with _one_at_a_time:
         return joined([computed(simulate, episodes[at : at + most])[0] for at in range(0, len(episodes), most)])
+
+
+@dataclass(frozen=True)
+class _Test:
+    """Two tests are equal if they must give the same sample."""
+
+    method: Method[Any]
+    scenario: Scenario
+    episodes: tuple[Episode, ...]
+    digest: str
+    run: Callable[[], Sample] = field(compare=False)
+
+    def __call__(self) -> Sample:
+        return self.run()
+
+
+def shared_sample(
+    method: Method[Any], scenario: Scenario, model: Model, episodes: Sequence[Episode], advance: Callable[[float], None]
+) -> Sample:
+    """`play_sample`, but equal models are tested only once in a study, such as training seeds that fall back alike."""
+    done: list[float] = []
+
+    def count(episodes: float) -> None:
+        done.append(episodes)
+        advance(episodes)
+
+    def run() -> Sample:
+        return play_sample(method, scenario, model, episodes, count)
+
+    if not method.thread_safe:
+        return run()
+    sample = result_of(
+        stage(_Test(method, scenario, tuple(episodes), joblib.hash((model.arrays, model.settings)), run))
+    )
+    advance(len(episodes) - sum(done))
+    return sample
 
 
 def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Sample:

@@ -12,7 +12,7 @@ from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
 
-_MOVES = 10
+_MOVES = 6
 
 
 def least_that(passes: Callable[[int], bool], guess: int, least: int, most: int) -> int:
@@ -128,12 +128,13 @@ class Clairvoyant:
     def _toward_the_failing(self, running: RunningCell) -> Ints:
         """Where slices lend: from the last split, a few moves toward those that fail, however many slices there are."""
         split, size, tried = self._last, self._shares.total / 3, []
-        for _ in range(_MOVES):
+        # No split saves a step whose mean need is well over the cell.
+        for _ in range(1 if running.coming_need().sum() > 1.1 * running.scenario.cell.total_prbs else _MOVES):
             if running.simulate(split):
                 return split
             tried.append((self._scorer.score(running.counts)[3], split))
             split = toward(split, 1.0 - running.cell.slices["met"], size, self._shares)
-            size *= 0.7
+            size *= 0.6
         return min(tried, key=lambda pair: pair[0])[1]
 
     def _from_least_shares(self, running: RunningCell, least: Ints) -> Ints:

@@ -1,13 +1,12 @@
 """Every slicing policy, by name."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bandwise.contract.method import Method, Model
-from bandwise.contract.outcome import Outcome, Tally
+from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.workers import Staged
@@ -21,12 +20,10 @@ from bandwise.problems.slicing.controllers import (
     flat_controller,
     tuned_controller,
 )
-from bandwise.problems.slicing.fitting.demand import demand_stage
+from bandwise.problems.slicing.fitting import stages
 from bandwise.problems.slicing.fitting.flat import fit_flat
-from bandwise.problems.slicing.fitting.floors import guaranteed_stage
 from bandwise.problems.slicing.fitting.labels import load_growth
-from bandwise.problems.slicing.fitting.rules import proportional_stage, static_stage, tuned_plus_stage, tuned_stage
-from bandwise.problems.slicing.fitting.stamp import require_fit
+from bandwise.problems.slicing.fitting.stamp import require_fit, stamp
 from bandwise.problems.slicing.playing import (
     play_clairvoyant,
     play_controller,
@@ -53,11 +50,7 @@ def _playing(make: Make | None) -> Play:
             inner = make(scenario, model.arrays) if make else _with_foresight(model, simulator)
             return protected(inner, model.arrays, scenario.shares, scenario.share_prbs)
 
-        outcomes = play_controller(scenario, controller, episodes)
-        if "weight" not in model.arrays:
-            return outcomes
-        weight = {"adaptive_weight": Tally(float(model.arrays["weight"]), 1)}
-        return [dataclasses.replace(each, tallies={**each.tallies, **weight}) for each in outcomes]
+        return play_controller(scenario, controller, episodes)
 
     return play
 
@@ -69,6 +62,13 @@ def _with_foresight(model: Model, simulator: SlicingSimulator) -> Controller:
         return network(np.concatenate([signals, load_growth(simulator)[..., None]], axis=-1))
 
     return demand_controller(simulator.scenario, model.arrays, predict)
+
+
+def _on_static(scenario: SlicingScenario, model: Model) -> tuple[str, Model] | None:
+    if model.arrays.get("weight") != 0:
+        return None
+    require_fit(scenario, model, same_width=False)
+    return "static", Model({"split": scenario.shares.repair(model.arrays["fixed"])}, stamp(scenario))
 
 
 def _summary(function: object) -> str:
@@ -88,7 +88,8 @@ METHODS: dict[str, Method[SlicingScenario]] = {
         "learner",
         "learns each slice's chance with each share, and takes the best split",
         _playing(demand_controller),
-        Staged(demand_stage),
+        Staged(stages.demand_model),
+        falls_back=_on_static,
     ),
     **{
         name: Method("learner", summary, _playing(flat_controller), functools.partial(fit_flat, name))
@@ -96,31 +97,39 @@ METHODS: dict[str, Method[SlicingScenario]] = {
     },
     "equal": Method("rule", "the same share for each slice", _playing(fixed_controller)),
     "static": Method(
-        "rule", "the best fixed split", _playing(fixed_controller), Staged(static_stage), takes_argument=True
+        "rule", "the best fixed split", _playing(fixed_controller), Staged(stages.static), takes_argument=True
     ),
     "proportional": Method(
         "rule",
         "shares follow the last step's arrived bits",
         _playing(lambda scenario, _: Proportional(scenario.shares)),
-        Staged(proportional_stage),
+        Staged(stages.proportional),
     ),
     "tuned": Method(
-        "rule", "shares follow a fitted line in the last step's need", _playing(tuned_controller), Staged(tuned_stage)
+        "rule",
+        "shares follow a fitted line in the last step's need",
+        _playing(tuned_controller),
+        Staged(stages.tuned),
+        falls_back=_on_static,
     ),
     "tuned-plus": Method(
-        "rule", "tuned, given every input that demand-model has", _playing(tuned_controller), Staged(tuned_plus_stage)
+        "rule",
+        "tuned, given every input that demand-model has",
+        _playing(tuned_controller),
+        Staged(stages.tuned_plus),
+        falls_back=_on_static,
     ),
     "guaranteed": Method(
         "rule",
         "one pool by deadline, in which each slice is sure of its floor",
         play_guaranteed,
-        Staged(guaranteed_stage),
+        Staged(stages.guaranteed),
     ),
     "nvs": Method(
         "rule",
         "the slice furthest behind its reservation takes the slot",
         play_nvs,
-        Staged(static_stage),
+        Staged(stages.static),
         takes_argument=True,
     ),
     **{
@@ -134,7 +143,7 @@ METHODS: dict[str, Method[SlicingScenario]] = {
         "bound",
         "demand-model, told the coming mean load but not the arrivals",
         _playing(None),
-        Staged(functools.partial(demand_stage, foresight=True)),
+        Staged(functools.partial(stages.demand_model, foresight=True)),
     ),
     "clairvoyant": Method("bound", "tries splits on the coming step's real arrivals and fading", play_clairvoyant),
 }

@@ -30,7 +30,6 @@ METRICS = {
     "block_use": Metric("PRBs used", "%"),
     "block_error": Metric("BLER", "%", events=True),
     "out_of_coverage": Metric("UEs out of coverage", "%", "lower", events=True),
-    "adaptive_weight": Metric("Weight beside the fixed quotas", "%"),
     "handed_over": Metric("Steps handed to the rule", "%"),
     "spare_blocks": Metric("PRBs to spare at 95%", "PRBs", "higher"),
     "promised": Metric("Chance given, where near 95%", "%"),

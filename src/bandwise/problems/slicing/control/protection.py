@@ -41,6 +41,8 @@ class Protected:
 
     def decide(self, reports: Floats) -> Ints:
         arrays, shares, need = self._arrays, self._shares, reports[..., field.NEEDED]
+        if not arrays.get("weight", 1):
+            return np.tile(self._fixed, (len(reports), 1))
         self._flooding = (need > arrays["highest_need"]) | (self._flooding & (reports[..., field.MISSED] > 0.5))
         flooded = bool(self._flooding.any())
         split = self._unlimited(self._without_floods(reports) if flooded else reports)
@@ -58,8 +60,6 @@ class Protected:
         arrays, total = self._arrays, self._shares.total
         if "fixed" not in arrays:
             return self.inner.decide(reports)
-        if not arrays["weight"]:
-            return np.tile(self._fixed, (len(reports), 1))
         tilted = self.inner.decide(reports) * arrays["tilt"] + 1e-9
         tilted *= total / tilted.sum(axis=-1, keepdims=True)
         return self._shares.repair(arrays["weight"] * tilted + (1 - arrays["weight"]) * self._fixed)

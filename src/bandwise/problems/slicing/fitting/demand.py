@@ -4,17 +4,12 @@ import numpy as np
 
 from bandwise.contract.method import Fitting, Model
 from bandwise.contract.network import Network, split_layers
-from bandwise.core.arrays import Array, Floats
+from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
-from bandwise.core.executor import Stage
-from bandwise.core.workers import stage
 from bandwise.learn.health import require_finite
 from bandwise.problems.slicing.control.demand import anchor, log_signals, network_inputs
 from bandwise.problems.slicing.control.guard import Guard
-from bandwise.problems.slicing.controllers import demand_controller
-from bandwise.problems.slicing.fitting.labels import Labels, labelled_scenario, labels_stage
-from bandwise.problems.slicing.fitting.rules import line_stage, protected_stage
-from bandwise.problems.slicing.fitting.stamp import stamp
+from bandwise.problems.slicing.fitting.labels import Labels
 from bandwise.problems.slicing.scenario import SlicingScenario
 
 _HIDDEN = (48, 48)
@@ -25,18 +20,8 @@ _VALIDATION_SHARE = 0.12
 _OPEN_END = 30.0
 
 
-def demand_stage(scenario: SlicingScenario, fitting: Fitting, foresight: bool = False) -> Stage[Model]:
-    """With `foresight`, the network is also told how the mean load is about to change."""
-    network = stage(_network, labelled_scenario(scenario), labels_stage(scenario, fitting.seed), fitting, foresight)
-    model = stage(_with_fallback, scenario, network, line_stage(scenario, fitting.seed))
-    return protected_stage(scenario, fitting.seed, model, None if foresight else demand_controller)
-
-
-def _with_fallback(scenario: SlicingScenario, network: Model, line: Floats) -> Model:
-    return Model({**network.arrays, "line": line}, stamp(scenario), network.curve)
-
-
-def _network(scenario: SlicingScenario, labels: Labels, fitting: Fitting, foresight: bool) -> Model:
+def fit_network(scenario: SlicingScenario, labels: Labels, fitting: Fitting, foresight: bool) -> Model:
+    """The network, and what its guard knows of the training traffic."""
     from bandwise.learn.intervals import Examples, fit_intervals
 
     generator = Episode(fitting.training_seed, "train", 0).generator("demand-model")

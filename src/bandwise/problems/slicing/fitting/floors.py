@@ -5,15 +5,10 @@ import math
 
 import numpy as np
 
-from bandwise.contract.method import Fitting, Model
 from bandwise.core.arrays import Array, Floats, Ints
-from bandwise.core.executor import Stage
-from bandwise.core.workers import stage
 from bandwise.problems.slicing.control.protection import floor_shares
 from bandwise.problems.slicing.control.signals import NEED
-from bandwise.problems.slicing.fitting.labels import needs_stage
 from bandwise.problems.slicing.fitting.lines import ENDLESS, Needs
-from bandwise.problems.slicing.fitting.stamp import stamp
 from bandwise.problems.slicing.scenario import SlicingScenario
 
 _LEVELS = np.linspace(0.99, 0.5, 50)
@@ -21,27 +16,8 @@ _FOUND_SHARE = 0.75  # of what the stated floors leave; the rest is for the poli
 _RANGE_MARGIN = 1.1
 
 
-def floors_stage(scenario: SlicingScenario, seed: int) -> Stage[Ints]:
-    """Each slice's floor in PRBs. It is the same for every policy, and whatever else is fitted."""
-    known = (
-        None
-        if all(each.has_floor or not each.judged for each in scenario.slices.values())
-        else needs_stage(scenario, seed, brief=True)
-    )
-    return stage(_floors, scenario, known)
-
-
-def guaranteed_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
-    """A model that holds the floors alone."""
-    return stage(_with_floors, scenario, floors_stage(scenario, fitting.seed))
-
-
-def _with_floors(scenario: SlicingScenario, floors: Ints) -> Model:
-    return Model({"floors": floors}, stamp(scenario))
-
-
-def _floors(scenario: SlicingScenario, known: Needs | None) -> Ints:
-    """The walls behind which each slice passes 99% of its steps or, if those do not fit, as many as all can alike."""
+def found_floors(scenario: SlicingScenario, known: Needs | None) -> Ints:
+    """Floors in PRBs: the walls behind which each slice passes 99% of its steps, or as many as all of them can."""
     shares, share_prbs = scenario.shares, scenario.share_prbs
     stated = share_prbs[shares.least]
     if known is None:

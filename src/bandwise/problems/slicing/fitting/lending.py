@@ -1,10 +1,12 @@
 """Fitting where slices lend. Labels hold only behind walls, so a fixed number of trials has the last word."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from bandwise.contract.actions import Shares
+from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.problems.slicing.control.protection import Protected, floor_shares
 from bandwise.problems.slicing.control.rules import Controller, Fixed
@@ -12,74 +14,78 @@ from bandwise.problems.slicing.fitting.trials import cost_of, played
 from bandwise.problems.slicing.hindsight import toward
 from bandwise.problems.slicing.scenario import SlicingScenario
 
-_TILTS = (0.0, 0.5, 1.5)
-_MOVES = 5
+_POWERS = (1.5, 0.5, 0.0)
+_MOVES = 4
 _WEIGHTS = (1.0, 0.5)
+_EFFORT = 0.6
 _NARROW_HEADROOM = 50
 _CLEAR = 1.5  # standard errors
 
 
-def best_minimums(scenario: SlicingScenario, walls: Ints, floor_prbs: Ints, seed: int) -> Ints:
-    """The best fixed minimums that keep the floors, starting from the best walls.
+def best_minimums(scenario: SlicingScenario, walls: Ints, floor_prbs: Ints, seed: int) -> tuple[Ints, Floats]:
+    """The best fixed minimums that keep the floors, and their SLA violations in each episode of a trial.
 
-    An unused minimum costs nothing, so the first trials favour short deadlines. Later ones move shares to the slices
-    that fail most.
+    An unused minimum costs nothing, so the first trials shift the best walls toward short deadlines. Later ones move
+    shares to the slices that fail most.
     """
-    shares = scenario.shares
-    shares = Shares(shares.parts, shares.total, floor_shares(floor_prbs, shares, scenario.share_prbs), shares.most)
+    shares, tried = _above(floor_prbs, scenario), dict[tuple[int, ...], tuple[float, float, list[Outcome]]]()
+
+    def attempt(split: Ints) -> None:
+        if (key := tuple(split.tolist())) not in tried:
+            outcomes = played(scenario, lambda: Fixed(split), seed, _EFFORT)
+            tried[key] = cost_of(scenario, outcomes), _totals(outcomes, "loss").sum(), outcomes
+
+    def best() -> tuple[int, ...]:
+        return min(tried, key=lambda each: tried[each][:2])
+
     deadlines = np.array([scenario.deadline_slots(each) for each in scenario.slices.values()], np.float64)
-    starts = {tuple(shares.repair(walls * deadlines**-tilt).tolist()) for tilt in _TILTS}
-    if shares.least.sum() == shares.total:
-        return shares.least
-    tried: dict[tuple[int, ...], tuple[float, Floats]] = {}
-
-    def attempt(split: tuple[int, ...]) -> None:
-        if split not in tried:
-            outcomes = played(scenario, lambda: Fixed(np.array(split)), seed)
-            failures = [
-                sum(each.weight * each.tallies[f"sla_miss.{name}"].total for each in outcomes) for name in shares.parts
-            ]
-            tried[split] = cost_of(scenario, outcomes), np.array(failures)
-
-    for split in sorted(starts):
-        attempt(split)
+    for power in _POWERS:
+        attempt(shares.repair(walls * deadlines**-power))
     size = max(shares.total / 8, 1.0)
     for _ in range(_MOVES):
-        best = min(tried, key=lambda each: tried[each][0])
-        attempt(moved := tuple(toward(np.array(best), tried[best][1], size, shares).tolist()))
-        size /= 1 if tried[moved][0] < tried[best][0] else 2
-    return np.array(min(tried, key=lambda each: tried[each][0]))
+        start = best()
+        failures = np.array([_totals(tried[start][2], f"sla_miss.{name}").sum() for name in shares.parts])
+        attempt(toward(np.array(start), failures, size, shares) if failures.any() else np.array(start))
+        size /= 2 if best() == start else 1
+    return np.array(best()), _totals(tried[best()][2], "sla_miss")
 
 
-def with_fixed_part(
-    scenario: SlicingScenario,
-    inner: Callable[[], Controller],
-    limits: dict[str, Array],
-    walls: Ints,
-    fixed: Ints,
-    seed: int,
-) -> dict[str, Array]:
-    """`limits`, and a controller's weight beside the fixed minimums.
+def tilt_of(minimums: tuple[Ints, Floats], walls: Ints) -> Floats:
+    """What turns shares that were fitted for walls into minimums."""
+    return np.asarray((minimums[0] + 0.01) / (walls + 0.01))
+
+
+def tilted(scenario: SlicingScenario, walls: Ints, tilt: Floats, floor_prbs: Ints) -> Ints:
+    """The best walls of a cell as minimums, by the tilt that was found on a cell of this or a nearby width."""
+    return _above(floor_prbs, scenario).repair((walls + 0.01) * tilt)
+
+
+def adaptive_weight(
+    scenario: SlicingScenario, inner: Callable[[], Controller], arrays: Mapping[str, Array], plain: Floats, seed: int
+) -> float:
+    """A controller's weight beside the fixed minimums, which had the violations `plain`.
 
     Where lending is free there is little to win, so the controller must clearly beat them. Where a narrow headroom
     limits it, they must clearly beat the controller.
     """
     doubt = -_CLEAR if scenario.quotas and scenario.quotas.headroom < _NARROW_HEADROOM else _CLEAR
-    # The controller was fitted for walls, so its shares are corrected as the best walls had to be.
-    limits = limits | {"fixed": fixed, "tilt": fixed / np.maximum(walls, 1)}
 
-    def violations(weight: float) -> Floats:
-        arrays = limits | {"weight": np.array(weight)}
+    def cost(weight: float) -> float:
+        if not weight:
+            return 0.0
+        mixed = {**arrays, "weight": np.array(weight)}
         outcomes = played(
-            scenario,
-            lambda: Protected(inner(), arrays, scenario.shares, scenario.share_prbs) if weight else Fixed(fixed),
-            seed,
+            scenario, lambda: Protected(inner(), mixed, scenario.shares, scenario.share_prbs), seed, _EFFORT
         )
-        return np.array([each.weight * each.tallies["sla_miss"].total for each in outcomes])
+        changes = _totals(outcomes, "sla_miss") - plain
+        return float(changes.mean() + doubt * (changes.std() / len(changes) ** 0.5 + 1e-9))
 
-    plain = violations(0.0)
-    changes = {weight: violations(weight) - plain for weight in _WEIGHTS}
-    worst = {0.0: 0.0} | {
-        weight: each.mean() + doubt * (1e-9 + each.std() / len(each) ** 0.5) for weight, each in changes.items()
-    }
-    return limits | {"weight": np.array(min(worst, key=worst.__getitem__))}
+    return min((0.0, *_WEIGHTS), key=cost) if plain.any() or doubt < 0 else 0.0
+
+
+def _above(floor_prbs: Ints, scenario: SlicingScenario) -> Shares:
+    return dataclasses.replace(scenario.shares, least=floor_shares(floor_prbs, scenario.shares, scenario.share_prbs))
+
+
+def _totals(outcomes: list[Outcome], metric: str) -> Floats:
+    return np.array([each.weight * each.tallies[metric].total for each in outcomes])

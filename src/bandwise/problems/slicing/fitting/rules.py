@@ -7,17 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bandwise.contract.method import Fitting, Model
-from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.contract.method import Model
+from bandwise.core.arrays import Floats, Ints
 from bandwise.core.errors import InputError, suggest
-from bandwise.core.executor import Stage
-from bandwise.core.workers import stage
 from bandwise.problems.slicing.control.rules import Fixed, Tuned, linear_forecast
 from bandwise.problems.slicing.control.signals import NEED
-from bandwise.problems.slicing.controllers import Make, tuned_controller
-from bandwise.problems.slicing.fitting.floors import floors_stage, limits_for
-from bandwise.problems.slicing.fitting.labels import needs_stage
-from bandwise.problems.slicing.fitting.lending import best_minimums, with_fixed_part
 from bandwise.problems.slicing.fitting.lines import Needs, fit_line, label_cost
 from bandwise.problems.slicing.fitting.stamp import stamp
 from bandwise.problems.slicing.fitting.trials import played_cost
@@ -34,80 +28,7 @@ def _labels_tell_all(scenario: SlicingScenario) -> bool:
     )
 
 
-def _known(scenario: SlicingScenario, seed: int) -> Stage[Needs] | None:
-    return needs_stage(scenario, seed) if scenario.objective == "sla" else None
-
-
-def _walls_stage(scenario: SlicingScenario, seed: int) -> Stage[Ints]:
-    return stage(_best_split, scenario, _known(scenario, seed), seed)
-
-
-def _split_stage(scenario: SlicingScenario, seed: int) -> Stage[Ints]:
-    walls = _walls_stage(scenario, seed)
-    if not (scenario.lends and scenario.objective == "sla"):
-        return walls
-    return stage(best_minimums, scenario, walls, floors_stage(scenario, seed), seed)
-
-
-def line_stage(scenario: SlicingScenario, seed: int) -> Stage[Floats]:
-    """`tuned`'s a and w for each slice."""
-    return stage(_best_line, scenario, _known(scenario, seed), _walls_stage(scenario, seed), seed)
-
-
-def static_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
-    """The split named after the colon, or else the best one."""
-    named = fitting.argument
-    split = stage(_named_split, scenario, named) if named else _split_stage(scenario, fitting.seed)
-    return stage(_model, scenario, "split", split)
-
-
-def proportional_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
-    """It has only its limits to fit."""
-    known = needs_stage(scenario, fitting.seed, brief=True)
-    return stage(_protected, scenario, stage(Model), known, floors_stage(scenario, fitting.seed))
-
-
-def tuned_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
-    """Shares follow a + w x the last step's need."""
-    model = stage(_model, scenario, "line", line_stage(scenario, fitting.seed))
-    return protected_stage(scenario, fitting.seed, model, tuned_controller)
-
-
-def tuned_plus_stage(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
-    """The same rule, on a least-squares forecast from every signal that `demand-model` sees."""
-    seed = fitting.seed
-    model = stage(_tuned_plus, scenario, needs_stage(scenario, seed), line_stage(scenario, seed), seed)
-    return protected_stage(scenario, seed, model, tuned_controller)
-
-
-def protected_stage(scenario: SlicingScenario, seed: int, model: Stage[Model], make: Make | None) -> Stage[Model]:
-    """A model with its limits. Where slices lend, `make` lets it be tried against the best fixed minimums."""
-    if scenario.objective != "sla":
-        return model
-    limited = stage(_protected, scenario, model, needs_stage(scenario, seed), floors_stage(scenario, seed))
-    return (
-        stage(_checked, scenario, limited, make, _walls_stage(scenario, seed), _split_stage(scenario, seed), seed)
-        if make and scenario.lends
-        else limited
-    )
-
-
-def _protected(scenario: SlicingScenario, model: Model, known: Needs, floors: Ints) -> Model:
-    return Model({**model.arrays, **limits_for(known, floors)}, stamp(scenario), model.curve)
-
-
-def _checked(scenario: SlicingScenario, model: Model, make: Make, walls: Ints, fixed: Ints, seed: int) -> Model:
-    arrays = with_fixed_part(
-        scenario, functools.partial(make, scenario, model.arrays), dict(model.arrays), walls, fixed, seed
-    )
-    return Model(arrays, model.settings, model.curve)
-
-
-def _model(scenario: SlicingScenario, name: str, array: Array) -> Model:
-    return Model({name: array}, stamp(scenario))
-
-
-def _best_split(scenario: SlicingScenario, known: Needs | None, seed: int) -> Ints:
+def best_walls(scenario: SlicingScenario, known: Needs | None, seed: int) -> Ints:
     """The fixed walls that do best on training traffic."""
     shares = scenario.shares
     starts, size = [shares.repair(np.ones(len(scenario.slices)))], max(shares.total // 12, 1)
@@ -123,7 +44,8 @@ def _best_split(scenario: SlicingScenario, known: Needs | None, seed: int) -> In
     return climb(starts, lambda each: played_cost(scenario, lambda: Fixed(each), seed), shares, size)
 
 
-def _named_split(scenario: SlicingScenario, text: str) -> Ints:
+def named_split(scenario: SlicingScenario, text: str) -> Ints:
+    """The split, and perhaps the caps, after the colon of `static:`."""
     example = "static:" + ",".join(f"{name}=N" for name in scenario.slices)
     given = {name.strip(): count.strip() for name, _, count in (part.rpartition("=") for part in text.split(","))}
     for name in given:
@@ -148,14 +70,16 @@ class _Rule(NamedTuple):
     forecast: Floats | None = None
 
 
-def _best_line(scenario: SlicingScenario, known: Needs | None, split: Ints, seed: int) -> Floats:
+def best_line(scenario: SlicingScenario, known: Needs | None, split: Ints, seed: int) -> Floats:
+    """`tuned`'s a and w for each slice."""
     rules = [_Rule(np.stack([split, 0.0 * split]))]
     if known:
         rules.insert(0, _Rule(fit_line(scenario, known.signals[..., NEED], known, seed)))
     return _best(scenario, known, rules, seed).line
 
 
-def _tuned_plus(scenario: SlicingScenario, known: Needs, plain_line: Floats, seed: int) -> Model:
+def fit_tuned_plus(scenario: SlicingScenario, known: Needs, plain_line: Floats, seed: int) -> Model:
+    """A line in a forecast of the need."""
     signals, prbs, _ = known
     forecast = np.zeros((prbs.shape[1], signals.shape[-1] + 1))
     for number, row in enumerate(forecast):
