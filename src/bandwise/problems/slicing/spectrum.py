@@ -6,7 +6,7 @@ import math
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 
-_LABEL_SPACING, _QUOTA_LABEL_SPACING = 2.0, 1.5
+_WALLS_SPACING, _LENDING_SPACING, _QUOTAS_SPACING = 2.0, 3.0, 1.5  # between the widths that are labelled
 _MOST_PAPER_WIDENING = 10
 
 
@@ -29,7 +29,13 @@ class CellWidth:
     def with_blocks(self, scenario: SlicingScenario, blocks: int) -> SlicingScenario:
         """A slice's need hardly depends on the cell's width, so nearby widths share one set of labels."""
         least, own, most = self.blocks(scenario)
-        spacing = _LABEL_SPACING if not (scenario.quotas or scenario.borrowing) else _QUOTA_LABEL_SPACING
+        spacing = (
+            _QUOTAS_SPACING
+            if scenario.quotas or scenario.borrowing
+            else _LENDING_SPACING
+            if scenario.lends
+            else _WALLS_SPACING
+        )
         anchor = round(own * spacing ** round(math.log(blocks / own, spacing)))
         training = scenario.training.model_copy(update={"label_blocks": min(max(anchor, least), most)})
         return _resized(scenario, blocks).model_copy(update={"training": training})

@@ -83,7 +83,9 @@ def needs_stage(scenario: SlicingScenario, seed: int, brief: bool = False) -> St
 def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int, brief: bool) -> Labels:
     """Queues carry over, so labels depend on who was deciding. A rough rule goes first, then one tuned on that."""
     fast = blueprint_of(scenario).offer.timetable.step_s > scenario.step_s
-    all_steps = min(scenario.training.steps, _BRIEF_STEPS) if brief else scenario.training.steps
+    # Where slices lend, the other half of the training goes to trials.
+    all_steps = -(-scenario.training.steps // (2 if scenario.lends else 1))
+    all_steps = min(all_steps, _BRIEF_STEPS) if brief else all_steps
     steps = min(_BRIEF_EPISODE_STEPS if brief else _FAST_CLOCK_STEPS if fast else _EPISODE_STEPS, -(-all_steps // 4))
     count, first = max(all_steps // steps // parts_in_all, 4), third * _EPISODES_APART
     all_episodes, rough = episodes(seed, "train", count, first), count if brief else count // 4

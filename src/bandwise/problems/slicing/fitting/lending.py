@@ -16,7 +16,6 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 
 _POWERS = (1.5, 0.5, 0.0)
 _MOVES = 4
-_WEIGHTS = (1.0, 0.5)
 _EFFORT = 0.6
 _NARROW_HEADROOM = 50
 _CLEAR = 1.5  # standard errors
@@ -71,8 +70,6 @@ def adaptive_weight(
     doubt = -_CLEAR if scenario.quotas and scenario.quotas.headroom < _NARROW_HEADROOM else _CLEAR
 
     def cost(weight: float) -> float:
-        if not weight:
-            return 0.0
         mixed = {**arrays, "weight": np.array(weight)}
         outcomes = played(
             scenario, lambda: Protected(inner(), mixed, scenario.shares, scenario.share_prbs), seed, _EFFORT
@@ -80,7 +77,11 @@ def adaptive_weight(
         changes = _totals(outcomes, "sla_miss") - plain
         return float(changes.mean() + doubt * (changes.std() / len(changes) ** 0.5 + 1e-9))
 
-    return min((0.0, *_WEIGHTS), key=cost) if plain.any() or doubt < 0 else 0.0
+    if doubt < 0:
+        return next((weight for weight in (1.0, 0.5) if cost(weight) < 0), 0.0)
+    if not plain.any() or (half := cost(0.5)) >= 0:
+        return 0.0
+    return 1.0 if cost(1.0) < half else 0.5
 
 
 def _above(floor_prbs: Ints, scenario: SlicingScenario) -> Shares:
