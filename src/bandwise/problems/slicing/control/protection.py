@@ -26,9 +26,9 @@ def floor_shares(floor_prbs: Array, shares: Shares, share_prbs: Ints) -> Ints:
 class Protected:
     """A controller within the limits that `arrays` hold.
 
-    Each slice gets at least `enough` [(a, b), slice], which is a + b x its need, up to its `floors`. A slice whose need
-    passes `highest_need` is flooding, until it meets its target again. The controller then sees its `busy_need`
-    instead, and the others get enough even beyond their floors.
+    A slice whose need passes `highest_need` is flooding, until it meets its target again. The controller then sees its
+    `busy_need` instead. Meanwhile each other slice gets at least `enough` [(a, b), slice], which is a + b x its need.
+    Where that does not fit, what lies within a slice's `floors` comes first.
 
     Where slices lend, the controller's shares are multiplied by `tilt`, and mixed at their `weight` with `fixed` ones.
     """
@@ -44,17 +44,16 @@ class Protected:
         if not arrays.get("weight", 1):
             return np.tile(self._fixed, (len(reports), 1))
         self._flooding = (need > arrays["highest_need"]) | (self._flooding & (reports[..., field.MISSED] > 0.5))
-        flooded = bool(self._flooding.any())
-        split = self._unlimited(self._without_floods(reports) if flooded else reports)
-        enough = np.searchsorted(self._share_prbs, arrays["enough"][0] + arrays["enough"][1] * need)
+        if not self._flooding.any():
+            return self._unlimited(reports)
+        split = self._unlimited(self._without_floods(reports))
+        flooded = self._flooding.any(axis=-1, keepdims=True)
+        enough = np.searchsorted(self._share_prbs, arrays["enough"][0] + arrays["enough"][1] * need) * flooded
         kept = np.maximum(np.minimum(enough, self._floors), shares.least)
-        if flooded:
-            wanted = np.maximum(np.minimum(enough, shares.most) - kept, 0) * (
-                self._flooding.any(axis=-1, keepdims=True) & ~self._flooding
-            )
-            room = (shares.total - kept.sum(axis=-1, keepdims=True)) / np.maximum(wanted.sum(axis=-1, keepdims=True), 1)
-            kept += (wanted * np.minimum(room, 1)).astype(np.int64)
-        return apportion(split.astype(np.float64), shares.total, kept, shares.most) if (split < kept).any() else split
+        wanted = np.maximum(np.minimum(enough, shares.most) - kept, 0) * ~self._flooding
+        room = (shares.total - kept.sum(axis=-1, keepdims=True)) / np.maximum(wanted.sum(axis=-1, keepdims=True), 1)
+        kept += (wanted * np.minimum(room, 1)).astype(np.int64)
+        return apportion(split.astype(np.float64), shares.total, kept, shares.most)
 
     def _unlimited(self, reports: Floats) -> Ints:
         arrays, total = self._arrays, self._shares.total
