@@ -15,7 +15,8 @@ from bandwise.contract.method import Model
 from bandwise.core.episodes import Episode, episodes
 from bandwise.envs import ParallelEnv
 from bandwise.envs.policies import play_own
-from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.engine.building import blueprint_of
+from bandwise.problems.slicing.engine.network import RunningNetwork
 from benchmarks.processes import python_cost
 from benchmarks.timing import Figure, cpu_seconds
 
@@ -46,7 +47,7 @@ def _slicing_ratio(name: str, overrides: dict[str, object], steps: int) -> float
         return lambda: env.step(action)
 
     def bare() -> Callable[[], object]:
-        cell = RunningCell(scenario, Episode(0, "train", 0), steps)
+        (cell,) = RunningNetwork(blueprint_of(scenario), Episode(0, "train", 0), steps).cells
         cell.simulate(None)
         cell.close_step()
         return lambda: (cell.simulate(shares), cell.close_step())

@@ -1,8 +1,11 @@
 """Whole commands against the last release, side by side. It is taken from git, and runs on today's libraries."""
 
+import contextlib
 import io
+import json
 import os
 import subprocess
+import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +18,27 @@ from benchmarks.timing import Figure
 
 RELEASE, COMMIT = "0.2.0", "1795d2c"
 _WARM_UP = ("run", MILAN, "--episodes", 2, "--steps", 2, "--set", "training.steps=20")
+_SHARING = """
+import json, timeit, time
+from bandwise.contract.method import Fitting
+from bandwise.core.episodes import episodes
+from bandwise.problems.loading import load_scenario
+from bandwise.problems.sharing.problem import PROBLEM
+
+def play(cells, rules):
+    scenario = load_scenario("sharing", {"cells": cells})
+    for method in map(PROBLEM.methods.get, rules):
+        method.play(scenario, method.fit(scenario, Fitting(0)), episodes(0, "test", 1))
+
+play(7, ["lend"])
+four = ["fixed", "lend", "protected", "pooled"]
+print(json.dumps({
+    f"{cells} cells, {', '.join(rules)}": min(
+        timeit.repeat(lambda: play(cells, rules), timer=time.process_time, number=1, repeat=3)
+    )
+    for cells in (7, 61) for rules in (["lend"], four, ["coordinated"])
+}))
+"""
 
 
 def _seconds(source: Path, command: str) -> float:
@@ -23,13 +47,38 @@ def _seconds(source: Path, command: str) -> float:
         return command_cost(command, MILAN).seconds
 
 
-def measure(_baseline_step_s: float) -> Iterator[Figure]:
+@contextlib.contextmanager
+def _sources() -> Iterator[tuple[Path, Path]]:
+    """The release's, and today's."""
     checkout = Path(__file__).parents[1]
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", COMMIT, "src"], cwd=checkout)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
+        yield Path(folder) / "src", checkout / "src"
+
+
+def milan(_baseline_step_s: float) -> Iterator[Figure]:
+    with _sources() as sources:
         for command in ("run", "plan"):
-            then, now = (_seconds(root / "src", command) for root in (Path(folder), checkout))
+            then, now = (_seconds(source, command) for source in sources)
             yield Figure(f"{command} on the Milan scenario", now, "s")
             yield Figure(f"against {RELEASE}, which takes {then:.0f} s", now / then, "times the time", at_most=1)
+
+
+def sharing(_baseline_step_s: float) -> Iterator[Figure]:
+    """CPU time for one episode of the default length."""
+    with _sources() as sources:
+        command = [sys.executable, "-c", _SHARING]
+        then, now = (
+            json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(each)})) for each in sources
+        )
+    for case, seconds in now.items():
+        yield Figure(
+            case, then[case] / seconds, f"times as fast as {RELEASE}", at_least=4 if case.startswith("61") else 1
+        )
+
+
+def measure(baseline_step_s: float) -> Iterator[Figure]:
+    yield from milan(baseline_step_s)
+    yield from sharing(baseline_step_s)

@@ -1,13 +1,15 @@
 """How fast the sharing simulator runs, on one core, at 1.0 files a second for each operator in each cell.
 
 Every figure includes drawing the episode, scoring it, and the second run with no sharing that harm is judged by.
+A study makes that run only once for all its policies, so each timing starts from a new copy of the scenario.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
-from bandwise.contract.method import Fitting
+from bandwise.contract.method import Fitting, Model
 from bandwise.core.episodes import episodes
 from bandwise.problems.loading import load_scenario
 from bandwise.problems.sharing.problem import PROBLEM
@@ -22,7 +24,7 @@ def _simulated_per_cpu_second(policy: str, steps: int, preset: str = "sharing", 
     scenario = load_scenario(preset, {"evaluation.steps": steps, "protection": False, **short_training, **keys})
     method = PROBLEM.methods[policy]
     model = method.fit(scenario, Fitting(0))
-    return steps / cpu_seconds(lambda: method.play(scenario, model, episodes(0, "test", 1)))
+    return steps / cpu_seconds(lambda: method.play(scenario.model_copy(), model, episodes(0, "test", 1)))
 
 
 def _decisions_per_cpu_second(envs: int, steps: int = 2000) -> float:
@@ -36,6 +38,25 @@ def _decisions_per_cpu_second(envs: int, steps: int = 2000) -> float:
             simulator.step(switches)
 
     return envs * steps / cpu_seconds(work)
+
+
+def far_cells(_baseline_step_s: float) -> Iterator[Figure]:
+    """The error of sampling the far cells, among 61."""
+    cases = {
+        "": {},
+        ", half the traffic and no line of sight": {"traffic_scale": 0.5, "radio.propagation": "non-line-of-sight"},
+    }
+    for (case, keys), rule in itertools.product(cases.items(), ("fixed", "lend", "coordinated")):
+        means = []
+        for far in ("exact", "sampled"):
+            scenario = load_scenario("sharing", {"cells": 61, "evaluation.steps": 40, "radio.far_cells": far} | keys)
+            played = PROBLEM.methods[rule].play(scenario, Model(), episodes(0, "test", 5))
+            means.append(
+                [np.divide(*np.sum([each.tallies[name] for each in played], 0)) for name in ("delay_s", "drop")]
+            )
+        (delay_s, drop), (sampled_delay_s, sampled_drop) = means
+        yield Figure(f"{rule}{case}: delay", 100 * (sampled_delay_s / delay_s - 1), "% more")
+        yield Figure("drops", 100 * sampled_drop, f"%, against {100 * drop:.3g}%")
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
@@ -55,3 +76,4 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
             yield speed(f"{policy}, {cells} cells", policy, steps, cells=cells)
     for envs in 1, 16:
         yield Figure(f"stepwise simulator, {envs} at once", _decisions_per_cpu_second(envs), "decisions per CPU s")
+    yield from far_cells(baseline_step_s)

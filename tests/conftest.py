@@ -80,3 +80,18 @@ def cell_with():
         return SlicingScenario.model_validate({"step": "100 ms", "slices": tables} | walls | settings)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def running_cell():
+    """Starts an episode of a scenario, or of a blueprint, that has one cell."""
+    from bandwise.problems.slicing.engine.building import Blueprint, blueprint_of
+    from bandwise.problems.slicing.engine.network import RunningNetwork
+
+    def start(source, episode, steps):
+        (cell,) = RunningNetwork(
+            source if isinstance(source, Blueprint) else blueprint_of(source), episode, steps
+        ).cells
+        return cell
+
+    return start

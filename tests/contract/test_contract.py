@@ -96,12 +96,12 @@ def plain(outcome):
 def test_reset_shows_finite_features_and_a_mask_of_the_declared_shapes(scenario):
     simulator = simulator_of(scenario, 3)
     step, kind = simulator.reset(EPISODES), simulator.actions
-    agents = (len(kind.agents),) if hasattr(kind, "agents") else ()
+    agents = (len(kind.agents),) if getattr(kind, "agents", ()) else ()
     assert step.observation.shape == (3, *agents, len(set(simulator.features)))
     assert step.observation.dtype == np.float32
     assert np.isfinite(step.observation).all()
     assert step.mask.shape == (3, *agents, len(kind.parts) if isinstance(kind, Shares) else kind.count)
-    assert step.reward.shape == (step.mask.shape if agents else (3,))
+    assert step.reward.shape == ((3, *agents, 1 if isinstance(kind, Shares) else kind.count) if agents else (3,))
     assert not ended(step).any()
     assert all(kind.fault(*pair) is None for pair in zip(wander(simulator, step), step.mask, strict=True))
 

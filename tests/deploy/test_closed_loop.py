@@ -52,15 +52,17 @@ def test_a_cell_run_over_pipes_ends_exactly_as_in_evaluation(oran_run, trained, 
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as process:
         for step in range(steps):
-            print(as_a_base_station_would(scenario, step * scenario.step_s, env.latest), file=process.stdin, flush=True)
+            print(
+                as_a_base_station_would(scenario, step * scenario.step_s, env.latest[0]), file=process.stdin, flush=True
+            )
             answer = [ratio["attributes"] for ratio in json.loads(process.stdout.readline())]
             sent = np.array(
                 [[each[f"rRMPolicy{kind}Ratio"] for each in answer] for kind in ("Dedicated", "Min", "Max")]
             )
             decisions.append(sent)
-            env.finish(env.in_force(sent[1]), scorer)
+            env.finish(env.in_force(sent[1:2]), scorer)
             if step >= 1:  # the cell's own limits are those that were sent a step ago
-                limits = [env.running.cell.slices[key] for key in ("dedicated_prbs", "min_prbs", "max_prbs")]
+                limits = [env.cells[0].cell.slices[key] for key in ("dedicated_prbs", "min_prbs", "max_prbs")]
                 assert np.array_equal(limits, decisions[-2] * 51 // 100)
         rest, messages = process.communicate()
     assert (process.returncode, rest) == (0, "")
@@ -91,9 +93,9 @@ def test_an_exported_controller_gives_a_flood_nothing_and_keeps_the_others_floor
         )
         wall = LiveEpisode(blueprint_of(changed(calm, {"inter_slice": "isolated"})), episode, 15)
         for step in range(15):
-            quotas = controller.decide(as_a_base_station_would(flooded, 0.2 * step, loop.latest)).quotas
+            quotas = controller.decide(as_a_base_station_would(flooded, 0.2 * step, loop.latest[0])).quotas
             assert quotas["urllc"].minimum >= 35
-            loop.finish(loop.in_force(np.array([each.minimum for each in quotas.values()])), Scorer(flooded))
-            wall.finish(wall.in_force(np.array([65, 35])), Scorer(calm))
+            loop.finish(loop.in_force(np.array([[each.minimum for each in quotas.values()]])), Scorer(flooded))
+            wall.finish(wall.in_force(np.array([[65, 35]])), Scorer(calm))
         lost += [each.outcome().tallies["loss.urllc"] for each in (loop, wall)]
     assert lost[0, 0] / lost[0, 1] <= lost[1, 0] / lost[1, 1] + 0.002

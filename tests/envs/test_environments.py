@@ -16,7 +16,7 @@ import bandwise
 from bandwise.contract.actions import Shares
 from bandwise.envs import Env, ParallelEnv, VectorEnv
 from bandwise.envs.spaces import decoded
-from bandwise.problems.slicing.engine import building
+from bandwise.problems.slicing.engine import dropping
 
 PRESETS = list(bandwise.scenarios())
 SHORT = {
@@ -28,7 +28,7 @@ problems = pytest.mark.parametrize("problem", SHORT)
 
 
 def name_of(preset):
-    return f"bandwise:bandwise/{preset.partition('-')[0].capitalize()}-v0"
+    return f"bandwise:bandwise/{bandwise.load_scenario(preset).problem.capitalize()}-v0"
 
 
 def make(problem, **options):
@@ -197,7 +197,7 @@ def test_ten_thousand_resets_leak_nothing():
         for count in (100, resets):
             for _ in range(count):
                 env.reset()
-            building._drop.cache_clear()  # it is bounded, but takes thousands of resets to fill
+            dropping._batch.cache_clear()  # it is bounded, but takes thousands of resets to fill
             gc.collect()
             sys._clear_type_cache()  # Python's own bounded cache of attribute names
             held.append(tracemalloc.get_traced_memory()[0])

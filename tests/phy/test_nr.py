@@ -27,7 +27,7 @@ def test_the_tables_span_the_standards_efficiencies():
 
 
 def test_no_channel_has_more_prbs_than_fit_nor_wastes_over_a_quarter():
-    for spacing_khz, channels in nr.CHANNEL_PRBS.items():
+    for spacing_khz, channels in (each for table in nr.CHANNEL_PRBS.values() for each in table.items()):
         for width_mhz, prbs in channels.items():
             assert 0.75 < prbs * 12 * spacing_khz / 1e3 / width_mhz < 1
 
@@ -41,7 +41,7 @@ def test_thresholds_are_within_two_decibels_of_ldpc_link_simulations():
 def test_an_mcs_is_chosen_just_above_its_threshold_and_not_below():
     assert [mcs_at(each + 0.07) for each in MCS_THRESHOLD_DB] == list(range(28))
     assert [mcs_at(each - 0.01) for each in MCS_THRESHOLD_DB[1:]] == list(range(27))
-    assert [cqi_at(each) for each in sinr_of_cqi_db(np.arange(1, 16))] == list(range(1, 16))
+    assert [cqi_at(each) for each in sinr_of_cqi_db(np.arange(1, 16), "256QAM")] == list(range(1, 16))
 
 
 @pytest.mark.parametrize("target", [0.5, 0.1, 0.002])

@@ -45,7 +45,7 @@ def test_loss_grows_with_distance_and_with_blocking(model, near_m, further_m):
 def test_drawn_loss_has_the_mean_and_variance_of_the_two_state_mixture(model, nlos_sigma_db):
     at = np.array(60.0)
     chance, los, nlos = model.los_probability(at), model.los_db(at), model.nlos_db(at)
-    drawn = model.draw_db(np.full(200_000, 60.0), np.random.default_rng(0))
+    drawn, _ = model.draw_db(np.full(200_000, 60.0), np.zeros(1), np.random.default_rng(0))
     variance = chance * 4**2 + (1 - chance) * nlos_sigma_db**2 + chance * (1 - chance) * (nlos - los) ** 2
     assert drawn.mean() == pytest.approx(chance * los + (1 - chance) * nlos, abs=0.1)
     assert drawn.var() == pytest.approx(variance, rel=0.015)

@@ -38,7 +38,7 @@ def test_a_full_buffer_on_a_perfect_link_fills_every_slot(full):
     found = bandwise.compare(full, overrides=perfect, episodes=2, steps=2)
     assert found.columns[0] == "throughput_bps"
     means = found["proportional-fair"].means
-    assert means["throughput_bps"] == means["goodput_bps"] == 2000 * transport_block_table(156, 1)[27, 51]
+    assert means["throughput_bps"] == means["goodput_bps"] == 2000 * transport_block_table(126, 1)[27, 51]
     assert means["jain"] == pytest.approx(1)
 
 
@@ -51,14 +51,14 @@ def test_a_ue_out_of_coverage_counts_with_no_throughput(full):
 
 
 def test_a_lone_packet_has_the_throughput_of_its_size_over_its_delay(full):
-    traffic = {"model": "periodic", "gap": "100 ms", "size": "20 kB"}  # 2.7 slots of the widest transport block
+    traffic = {"model": "periodic", "gap": "100 ms", "size": "16 kB"}  # 2.7 slots of the widest transport block
     overrides = {
         "cell.neighbour_load": 0,
         "cell.site_distance": "30 m",
         "slices.all": {"users": 1, "deadline": "1 s", "traffic": traffic},
     }
     means = bandwise.compare(full, "equal", overrides=overrides, episodes=1, steps=2)["equal"].means
-    assert means["ue_throughput_bps"] == pytest.approx(160_000 / 1.5e-3, rel=0.02)
+    assert means["ue_throughput_bps"] == pytest.approx(128_000 / 1.5e-3, rel=0.02)
 
 
 def test_a_full_buffer_beside_packets_is_not_judged_and_trains_with_them(full):

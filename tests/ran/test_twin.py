@@ -10,16 +10,16 @@ import pytest
 from bandwise.compiled.draws import random_bits, uniform
 from bandwise.core.episodes import Episode
 from bandwise.phy.fading import fading_db
-from bandwise.phy.link import CQI_SINR_DB, cqi_at, decoding_fails, mcs_at
+from bandwise.phy.link import CQI_SINR_DB, cqi_at, decoding_fails, mcs_at, short_block_db
+from bandwise.phy.mimo import layer_db, rank_at
 from bandwise.phy.nr import CQI_EFFICIENCY, transport_block_table
 from bandwise.problems.slicing.engine.building import blueprint_of
-from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.ran.hook import Compiled, scheduler
 from bandwise.ran.inter_slice import GUARANTEED, NVS
 from bandwise.ran.queues import NEVER
 from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
 
-SIZES = transport_block_table(156, 1)
+ELEMENTS = {"D": 126, "S": 78}
 PRBS, STEP_SLOTS = 51, 40
 
 
@@ -34,7 +34,9 @@ class Packet:
 class TransportBlock:
     packets: list
     mcs: int
-    prbs: int
+    rank: int
+    elements: int
+    size: float
     due: int = 0
     transmissions: int = 0
     sinr: float = 0.0
@@ -94,7 +96,7 @@ class Ue:
         self.deliver(now)
         while self.coming and self.coming[0].slot == now:
             self.queue.append(self.coming.pop(0))
-        self.average *= math.exp(-0.01) if now else 1
+        self.average *= math.exp(-0.001) if now else 1
         waiting = bool(self.queue or self.first or self.failed)
         self.waited += waiting
         return waiting
@@ -114,7 +116,8 @@ def one_at_a_time(demands, prbs, order):
 class Twin:
     def __init__(self, cell, schedulers, pattern, priorities):
         self.priorities, self.means, self.short_slots = priorities, np.zeros(3), np.zeros(3)
-        self.track, self.schedulers, self.pattern = cell.link.track_db, schedulers, pattern
+        self.link, self.schedulers, self.pattern = cell.link, schedulers, pattern
+        self.grants, self.sure = cell.gnb["grants"][0], cell.slices["grants"]
         self.ues = [
             Ue(number, state.copy(), cell.slices[state["slice"]].copy(), state["olla_db"])
             for number, state in enumerate(cell.ues)
@@ -125,13 +128,27 @@ class Twin:
 
     def sinr_db(self, ue, slot):
         place = ue.state["track_start"] + ue.slice["track_speed"] * slot
-        return float(ue.state["sinr_db"]) + fading_db(self.track, place)
+        mean_db = float(ue.state["sinr_db"]) + ue.slice["gain_db"]
+        return mean_db + fading_db(self.link.track_db[ue.slice["track"]], place)
+
+    def rank(self, ue, now):
+        return rank_at(self.link.ranks, self.sinr_db(ue, now // 10 * 10))
 
     def cqi(self, ue, now):
-        return cqi_at(self.sinr_db(ue, now // 10 * 10))
+        return cqi_at(layer_db(self.link.layer_db, self.rank(ue, now), self.sinr_db(ue, now // 10 * 10)))
+
+    def kind(self, now):
+        return self.pattern[now % len(self.pattern)]
+
+    def sizes(self, ue, now):
+        return transport_block_table(ELEMENTS[self.kind(now)], self.rank(ue, now))[self.mcs(ue, now)]
+
+    def repeat_slot(self, now):
+        nack = next(slot for slot in itertools.count(now + 4) if self.kind(slot) == "U" or self.pattern == "D")
+        return next(slot for slot in itertools.count(nack + 1) if self.kind(slot) != "U")
 
     def priority(self, name, ue, rivals, turn, now):
-        rate = CQI_EFFICIENCY[self.cqi(ue, now) - 1]
+        rate = 126.0 * self.rank(ue, now) * CQI_EFFICIENCY[self.cqi(ue, now) - 1]
         mean = np.mean([each.urgency(now) for each in rivals if each.unsent()] or [0])
         return {
             "round-robin": -((ue.number - turn) % len(self.ues)),
@@ -145,18 +162,19 @@ class Twin:
 
     def demand(self, ue, now, most):
         if ue.is_due(now):
-            return min(ue.failed[0].prbs, most)
-        sizes, sums = SIZES[self.mcs(ue, now)], np.cumsum([0, *(each.unsent for each in ue.first + ue.queue)])
+            return min(math.ceil(ue.failed[0].elements / ELEMENTS[self.kind(now)]), most)
+        sizes, sums = self.sizes(ue, now), np.cumsum([0, *(each.unsent for each in ue.first + ue.queue)])
         bits = next((each for each in sums if each >= sizes[most]), sums[-1])  # whole packets, until there are enough
         return next((prbs for prbs in range(most) if sizes[prbs] >= bits), most)
 
     def mcs(self, ue, now):
-        return mcs_at(CQI_SINR_DB[self.cqi(ue, now)] - ue.olla_db)
+        loss_db = short_block_db(self.link.short_block_db, float(ue.unsent()))
+        return mcs_at(CQI_SINR_DB[self.cqi(ue, now)] - loss_db - ue.olla_db)
 
     def new_block(self, ue, now, prbs):
-        block = TransportBlock([], self.mcs(ue, now), prbs)
-        room = float(SIZES[block.mcs, prbs])
-        ue.average += room / 100
+        room = float(self.sizes(ue, now)[prbs])
+        block = TransportBlock([], self.mcs(ue, now), self.rank(ue, now), prbs * ELEMENTS[self.kind(now)], room)
+        ue.average += room / 1000
         for packet in ue.first + ue.queue:
             if taken := min(packet.unsent, room):
                 packet.unsent, room = packet.unsent - taken, room - taken
@@ -167,9 +185,13 @@ class Twin:
     def transmit(self, ue, now, prbs):
         block = ue.failed.pop(0) if ue.is_due(now) else self.new_block(ue, now, prbs)
         ue.used, ue.granted_slot = ue.used + prbs, now
-        block.transmissions, block.due = block.transmissions + 1, now + 4
-        block.sinr += 10 ** (self.sinr_db(ue, now) / 10) * prbs / block.prbs
-        failed = decoding_fails(10 * math.log10(block.sinr), block.mcs, np.uint64(random_bits(ue.state["key"], now)))
+        block.transmissions, block.due = block.transmissions + 1, self.repeat_slot(now)
+        chance, loud_db, quiet_db = ue.state["bursts"].tolist()
+        burst_db = loud_db if int(random_bits(ue.state["key"], now)) >> 40 < chance * 2**24 else quiet_db
+        sinr_db = layer_db(self.link.layer_db, block.rank, self.sinr_db(ue, now) + burst_db)
+        block.sinr += 10 ** (sinr_db / 10) * prbs * ELEMENTS[self.kind(now)] / block.elements
+        sinr_db = 10 * math.log10(block.sinr) - short_block_db(self.link.short_block_db, block.size)
+        failed = decoding_fails(sinr_db, block.mcs, np.uint64(random_bits(ue.state["key"], now)))
         if block.transmissions == 1:
             target = ue.slice["bler_target"]
             moved = float(ue.olla_db) + (0.5 if failed else -0.5 * target / (1 - target))
@@ -182,12 +204,37 @@ class Twin:
             ue.drop(ue.queue.index(block.packets[-1]) + 1)
         ue.deliver(now)
 
+    def shortlist(self, number, ues, now, grants):
+        """The scheduler's first UEs, as many as there are grants or as fill the cell."""
+        self.shortlisted[number], name, chosen, room = len(ues) > grants, self.schedulers[number], [], PRBS
+        if not self.shortlisted[number]:
+            return ues
+        fresh = [ue for ue in ues if ue.unsent() and not ue.is_due(now)]
+        fresh.sort(key=lambda ue: self.priority(name, ue, ues, self.turns[number], now), reverse=True)
+        for ue in ([ue for ue in ues if ue.is_due(now)] + fresh)[:grants]:
+            chosen += [ue] * (room > 0)
+            if name == "round-robin":
+                self.turns[number] = ue.number + 1
+            else:
+                room -= self.demand(ue, now, room)
+        return [ue for ue in ues if ue in chosen]
+
+    def within_grants(self, groups, now, lends):
+        spare = self.grants - np.minimum([len(ues) for ues in groups], self.sure).sum()
+        for number in np.argsort(-np.array(self.priorities), kind="stable"):
+            sure = min(self.sure[number], len(groups[number]))
+            grants = sure + spare if lends and not self.short_slots[number] else sure
+            groups[number] = self.shortlist(number, groups[number], now, grants)
+            spare += sure - len(groups[number])
+
     def serve(self, number, ues, now, budget):
         name, turn = self.schedulers[number], self.turns[number]
         order = sorted(ues, key=lambda ue: self.priority(name, ue, ues, turn, now), reverse=True)
         if name == "round-robin":
+            if self.shortlisted[number]:
+                order.sort(key=lambda ue: -uniform(~ue.state["key"], now))
             shares, last = one_at_a_time([self.demand(ue, now, budget) for ue in order], budget, range(len(order)))
-            self.turns[number] = turn if last is None else order[last].number + 1
+            self.turns[number] = turn if last is None or self.shortlisted[number] else order[last].number + 1
         else:
             order, shares = [ue for ue in ues if ue.is_due(now)] + [ue for ue in order if not ue.is_due(now)], []
             for ue in order:
@@ -207,10 +254,10 @@ class Twin:
             dedicated, least, most = np.array([shares // 2, shares, np.minimum(shares + 30, 100)]) * PRBS // 100
         demands = np.minimum([sum(self.demand(ue, now, PRBS) for ue in ues) for ues in groups], most)
         if rule == "nvs":
-            return self.nvs(demands, least) if any(groups) else demands
+            return self.nvs(demands, least) if self.waiting else demands
         budgets = np.minimum(demands, least)
         if rule == "guaranteed":
-            return self.guaranteed(groups, demands, budgets, now)
+            return self.guaranteed(groups, demands, budgets, now) if self.waiting else budgets
         for priority in sorted(set(self.priorities), reverse=True):
             equals = [number for number in range(3) if self.priorities[number] == priority]
             free = PRBS - np.maximum(budgets, dedicated).sum()
@@ -246,13 +293,14 @@ class Twin:
         return budgets
 
     def slot(self, now, rule, shares):
-        waiting = [ue for ue in self.ues if ue.begin_slot(now)]
-        if self.pattern[now % len(self.pattern)] != "D":
+        self.waiting, self.shortlisted = [ue for ue in self.ues if ue.begin_slot(now)], [False] * 3
+        if self.kind(now) == "U":
             return
         if rule == "pooled":
-            self.serve(0, waiting, now, PRBS)
+            self.serve(0, self.shortlist(0, self.waiting, now, self.grants), now, PRBS)
             return
-        groups = [[ue for ue in waiting if ue.state["slice"] == number] for number in range(3)]
+        groups = [[ue for ue in self.waiting if ue.state["slice"] == number] for number in range(3)]
+        self.within_grants(groups, now, lends=rule not in ("isolated", "borrowing"))
         for number, budget in enumerate(self.budgets(rule, groups, shares, now)):
             self.serve(number, groups[number], now, budget)
 
@@ -272,7 +320,7 @@ RULES = {
 
 
 @pytest.mark.parametrize(("name", "rule"), list(itertools.product(NAMES, RULES)))
-def test_the_kernel_serves_and_drops_exactly_the_twins_packets(cell_with, clean_slate, name, rule):
+def test_the_kernel_serves_and_drops_exactly_the_twins_packets(running_cell, cell_with, clean_slate, name, rule):
     scheduler(longest_queue)
     seed = NAMES.index(name) * len(RULES) + list(RULES).index(rule)
     names, pattern = [name, name, NAMES[seed % len(NAMES)]], "DDDSU" if seed % 3 == 0 else "D"
@@ -286,7 +334,13 @@ def test_the_kernel_serves_and_drops_exactly_the_twins_packets(cell_with, clean_
         },
         {"deadline": "2 ms", "speed": "60 km/h", "target": 0.999, "priority": 1 + seed % 2, "scheduler": name},
         {"deadline": "20 ms", "users": 3, "traffic": third, "scheduler": names[2]},
-        cell={"harq_tries": 2 + seed % 3, "diversity": 1, "pattern": pattern},
+        cell={
+            "harq_tries": 2 + seed % 3,
+            "diversity": 1,
+            "pattern": pattern,
+            "layers": 1 + seed % 4,
+            "grants_per_slot": [4, 8, 99, 5, 6][seed % 5],
+        },
         step="20 ms",
         **RULES[rule],
     )
@@ -294,7 +348,7 @@ def test_the_kernel_serves_and_drops_exactly_the_twins_packets(cell_with, clean_
     pool = Compiled.of(find_scheduler(name if rule == "pooled" else "earliest-deadline"))
     blueprint = blueprint._replace(schedulers=(*blueprint.schedulers[:-1], pool))
     blueprint = blueprint._replace(rule={"guaranteed": GUARANTEED, "nvs": NVS}.get(rule, blueprint.rule))
-    running, generator = RunningCell(blueprint, Episode(seed, "test", 0), 20), np.random.default_rng(seed)
+    running, generator = running_cell(blueprint, Episode(seed, "test", 0), 20), np.random.default_rng(seed)
     running.cell.ues["sinr_db"] = generator.uniform(0, 25, len(running.cell.ues))
     running.step = 1
     twin, counts = Twin(running.cell, names, pattern, [1, 1 + seed % 2, 1 - seed % 2]), 0
@@ -310,7 +364,7 @@ def test_the_kernel_serves_and_drops_exactly_the_twins_packets(cell_with, clean_
         for now in range(STEP_SLOTS * step, STEP_SLOTS * (step + 1)):
             twin.slot(now, rule, shares)
     assert counts[:, 0].any()
-    assert running.by_ue.T.tolist() == [[ue.received, ue.waited] for ue in twin.ues]
+    assert running.by_ue[:2].T.tolist() == [[ue.received, ue.waited] for ue in twin.ues]
     for number in range(3):
         own = [ue for ue in twin.ues if ue.state["slice"] == number]
         assert counts[number].tolist() == [sum(ue.dropped for ue in own), sum(ue.used for ue in own)]

@@ -16,8 +16,6 @@ from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing import reports
 from bandwise.problems.slicing.control.rules import Fixed
 from bandwise.problems.slicing.engine import running as running_module
-from bandwise.problems.slicing.engine.building import blueprint_of
-from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.playing import play_controller
 from bandwise.ran.counters import COUNTS
 from bandwise.ran.queues import NEVER
@@ -61,7 +59,7 @@ def test_the_papers_cell_agrees_with_the_plain_simulator(shared, embb, urllc, bl
 
 @pytest.mark.parametrize("load", [0.3, 0.7])
 def test_one_queue_on_a_perfect_link_waits_as_m_d_1_says(cell_with, load):
-    service_s, bits = 10 * 0.5e-3, 10 * transport_block_table(156, 1)[27, 4]
+    service_s, bits = 10 * 0.5e-3, 10 * transport_block_table(126, 1)[27, 4]
     traffic = {"model": "poisson", "gap": f"{service_s / load} s", "size": f"{bits} bit"}
     scenario = cell_with({"users": 1, "deadline": "10 s", "traffic": traffic}, cell=PERFECT_LINK, step="5 s")
     assert means(scenario, [4], steps=200)["delay_s"] == pytest.approx(
@@ -70,10 +68,10 @@ def test_one_queue_on_a_perfect_link_waits_as_m_d_1_says(cell_with, load):
 
 
 @pytest.mark.parametrize(("deadline", "target", "tolerance"), [("50 ms", 0.1, 0.1), ("2 ms", 0.001, 0.5)])
-def test_block_errors_settle_near_their_target(cell_with, deadline, target, tolerance):
+def test_block_errors_settle_near_their_target(running_cell, cell_with, deadline, target, tolerance):
     scenario = cell_with({"users": 2, "deadline": deadline, "traffic": poisson("3 Mbit/s", "100 B")}, step="1 s")
-    running, sent, errors = RunningCell(blueprint_of(scenario), EPISODE, 120), 0, 0
-    running.cell.ues["sinr_db"] = [6, 14]  # where neither the lowest nor the highest MCS is a limit
+    running, sent, errors = running_cell(scenario, EPISODE, 120), 0, 0
+    running.cell.ues["sinr_db"] = [12, 18]  # where neither the lowest nor the highest MCS is a limit
     for step in range(120):
         running.simulate(np.array([30]))
         running.close_step()
@@ -85,21 +83,23 @@ def test_block_errors_settle_near_their_target(cell_with, deadline, target, tole
 
 @pytest.mark.parametrize(("pattern", "share"), [("D", 1), ("DDDSU", 0.6)])
 @pytest.mark.parametrize("layers", [1, 2])
-def test_a_saturated_perfect_link_carries_one_full_block_each_downlink_slot(cell_with, pattern, share, layers):
-    cell = PERFECT_LINK | {"pattern": pattern, "layers": layers}
-    running = RunningCell(blueprint_of(cell_with({"users": 1, "traffic": SATURATING}, cell=cell)), EPISODE, 2)
+def test_a_saturated_perfect_link_carries_one_full_block_each_downlink_slot(
+    running_cell, cell_with, pattern, share, layers
+):
+    cell = PERFECT_LINK | {"pattern": pattern, "layers": layers, "special_symbols": 0}
+    running = running_cell(cell_with({"users": 1, "traffic": SATURATING}, cell=cell), EPISODE, 2)
     for _ in range(2):
         running.simulate(np.array([51]))
         running.close_step()
-    assert running.cell.counters["granted_bits"][0] == 200 * share * transport_block_table(156, layers)[27, 51]
+    assert running.cell.counters["granted_bits"][0] == 200 * share * transport_block_table(126, layers)[27, 51]
 
 
-def test_proportional_fair_gives_unequal_users_equal_time(cell_with):
+def test_proportional_fair_gives_unequal_users_equal_time(running_cell, cell_with):
     """Then the cell carries the mean of their rates; equal throughput would give the much lower harmonic mean."""
     slice_ = {"users": 2, "scheduler": "proportional-fair", "traffic": SATURATING, "speed": "0 km/h"}
     scenario, carried = cell_with(slice_, cell={"diversity": 64}, step="1 s"), []
     for sinr_db in ([2, 2], [35, 35], [2, 35]):
-        running = RunningCell(blueprint_of(scenario), EPISODE, 2)
+        running = running_cell(scenario, EPISODE, 2)
         running.cell.ues["sinr_db"] = sinr_db
         for _ in range(2):
             running.simulate(np.array([20]))
@@ -155,12 +155,12 @@ sharing = st.sampled_from([{}, {"borrowing": True}, {"quotas": {"dedicated": 0.5
 
 @given(st.lists(slices, min_size=1, max_size=4), cells, sharing, st.integers(0, 99))
 def test_packets_are_conserved_blocks_never_overspent_and_arrivals_blind_to_the_policy(
-    cell_with, slices, cell, sharing, seed
+    running_cell, cell_with, slices, cell, sharing, seed
 ):
     scenario = cell_with(*slices, cell=cell, step="20 ms", **sharing)
     generator, arrivals = np.random.default_rng(seed), []
     for pooled in (False, True):
-        running, balance = RunningCell(blueprint_of(scenario), Episode(seed, "test", 0), 6), 0
+        running, balance = running_cell(scenario, Episode(seed, "test", 0), 6), 0
         carried_over = np.ones(len(slices))
         for _ in range(6):
             running.simulate(None if pooled else scenario.shares.repair(generator.random(len(slices)) ** 3))
@@ -196,13 +196,16 @@ def test_a_saturated_slice_beside_an_idle_one_takes_what_the_quotas_allow(cell_w
 def test_each_waiting_urgent_user_borrows_one_block_down_to_the_lenders_floor(cell_with):
     both = {"traffic": SATURATING | {"rate": "4 Gbit/s"}, "scheduler": "round-robin"}
     scenario = cell_with(
-        both | {"users": 7}, both | {"users": 4, "deadline": "5 ms"}, borrowing=True, cell=PERFECT_LINK
+        both | {"users": 7},
+        both | {"users": 4, "deadline": "5 ms"},
+        borrowing=True,
+        cell=PERFECT_LINK | {"grants_per_slot": 100},
     )
     assert means(scenario, [30, 21])["block_use.b"] * 51 == pytest.approx(21 + 4)
     assert means(scenario, [9, 42])["block_use.b"] * 51 == pytest.approx(42 + 9 - 7)
 
 
-def test_a_flood_past_the_limit_is_refused(cell_with, monkeypatch):
+def test_a_flood_past_the_limit_is_refused(running_cell, cell_with, monkeypatch):
     monkeypatch.setattr(running_module, "MOST_PACKETS_PER_STEP", 5000)
     with pytest.raises(InputError, match="traffic_scale"):
-        RunningCell(blueprint_of(cell_with({}, traffic_scale=100)), EPISODE, 1).simulate(None)
+        running_cell(cell_with({}, traffic_scale=100), EPISODE, 1).simulate(None)

@@ -160,7 +160,7 @@ def test_best_effort_gets_only_what_is_left_and_has_no_deadline(saved):
 
 @pytest.mark.parametrize(("share", "violations"), [(0.9, 0), (1.1, 1)])
 def test_best_effort_is_judged_by_each_ues_throughput(saved, share, violations):
-    each_bps = 2000 * transport_block_table(156, 1)[27, 50] / 4
+    each_bps = 2000 * transport_block_table(126, 1)[27, 50] / 4
     cell = saved(
         f'{PERFECT}[slices.a]\nusers = 4\ntraffic.model = "full-buffer"\nmin_rate = "{share * each_bps} bit/s"'
     )

@@ -16,14 +16,13 @@ from bandwise.evaluate.statistics import estimate_difference
 from bandwise.phy.nr import transport_block_table
 from bandwise.problems.loading import changed
 from bandwise.problems.slicing.engine.building import blueprint_of
-from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.study.candidates import find_candidates
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
 
 PERFECT_LINK = {"neighbour_load": 0, "site_distance": "30 m"}
-TOP_RATE = transport_block_table(156, 1)[27] * 2000  # bit/s by PRBs, at the highest MCS
+TOP_RATE = transport_block_table(126, 1)[27] * 2000  # bit/s by PRBs, at the highest MCS
 
 
 def poisson(rate, size="500 B"):
@@ -65,9 +64,9 @@ def test_an_sla_can_leave_out_the_worst_locations_but_loss_still_counts_them(pat
     assert too_many.goal(0.05) == {"equal": "no"}
 
 
-def test_coverage_exempts_its_share_of_the_cells_own_locations(cell_with):
+def test_coverage_exempts_its_share_of_the_cells_own_locations(running_cell, cell_with):
     scenario = cell_with({"users": 4000, "coverage": 0.8}, {"users": 10})
-    running = RunningCell(blueprint_of(scenario), Episode(0, "test", 0), 1)
+    running = running_cell(scenario, Episode(0, "test", 0), 1)
     running.simulate(None)
     users = running.cell.ues[:4000]
     exempt = users["row"] != users["slice"]
@@ -187,9 +186,11 @@ def test_a_stored_split_obeys_the_max_share_of_the_scenario_it_is_played_on(cell
     assert found["block_use.a"].mean == pytest.approx(10 / 51)
 
 
-def test_training_and_testing_fade_differently(cell_with):
+def test_training_and_testing_fade_differently(running_cell, cell_with):
     blueprint = blueprint_of(cell_with({}))
-    tracks = [RunningCell(blueprint, Episode(0, split, 0), 1).cell.link.track_db for split in ("train", "tune", "test")]
+    tracks = [
+        running_cell(blueprint, Episode(0, split, 0), 1).cell.link.track_db[0] for split in ("train", "tune", "test")
+    ]
     assert np.abs(np.corrcoef(tracks) - np.eye(3)).max() < 0.05
 
 

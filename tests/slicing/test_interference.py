@@ -1,11 +1,15 @@
-"""The NR cell's SINR against a plain calculation from TR 38.901."""
+"""The radio of 0.2.0, as a stored run's migration sets it, against a plain calculation from TR 38.901."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from bandwise.problems.slicing.radios import NrCell
+from bandwise.problems.loading import load_scenario
+from bandwise.problems.slicing.engine.dropping import sample_locations
 
 DRAWS = 100_000
+STORED = Path(__file__).parents[1] / "study/stored/format-1-slicing-oran/scenario.toml"
 
 
 def urban_micro_loss_db(ground_m, generator):
@@ -34,6 +38,9 @@ def plain_sinr_db(neighbour_load, power_dbm):
 
 @pytest.mark.parametrize(("neighbour_load", "power_dbm"), [(1, 44), (0.2, 44), (0.2, 15), (0, 44)])
 def test_the_spread_of_sinr_is_that_of_six_neighbours_at_their_load(neighbour_load, power_dbm):
-    cell = NrCell.model_validate({"neighbour_load": neighbour_load, "power": f"{power_dbm} dBm"})
-    found_db, expected_db = cell.mean_sinr_db(DRAWS, np.random.default_rng(2)), plain_sinr_db(neighbour_load, power_dbm)
+    scenario = load_scenario(STORED, {"cell.neighbour_load": neighbour_load, "cell.power": f"{power_dbm} dBm"})
+    found_db, expected_db = (
+        sample_locations(scenario, DRAWS // 2, 0.0).sinr_db,
+        plain_sinr_db(neighbour_load, power_dbm),
+    )
     assert np.percentile(found_db, [5, 50, 95]) == pytest.approx(np.percentile(expected_db, [5, 50, 95]), abs=0.4)

@@ -10,7 +10,7 @@ from scipy import stats
 import bandwise
 from bandwise.phy.nr import transport_block_table
 
-PRB_BPS = transport_block_table(156, 1)[27, 100] * 2000 / 100
+PRB_BPS = transport_block_table(126, 1)[27, 100] * 2000 / 100
 # One UE on a perfect link, whose steady stream takes 23 PRBs times the load.
 CELL = f"""
 step = "10 ms"

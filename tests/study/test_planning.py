@@ -25,7 +25,7 @@ evaluation = {{ episodes = 3, steps = 40 }}
 users = 1
 deadline = "0.5 ms"
 block_error_target = 0.1
-traffic = {{ model = "periodic", gap = "0.5 ms", size = "{transport_block_table(156, 1)[27, 30]} bit" }}
+traffic = {{ model = "periodic", gap = "0.5 ms", size = "{transport_block_table(126, 1)[27, 30]} bit" }}
 """
 
 

@@ -13,7 +13,7 @@ from bandwise.phy.nr import transport_block_table
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
 
-PRB_BPS = transport_block_table(156, 1)[27, 100] * 2000 / 100
+PRB_BPS = transport_block_table(126, 1)[27, 100] * 2000 / 100
 SLICE = 'users = 1\ndeadline = "1 ms"\ntraffic = { model = "periodic", size = "500 B" }\n'
 CELL = f"""
 step = "10 ms"

@@ -9,7 +9,7 @@ import bandwise
 from bandwise import InputError
 from bandwise.phy.nr import transport_block_table
 
-PRB_BPS = 2000 * float(transport_block_table(156, 1)[27, 20]) / 20
+PRB_BPS = 2000 * float(transport_block_table(126, 1)[27, 20]) / 20
 CELL = """
 step = "100 ms"
 cell = {{ neighbour_load = 0, site_distance = "30 m", blocks = 40 }}

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from bandwise.core.errors import InputError
-from bandwise.problems.sharing.sites import SiteFile
+from bandwise.phy.sites import SiteFile
 from bandwise.study.tracing.trace import trace
 from bandwise.traffic.channel import ChannelLog
 from bandwise.traffic.files import PacketFile
@@ -156,15 +156,15 @@ SECTORS = [
 
 def test_the_sector_rows_of_a_site_make_one_site_and_where_chooses_among_them(saved):
     path = saved(SECTORS)
-    sites = {band: SiteFile(file=path, east="x", north="y", where={"band": band}).read().tolist() for band in (3, 78)}
-    assert sites[78] == [[1000, 200], [0, 0], [500, 100]]
-    assert sites[3] == [*sites[78], [900, 900]]
+    sites = {band: SiteFile(file=path, east="x", north="y", where={"band": band}).read().points_m for band in (3, 78)}
+    assert sites[78] == (1000 + 200j, 0, 500 + 100j)
+    assert sites[3] == (*sites[78], 900 + 900j)
     with pytest.raises(InputError, match="line 21: the site lacks a coordinate"):
         SiteFile(file=path, east="x", north="y").read()
 
 
 def test_degrees_that_are_named_as_metres_do_not_merge_into_one_site(saved):
     path = saved(["lon,lat", *["9.10,45.10"] * 3, *["9.10,45.11"] * 3])
-    assert SiteFile(file=path, latitude="lat", longitude="lon").read()[:, 1] == pytest.approx([0, 1112], abs=1)
+    assert SiteFile(file=path, latitude="lat", longitude="lon").read().points_m == pytest.approx([0, 1112j], abs=1)
     with pytest.raises(InputError, match="in metres"):
         SiteFile(file=path, east="lon", north="lat").read()

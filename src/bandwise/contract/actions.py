@@ -60,6 +60,7 @@ class Shares:
     """Whole shares of `total` for named parts. Actions are [env, part]; masks are too, and all true.
 
     With `caps`, an action has twice the numbers: each part's share, and then the most that each may borrow up to.
+    With `agents`, each has a `total` of its own, and actions and masks are [env, agent, part].
     """
 
     parts: tuple[str, ...]
@@ -67,6 +68,7 @@ class Shares:
     least: Ints  # [part]
     most: Ints  # [part]
     caps: Ints | None = None  # [part]: the highest caps
+    agents: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -75,6 +77,14 @@ class Shares:
 
     def fault(self, action: Array, mask: Bools) -> str | None:
         """Why one env's action is infeasible, if it is."""
+        if not self.agents:
+            return self._fault(action)
+        if action.shape != mask.shape:
+            return f"it must have a row for each of {len(self.agents)} cells"
+        faults = zip(self.agents, map(self._fault, action), strict=True)
+        return next((f"in {agent}, {fault}" for agent, fault in faults if fault), None)
+
+    def _fault(self, action: Array) -> str | None:
         if action.shape != (self.size,) or (action != np.round(action)).any():
             twice = "" if self.caps is None else ", and then a cap for each"
             return f"it must be a whole number for each of {', '.join(self.parts)}{twice}"

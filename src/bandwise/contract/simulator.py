@@ -12,9 +12,9 @@ from bandwise.core.episodes import Episode
 class Step(NamedTuple):
     """What each environment returns at its next decision. The next call overwrites the arrays."""
 
-    observation: Floats  # float32 [env, feature]; with `Switches`, [env, agent, feature]
+    observation: Floats  # float32 [env, feature]; with agents, [env, agent, feature]
     mask: Bools  # its shape depends on the kind of action
-    reward: Floats  # [env]; with `Switches`, [env, agent, switch]
+    reward: Floats  # [env]; with agents, [env, agent, switch], or [env, agent, 1] for shares
     elapsed_slots: Ints  # [env], since the last decision; 0 if no time has passed
     terminated: Bools  # [env], nothing is left to do
     truncated: Bools  # [env], the episode's time is up

@@ -13,7 +13,7 @@ from pydantic_core import core_schema
 from bandwise.core.errors import InputError
 from bandwise.core.units import EXAMPLES, Kind, format_quantity, parse_quantity
 
-_UNIT_SUFFIX = re.compile(r"_(s|hz|bits|bps|m|mps|dbm|db)$")
+_UNIT_SUFFIX = re.compile(r"_(s|hz|bits|bps|m|mps|dbm|db|deg)$")
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=60, pattern=r"^[^\x00-\x1f]+$")]
 

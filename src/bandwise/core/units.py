@@ -9,7 +9,7 @@ from typing import Literal
 
 from bandwise.core.errors import InputError
 
-Kind = Literal["time", "frequency", "size", "rate", "distance", "speed", "power", "gain"]
+Kind = Literal["time", "frequency", "size", "rate", "distance", "speed", "power", "gain", "angle"]
 
 DAY_S = 86_400.0
 
@@ -45,6 +45,7 @@ UNITS: dict[Kind, dict[str, Decimal]] = {
     "speed": dict.fromkeys(("km/h", "kmh", "kph"), 1 / Decimal("3.6")) | _spelt(("m/s", "1")),
     "power": _spelt(("dBm", "1")),
     "gain": _spelt(("dB dBi", "1")),
+    "angle": _spelt(("deg degree degrees \u00b0", "1")),
 }
 EXAMPLES: dict[Kind, str] = {
     "time": "5 ms",
@@ -55,6 +56,7 @@ EXAMPLES: dict[Kind, str] = {
     "speed": "3 km/h",
     "power": "44 dBm",
     "gain": "9 dB",
+    "angle": "102 deg",
 }
 _WRITTEN_WITH: dict[Kind, tuple[str, ...]] = {
     "time": ("s", "ms", "us"),
@@ -65,6 +67,7 @@ _WRITTEN_WITH: dict[Kind, tuple[str, ...]] = {
     "speed": ("km/h", "m/s"),
     "power": ("dBm",),
     "gain": ("dB",),
+    "angle": ("deg",),
 }
 _QUANTITY = re.compile(r"\s*([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?)\s*(.*?)\s*", re.DOTALL)
 
@@ -85,8 +88,8 @@ def unit_factor(unit: str, kind: Kind) -> Decimal | None:
 
 
 def parse_quantity(text: object, kind: Kind) -> float:
-    """The value in base units: s, Hz, bit, bit/s, m, m/s, dBm or dB. Errors continue "KEY = VALUE ..."."""
-    mend = f'Give a {kind}, such as "{EXAMPLES[kind]}".'
+    """The value in base units: s, Hz, bit, bit/s, m, m/s, dBm, dB or degrees. Errors continue "KEY = VALUE ..."."""
+    mend = f'Give {_one(kind)}, such as "{EXAMPLES[kind]}".'
     if re.search(r"\d,\d", str(text)):
         raise InputError(f"has a comma, which could mark decimals or thousands. Use a full stop. {mend}")
     match = _QUANTITY.fullmatch(str(text))
@@ -101,7 +104,11 @@ def parse_quantity(text: object, kind: Kind) -> float:
     if unit.lower() in map(str.lower, UNITS[kind]):
         raise InputError(f"could be bits or bytes. Write bit or B. {mend}")
     other = next((other for other in UNITS if unit_factor(unit, other) is not None), None)
-    raise InputError(f"is a {other}. {mend}" if other else f'has the unknown unit "{unit}". {mend}')
+    raise InputError(f"is {_one(other)}. {mend}" if other else f'has the unknown unit "{unit}". {mend}')
+
+
+def _one(kind: Kind) -> str:
+    return f"an {kind}" if kind == "angle" else f"a {kind}"
 
 
 def format_quantity(value: float, kind: Kind) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pettingzoo
 from gymnasium import spaces
 
-from bandwise.contract.actions import Switches
+from bandwise.contract.actions import Shares, Switches
 from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.errors import InputError
@@ -21,7 +21,8 @@ Infos = dict[str, dict[str, Any]]
 
 
 class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
-    """In sharing, one agent for each operator in each cell. Other problems have the one agent "controller".
+    """In sharing, one agent for each operator in each cell. In slicing with many cells, "cell1", "cell2" and so on.
+    Otherwise there is the one agent "controller".
 
     It works like `Env`, but each agent has its own part of the observation, the action and the mask. Its reward is
     the mean over its switches, which `info["rewards"]` gives one by one.
@@ -38,6 +39,8 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.possible_agents = ["controller"]
         if isinstance(kind, Switches):
             self.possible_agents, action_space = list(kind.agents), spaces.MultiBinary(kind.count)
+        elif isinstance(kind, Shares) and kind.agents:
+            self.possible_agents, action_space = list(kind.agents), spaces.Box(-1, 1, (kind.size,), np.float32)
         self.action_spaces = {agent: copy.deepcopy(action_space) for agent in self.possible_agents}
         self.observation_spaces = {agent: observation_space(len(self.features)) for agent in self.possible_agents}
         self._action_shape, self._masked = action_space.shape or (), not isinstance(action_space, spaces.Box)

@@ -131,8 +131,9 @@ def _predicting(agent: Any, simulator: Simulator) -> Act:
             extra["state"] = memory
         action, memory = agent.predict(observation.ravel(), deterministic=True, **extra)
         action = as_array(action)
+        action = action.reshape(mask.shape) if mask.ndim > 1 and action.size == mask.size else action
         if isinstance(kind, Shares) and _can_be_repaired(action, kind, mask) and np.isfinite(action).all():
             return decoded(kind, action[None], mask[None])[0][0]
-        return action.reshape(mask.shape) if mask.ndim > 1 and action.size == mask.size else action
+        return action
 
     return act

@@ -26,7 +26,8 @@ def flat_spaces(simulator: Simulator) -> tuple[spaces.Box, spaces.Space[Any]]:
     if isinstance(kind, Switches):
         return observation_space(len(kind.agents) * features), spaces.MultiBinary(len(kind.agents) * kind.count)
     if isinstance(kind, Shares):
-        return observation_space(features), spaces.Box(-1, 1, (kind.size,), np.float32)
+        agents = len(kind.agents) or 1
+        return observation_space(agents * features), spaces.Box(-1, 1, (agents * kind.size,), np.float32)
     return observation_space(features), spaces.Discrete(kind.count)
 
 
@@ -40,6 +41,9 @@ def checked(actions: Any, shape: tuple[int, ...]) -> Array:
 
 def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
     """Feasible actions for points [env, ...] of the flat space, and which needed repair: [env] or [env, agent]."""
+    if isinstance(kind, Shares) and kind.agents:
+        shares, repaired = decoded(dataclasses.replace(kind, agents=()), actions.reshape(-1, kind.size), masks)
+        return shares.reshape(masks.shape), repaired.reshape(masks.shape[:2])
     if isinstance(kind, Shares) and kind.caps is not None:
         floors, wishes = np.split(actions, 2, axis=1)
         shares, repaired = decoded(dataclasses.replace(kind, caps=None), floors, masks)
@@ -84,4 +88,4 @@ def _divide(actions: Floats, total: int, least: Ints, most: Ints, shares: Ints, 
 
 def option_mask(kind: Actions, mask: Bools) -> Bools:
     """One environment's mask as MaskablePPO reads it, in which a switch has two options: off, then on."""
-    return np.stack([np.ones_like(mask), mask], axis=-1).ravel() if isinstance(kind, Switches) else mask.copy()
+    return np.stack([np.ones_like(mask), mask], axis=-1).ravel() if isinstance(kind, Switches) else mask.flatten()

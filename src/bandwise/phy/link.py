@@ -11,11 +11,12 @@ import numpy as np
 from bandwise.compiled.jit import inline
 from bandwise.compiled.tabulated import draw, quantile_table
 from bandwise.core.arrays import Floats, Ints
-from bandwise.phy.nr import CQI_EFFICIENCY, MCS_EFFICIENCY
+from bandwise.phy.nr import CQI_EFFICIENCY, CQI_EFFICIENCY_64QAM, MCS_EFFICIENCY
 
 _GAP_DB = 1.5
 _GAP_DB_PER_BIT = 0.25
 _LOGITS_PER_DB = 3.5
+_SHORT_BLOCK_BITS, LONG_BLOCK_BITS, _SIZE_STEP_BITS = 256, 2048, 32
 # The inverse of the BLER curve: a draw from it is the x that one transport block needs to be decoded.
 _EXCESS_SINR_NEEDED_DB = quantile_table(lambda chance: np.log((1 / chance - 1 + 1e-9) / 9) / _LOGITS_PER_DB)
 
@@ -40,10 +41,23 @@ _CQI_AT = np.maximum(np.searchsorted(CQI_THRESHOLD_DB, _GRID_DB, "right"), 1).as
 CQI_SINR_DB = np.concatenate([[np.nan], CQI_THRESHOLD_DB + np.diff(CQI_THRESHOLD_DB, append=30.0) / 2])
 
 
-def sinr_of_cqi_db(cqi: Floats) -> Floats:
-    """The SINR behind logged CQIs, which may be averages and so fractional."""
-    sinr_db: Floats = np.interp(cqi, np.arange(1, 16), CQI_SINR_DB[1:])
-    return sinr_db
+def sinr_of_cqi_db(cqi: Floats, table: str) -> Floats:
+    """The SINR behind CQIs that were logged with the "64QAM" or the "256QAM" table. They may be averages."""
+    lowest_db = threshold_db(CQI_EFFICIENCY_64QAM)
+    ranges_db = np.diff(lowest_db, append=2 * lowest_db[-1] - lowest_db[-2])
+    return np.interp(cqi, np.arange(1, 16), CQI_SINR_DB[1:] if table == "256QAM" else lowest_db + ranges_db / 2)
+
+
+def short_block_losses_db(most_db: float) -> Floats:
+    """The table for `short_block_db`. The loss is whole up to 256 bits, and then falls evenly with each doubling."""
+    bits = _SIZE_STEP_BITS * np.arange(1, LONG_BLOCK_BITS // _SIZE_STEP_BITS + 2)
+    return most_db * np.interp(np.log2(bits), np.log2([_SHORT_BLOCK_BITS, LONG_BLOCK_BITS]), [1, 0])
+
+
+@inline
+def short_block_db(losses_db: Floats, bits: float) -> float:
+    """How much more SINR a transport block needs than a long one."""
+    return float(losses_db[int(min(bits, LONG_BLOCK_BITS)) // _SIZE_STEP_BITS])
 
 
 @inline

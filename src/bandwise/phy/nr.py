@@ -10,15 +10,19 @@ from bandwise.core.arrays import Floats
 SUBCARRIERS_PER_PRB = 12
 MOST_PRBS = 275
 
-# PRBs by subcarrier spacing in kHz and channel width in MHz: Table 5.3.2-1 of TS 38.101-1, and of -2 for 120 kHz.
+FR2_FROM_HZ = 24.25e9
+
+# PRBs by frequency range, subcarrier spacing in kHz and channel width in MHz: Table 5.3.2-1 of TS 38.101-1 and -2.
 # fmt: off
 CHANNEL_PRBS = {
-    15: {5: 25, 10: 52, 15: 79, 20: 106, 25: 133, 30: 160, 35: 188, 40: 216, 45: 242, 50: 270},
-    30: {5: 11, 10: 24, 15: 38, 20: 51, 25: 65, 30: 78, 35: 92, 40: 106, 45: 119, 50: 133, 60: 162, 70: 189,
-         80: 217, 90: 245, 100: 273},
-    60: {10: 11, 15: 18, 20: 24, 25: 31, 30: 38, 35: 44, 40: 51, 45: 58, 50: 65, 60: 79, 70: 93, 80: 107,
-         90: 121, 100: 135},
-    120: {50: 32, 100: 66, 200: 132, 400: 264},
+    "FR1": {
+        15: {5: 25, 10: 52, 15: 79, 20: 106, 25: 133, 30: 160, 35: 188, 40: 216, 45: 242, 50: 270},
+        30: {5: 11, 10: 24, 15: 38, 20: 51, 25: 65, 30: 78, 35: 92, 40: 106, 45: 119, 50: 133, 60: 162, 70: 189,
+             80: 217, 90: 245, 100: 273},
+        60: {10: 11, 15: 18, 20: 24, 25: 31, 30: 38, 35: 44, 40: 51, 45: 58, 50: 65, 60: 79, 70: 93, 80: 107,
+             90: 121, 100: 135},
+    },
+    "FR2": {60: {50: 66, 100: 132, 200: 264}, 120: {50: 32, 100: 66, 200: 132, 400: 264}},
 }
 
 # Code rates in 1024ths, by bits per symbol: MCS table 2 (Table 5.1.3.1-2) and CQI table 2 (Table 5.2.2.1-3).
@@ -29,6 +33,8 @@ _MCS_RATES = {
     8: (682.5, 711, 754, 797, 841, 885, 916.5, 948),
 }
 _CQI_RATES = {2: (78, 193, 449), 4: (378, 490, 616), 6: (466, 567, 666, 772, 873), 8: (711, 797, 885, 948)}
+# CQI table 1 (Table 5.2.2.1-2), which is also LTE's.
+_CQI_RATES_64QAM = {2: (78, 120, 193, 308, 449, 602), 4: (378, 490, 616), 6: (466, 567, 666, 772, 873, 948)}
 
 # Table 5.1.3.2-1
 _SMALL_TBS_BITS = (
@@ -41,7 +47,10 @@ _SMALL_TBS_BITS = (
 
 MCS = [(order, rate / 1024) for order, rates in _MCS_RATES.items() for rate in rates]
 MCS_EFFICIENCY = np.array([order * rate for order, rate in MCS])
-CQI_EFFICIENCY = np.array([order * rate / 1024 for order, rates in _CQI_RATES.items() for rate in rates])
+CQI_EFFICIENCY, CQI_EFFICIENCY_64QAM = (
+    np.array([order * rate / 1024 for order, rates in table.items() for rate in rates])
+    for table in (_CQI_RATES, _CQI_RATES_64QAM)
+)
 """Bits per resource element at CQI 1 to 15."""
 
 
@@ -62,7 +71,7 @@ def transport_block_bits(prbs: int, order: int, rate: float, res_per_prb: int = 
     return int(8 * segments * math.ceil(coded / (8 * segments)) - 24)
 
 
-@functools.lru_cache(8)
+@functools.lru_cache(32)
 def transport_block_table(res_per_prb: int, layers: int) -> Floats:
     """Bits by [MCS, PRBs]."""
     sizes = [[transport_block_bits(n, *mcs, res_per_prb, layers) for n in range(1, MOST_PRBS + 1)] for mcs in MCS]

@@ -27,7 +27,8 @@ def open_slice(
             return -1
         ue = cell.opening_ues[index]
         ue.sinr_db = cell.link.mean_sinr_db(cell, ue)
-        exempt, covered = ue.sinr_db < own.promised_db, ue.sinr_db >= gnb.coverage_db
+        exempt = (ue.sinr_db if own.log_rows or not gnb.coupled else ue.location_db) < own.promised_db
+        covered = ue.sinr_db >= own.coverage_db
         ue.row = number + exempt * len(cell.slices)
         own.carried_over += fresh - end
         sources[1, index] = sources[0, index]
@@ -40,12 +41,14 @@ def open_slice(
             if not 0 <= end < len(cell.packets):
                 return -1
         cell.packets[end].slot = NEVER
+        ue.arrived = end - fresh - (not covered)
         if own.full_buffer:
             ue.extra_bits = math.inf if covered else 0.0
         if covered:
             _admit(cell, own, ue, fresh, end)
         else:
-            cell.packets[fresh].slot, lost = NEVER, end - fresh - 1
+            cell.packets[fresh].slot = NEVER
+            ue.failed = lost = ue.arrived
             own.uncovered += 1
             own.unreached += 0 if exempt else lost
             own.unreached_exempt += lost if exempt else 0
@@ -66,7 +69,7 @@ def _carry_over(cell: Cell, index: int, old_packets: Records, end: int) -> int:
     ue, shift = cell.opening_ues[index], end - head
     ue.head = ue.summed_from = ue.summed_to = end
     ue.unsent += shift
-    ue.waiting_slots = ue.received_bits = ue.summed_bits = 0
+    ue.waiting_slots = ue.failed = ue.received_bits = ue.summed_bits = 0
     for place in range(ue.processes):
         cell.opening_processes[index, place] = cell.processes[index, place]
         process = cell.opening_processes[index, place]

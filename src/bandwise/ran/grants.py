@@ -14,6 +14,7 @@ GRANT = record_type(
     rank=np.uint8,
     mcs=np.uint8,
     transmission=np.uint8,  # 1, or more for a HARQ retransmission
+    subbands=np.uint32,  # a bit for each that it has PRBs in; 0 on a wideband link
     # The link fills in the rest as it transmits.
     failed=np.bool_,
     sinr_db=np.float32,  # of each layer; for a retransmission, combined with the earlier ones

@@ -14,10 +14,12 @@ PROCESS = record_type(
     first=np.int32,  # the packets that it carries a part of
     last=np.int32,
     due_slot=np.int32,
-    prbs=np.int16,
+    elements=np.int32,  # resource elements a layer
+    rank=np.int8,
     mcs=np.int8,
     transmissions=np.int8,
     bits=np.float32,  # of packets, without padding
+    loss_db=np.float32,  # for being short
     sinr=np.float32,  # linear, summed over its transmissions (Chase combining)
 )
 

@@ -29,9 +29,9 @@ class Ue(NamedTuple):
     mean_urgency: float
     """Over the UEs that it competes with, itself included."""
     rate_bps: float
-    """What its CQI says that it could get now, on the whole band."""
+    """What its CQI says that it could get now, if the whole band were like the sub-band in question."""
     average_bps: float
-    """What it was granted, averaged over about 100 slots. Never 0."""
+    """What it was granted, averaged over about `cell.average_slots`. Never 0."""
     queue_bits: float
     """Bits that were never sent. A full buffer has 1e12."""
     cqi: int

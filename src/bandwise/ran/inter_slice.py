@@ -1,6 +1,7 @@
 """The inter-slice rules. Each turns the slices' quotas into their budgets of PRBs for one slot."""
 
 from bandwise.compiled.jit import part
+from bandwise.core.arrays import Record
 from bandwise.ran.allocator import demand_of, equal_share
 from bandwise.ran.guarantee import pool_with_floors
 from bandwise.ran.state import Cell
@@ -23,6 +24,12 @@ def set_budgets(cell: Cell, first: int, stop: int, now: int, waiting: int) -> No
     elif gnb.rule == POOLED:
         # The first slice stands for the pool.
         cell.slices[0].stop, cell.slices[0].budget = waiting, gnb.prbs
+
+
+@part
+def scheduler_of(cell: Cell, number: int) -> Record:
+    """The scheduler that spends a slice's budget."""
+    return cell.schedulers[len(cell.slices) if cell.gnb[0].rule == POOLED else number]
 
 
 @part

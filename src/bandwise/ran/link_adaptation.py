@@ -1,21 +1,25 @@
 """From a UE's CQI to its MCS, through the offset of outer-loop link adaptation (OLLA)."""
 
+import math
+
 import numpy as np
 
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Floats, Record
-from bandwise.phy.link import CQI_SINR_DB, bler_with_offset, mcs_at
+from bandwise.phy.link import bler_with_offset, mcs_at
+from bandwise.phy.mimo import Layers
 
 _LEAST_DB, _MOST_DB = -4.0, 12.0
 SINRS_DB = np.concatenate([np.arange(-6.0, 36.0, 2.0), np.arange(36.0, 70.0, 4.0)])
+_LEAST_BLER, _MOST_BLER = 1e-6, 0.1
 _SAMPLES = 4096
 _HALVINGS = 7
 
 
 @part
-def choose_mcs(ue: Record, cqi: int) -> int:
-    """The MCS for a new transport block."""
-    return mcs_at(CQI_SINR_DB[cqi] - ue.olla_db)
+def choose_mcs(ue: Record, reported_db: float) -> int:
+    """The MCS for a new transport block, from the SINR that its CQI stands for."""
+    return mcs_at(reported_db - ue.olla_db)
 
 
 @part
@@ -25,17 +29,28 @@ def adapt_offset(ue: Record, failed: bool, bler_target: float) -> None:
     ue.olla_db = min(max(ue.olla_db + step_db, _LEAST_DB), _MOST_DB)
 
 
-def steady_offsets_db(track_db: Floats, oldest_cqi: float, target: float) -> Floats:
+def bler_target(allowed_loss: float, transmissions: float) -> float:
+    """The BLER at which decoding errors take a tenth of the allowed loss, if each transmission failed as often.
+
+    `transmissions` may be fractional, so the target rises smoothly with the deadline.
+    """
+    return min(math.pow(max(allowed_loss / 10, _LEAST_BLER), 1 / transmissions), _MOST_BLER)
+
+
+def steady_offsets_db(
+    reported_db: Floats, track_db: Floats, layers: Layers, oldest_cqi: float, target: float
+) -> Floats:
     """The offset at which the BLER meets its target, at each mean SINR in `SINRS_DB`.
 
     At a target of 0.1% the loop takes tens of seconds to get there, which is longer than an episode. A CQI is up to
-    `oldest_cqi` samples of the fading track old when it is used.
+    `oldest_cqi` samples old when it is used. It is measured on the fading track `reported_db`.
     """
     measured = np.arange(_SAMPLES) * (len(track_db) // _SAMPLES)
     sent = measured + oldest_cqi * (np.arange(_SAMPLES) % 16) / 15
-    measured_db = SINRS_DB[:, None] + track_db[measured]
+    measured_db = SINRS_DB[:, None] + reported_db[measured]
     sent_db = SINRS_DB[:, None] + np.interp(sent % len(track_db), np.arange(len(track_db)), track_db)
-    bler = bler_with_offset(measured_db, sent_db)
+    ranks = layers.chosen(measured_db)
+    bler = bler_with_offset(layers.each_db(ranks, measured_db), layers.each_db(ranks, sent_db))
     low, high = np.full(len(SINRS_DB), _LEAST_DB), np.full(len(SINRS_DB), _MOST_DB)
     for _ in range(_HALVINGS):
         middle = (low + high) / 2

@@ -1,20 +1,23 @@
-"""The NR downlink: periodic CQI, link adaptation, transport blocks and HARQ."""
+"""The NR downlink: periodic CQI and rank, link adaptation, transport blocks and HARQ."""
 
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bandwise.compiled.draws import random_bits
 from bandwise.compiled.jit import kernel, part, with_compiled_methods
-from bandwise.core.arrays import Floats, Record
+from bandwise.core.arrays import Floats, Ints, Record
 from bandwise.phy.fading import fading_db
-from bandwise.phy.link import cqi_at, decoding_fails
+from bandwise.phy.link import CQI_SINR_DB, LONG_BLOCK_BITS, cqi_at, decoding_fails, short_block_db
+from bandwise.phy.mimo import layer_db, rank_at
 from bandwise.phy.nr import CQI_EFFICIENCY
 from bandwise.ran.arrivals import open_slice
 from bandwise.ran.counters import LOST
 from bandwise.ran.harq import first_held, remove_first, retransmission_due
 from bandwise.ran.link_adaptation import adapt_offset, choose_mcs
 from bandwise.ran.queues import deliver, drop, take, unsent_bits
-from bandwise.ran.slots import serve_by_grants, simulate_step
+from bandwise.ran.slots import serve_in_turn, simulate_step
 from bandwise.ran.state import Cell
 
 _NEPERS_PER_DB = math.log(10) / 10
@@ -30,21 +33,30 @@ def open_nr_slice(*arguments: Any) -> int:
 @kernel
 def simulate_nr_step(cell: Cell, rule: int, first: int, stop: int, stop_early: bool) -> bool:
     """`simulate_step` for a cell with this link."""
-    return simulate_step(cell, serve_by_grants, rule, first, stop, stop_early)
+    return simulate_step(cell, serve_in_turn, rule, first, stop, stop_early)
 
 
 @with_compiled_methods
 class NrLink(NamedTuple):
     """See `state.Link`."""
 
-    track_db: Floats  # see phy.fading
-    log_db: Floats  # the rows of all channel logs, as each layer's SINR
-    tbs_bits: Floats  # [MCS, PRBs]
-    rank: int
-    elements: float  # resource elements with data in a PRB, over all layers
+    track_db: Floats  # [track, sample]; see phy.fading
+    subband_db: Floats  # [sample, sub-band], whose mean is the only track; empty on a wideband link
+    log_db: Floats  # the rows of all channel logs
+    tbs_bits: Floats  # [kind of slot, rank - 1, MCS, PRBs]
+    layer_db: Floats  # see phy.mimo
+    ranks: Ints
+    short_block_db: Floats  # see phy.link
+    elements: float  # resource elements with data in a PRB of a downlink slot
 
     def mean_sinr_db(self, cell: Cell, ue: Record) -> float:
         gnb, own, total_db = cell.gnb[0], cell.slices[ue.slice], 0.0
+        if gnb.coupled and not own.log_rows:
+            # The last report was measured under the old interference, whether or not the gNB has read it yet.
+            if gnb.first_slot % gnb.cqi_period_slots:
+                reported_cqi(self, cell, ue)
+                report_subbands(self, cell, ue)
+            return float(ue.coming_db)
         if not own.log_rows:
             return float(ue.sinr_db)
         rows = min(math.ceil(own.log_speed * gnb.slots - 1e-9), gnb.slots)
@@ -55,53 +67,84 @@ class NrLink(NamedTuple):
     def expected(self, cell: Cell, ue: Record) -> tuple[float, float]:
         gnb, mean_cqi, prbs_per_bit = cell.gnb[0], 0.0, 0.0
         for sample in range(_CQI_SAMPLES):
-            cqi = cqi_at(_sinr_db(self, cell, ue, gnb.first_slot + gnb.slots * sample // _CQI_SAMPLES))
+            cqi, rank = _measure(self, cell, ue, gnb.first_slot + gnb.slots * sample // _CQI_SAMPLES)
             mean_cqi += cqi / _CQI_SAMPLES
-            prbs_per_bit += 1 / (_CQI_SAMPLES * self.elements * CQI_EFFICIENCY[cqi - 1])
+            prbs_per_bit += 1 / (_CQI_SAMPLES * prb_bits(self, cqi, rank))
         return mean_cqi, prbs_per_bit
 
     def quality(self, cell: Cell, ue: Record, now: int) -> tuple[int, float]:
-        cqi = _reported_cqi(self, cell, ue)
-        return cqi, self.elements * CQI_EFFICIENCY[cqi - 1]
+        cqi = reported_cqi(self, cell, ue)
+        return cqi, prb_bits(self, cqi, ue.rank)
 
     def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
-        ue, grant.rank = cell.ues[grant.ue], self.rank
-        if retransmission_due(cell, grant.ue, now):
-            failed = cell.processes[grant.ue, 0]
-            grant.prbs, grant.mcs, grant.transmission = min(failed.prbs, most), failed.mcs, failed.transmissions + 1
-            return
-        grant.mcs, grant.transmission = choose_mcs(ue, _reported_cqi(self, cell, ue)), 1
-        sizes = self.tbs_bits[grant.mcs]
-        grant.prbs = _fewest_prbs(sizes, unsent_bits(cell, ue, now, sizes[most]), most)
+        size_grant(self, cell, grant, CQI_SINR_DB[reported_cqi(self, cell, cell.ues[grant.ue])], now, most)
 
     def transmit(self, cell: Cell, grant: Record, now: int) -> None:
-        gnb, index, ue = cell.gnb[0], grant.ue, cell.ues[grant.ue]
-        own, counter, slot = cell.slices[ue.slice], cell.counters[ue.slice], gnb.first_slot + now
-        sinr_db = _sinr_db(self, cell, ue, slot)
-        if grant.transmission > 1:
-            old = cell.processes[index, 0]
-            first, last, prbs, payload, grant.bits = old.first, old.last, old.prbs, float(old.bits), 0.0
-            sinr_db = math.log(old.sinr + math.exp(sinr_db * _NEPERS_PER_DB) * grant.prbs / prbs) / _NEPERS_PER_DB
-            remove_first(cell, index)
-        else:
-            first, prbs, grant.bits = ue.unsent, grant.prbs, self.tbs_bits[grant.mcs, grant.prbs]
-            payload = take(cell, ue, now, grant.bits)
-            last = ue.unsent - (ue.sent_bits == 0)
-        failed = decoding_fails(sinr_db, grant.mcs, random_bits(ue.key, slot))
-        grant.failed, grant.sinr_db = failed, sinr_db
-        if grant.transmission == 1:
-            adapt_offset(ue, failed, own.bler_target)
-            counter.first_transmissions += 1
-            counter.errors += failed
-        ue.received_bits += 0.0 if failed else payload
-        if failed and grant.transmission < own.most_transmissions:
-            new = cell.processes[index, ue.processes]
-            new.first, new.last, new.mcs, new.transmissions, new.prbs = first, last, grant.mcs, grant.transmission, prbs
-            new.due_slot, new.sinr, new.bits = now + gnb.harq_slots, math.exp(sinr_db * _NEPERS_PER_DB), payload
-            ue.processes += 1
-        elif failed:
-            drop(cell, ue, last + 1, now, LOST)
-        deliver(cell, ue, first_held(cell, index), now, grant.bits)
+        send(self, cell, grant, _faded_db(self, cell, cell.ues[grant.ue], cell.gnb[0].first_slot + now), now)
+
+
+@part
+def size_grant(link: NrLink, cell: Cell, grant: Record, reported_db: float, now: int, most: int) -> None:
+    """`request`, for PRBs whose CQI stands for this SINR."""
+    ue, slot = cell.ues[grant.ue], cell.frame[cell.gnb[0].phase]
+    if retransmission_due(cell, grant.ue, now):
+        failed = cell.processes[grant.ue, 0]
+        grant.prbs = min((failed.elements + slot.elements - 1) // slot.elements, most)
+        grant.rank, grant.mcs, grant.transmission = failed.rank, failed.mcs, failed.transmissions + 1
+        return
+    loss_db = short_block_db(link.short_block_db, unsent_bits(cell, ue, now, LONG_BLOCK_BITS))
+    grant.rank, grant.mcs, grant.transmission = ue.rank, choose_mcs(ue, reported_db - loss_db), 1
+    sizes = link.tbs_bits[slot.kind, ue.rank - 1, grant.mcs]
+    grant.prbs = _fewest_prbs(sizes, unsent_bits(cell, ue, now, sizes[most]), most)
+
+
+@part
+def send(link: NrLink, cell: Cell, grant: Record, single_db: float, now: int) -> None:
+    """`transmit`, on PRBs where a single layer would have this SINR."""
+    gnb, index, ue = cell.gnb[0], grant.ue, cell.ues[grant.ue]
+    own, counter, slot = cell.slices[ue.slice], cell.counters[ue.slice], cell.frame[gnb.phase]
+    luck = random_bits(ue.key, gnb.first_slot + now)
+    # The low bits decide whether it is decoded, and the high ones whether the neighbours are loud.
+    single_db += ue.bursts[1 + (np.int64(luck >> np.uint64(40)) >= ue.bursts[0] * 2.0**24)]
+    sinr_db, elements = layer_db(link.layer_db, grant.rank, single_db), grant.prbs * slot.elements
+    if grant.transmission > 1:
+        old = cell.processes[index, 0]
+        first, last, payload, loss_db, grant.bits = old.first, old.last, float(old.bits), float(old.loss_db), 0.0
+        sinr_db = math.log(old.sinr + math.exp(sinr_db * _NEPERS_PER_DB) * elements / old.elements) / _NEPERS_PER_DB
+        elements = old.elements
+        remove_first(cell, index)
+    else:
+        first, grant.bits = ue.unsent, link.tbs_bits[slot.kind, grant.rank - 1, grant.mcs, grant.prbs]
+        payload, loss_db = take(cell, ue, now, grant.bits), short_block_db(link.short_block_db, grant.bits)
+        last = ue.unsent - (ue.sent_bits == 0)
+    failed = decoding_fails(sinr_db - loss_db, grant.mcs, luck)
+    grant.failed, grant.sinr_db = failed, sinr_db
+    if grant.transmission == 1:
+        adapt_offset(ue, failed, own.bler_target)
+        counter.first_transmissions += 1
+        counter.errors += failed
+    ue.received_bits += 0.0 if failed else payload
+    if failed and grant.transmission < own.most_transmissions:
+        new = cell.processes[index, ue.processes]
+        new.first, new.last, new.mcs, new.rank, new.transmissions = (
+            first,
+            last,
+            grant.mcs,
+            grant.rank,
+            grant.transmission,
+        )
+        new.due_slot, new.elements, new.loss_db = now + slot.harq_slots, elements, loss_db
+        new.sinr, new.bits = math.exp(sinr_db * _NEPERS_PER_DB), payload
+        ue.processes += 1
+    elif failed:
+        drop(cell, ue, last + 1, now, LOST)
+    deliver(cell, ue, first_held(cell, index), now, grant.bits)
+
+
+@part
+def prb_bits(link: NrLink, cqi: int, rank: int) -> float:
+    """What one PRB of a downlink slot carries at a CQI."""
+    return float(link.elements * rank * CQI_EFFICIENCY[cqi - 1])
 
 
 @part
@@ -110,27 +153,54 @@ def _logged_db(link: NrLink, own: Record, ue: Record, slot: int) -> float:
 
 
 @part
-def _sinr_db(link: NrLink, cell: Cell, ue: Record, slot: int) -> float:
-    """A UE's SINR, `slot` slots into the episode."""
+def unfaded_db(link: NrLink, cell: Cell, ue: Record, slot: int) -> tuple[float, float]:
+    """A UE's SINR on one layer before fading, and its place on the fading track, `slot` slots into the episode."""
     own = cell.slices[ue.slice]
     mean_db = _logged_db(link, own, ue, slot) if own.log_rows else ue.sinr_db
-    return float(mean_db + fading_db(link.track_db, ue.track_start + own.track_speed * slot))
+    return mean_db + own.gain_db, ue.track_start + own.track_speed * slot
 
 
 @part
-def _reported_cqi(link: NrLink, cell: Cell, ue: Record) -> int:
-    """The CQI measured at the last reporting instant, which is all that the gNB knows of the channel."""
+def _faded_db(link: NrLink, cell: Cell, ue: Record, slot: int) -> float:
+    mean_db, place = unfaded_db(link, cell, ue, slot)
+    return mean_db + fading_db(link.track_db[cell.slices[ue.slice].track], place)
+
+
+@part
+def _measure(link: NrLink, cell: Cell, ue: Record, slot: int) -> tuple[int, int]:
+    """The CQI and the rank that a UE would report."""
+    single_db = _faded_db(link, cell, ue, slot)
+    rank = rank_at(link.ranks, single_db)
+    return cqi_at(layer_db(link.layer_db, rank, single_db)), rank
+
+
+@part
+def reported_cqi(link: NrLink, cell: Cell, ue: Record) -> int:
+    """The CQI measured at the last reporting instant, which with `ue.rank` is all that the gNB knows of the channel."""
     slot = cell.gnb[0].cqi_slot
     if ue.cqi_slot != slot:
-        ue.cqi, ue.cqi_slot = cqi_at(_sinr_db(link, cell, ue, slot)), slot
+        (ue.cqi, ue.rank), ue.cqi_slot = _measure(link, cell, ue, slot), slot
     return int(ue.cqi)
+
+
+@part
+def report_subbands(link: NrLink, cell: Cell, ue: Record) -> None:
+    """Bring `ue.subband_cqis` up to the last reporting instant, after `reported_cqi`. They are for its rank."""
+    slot = cell.gnb[0].cqi_slot
+    if ue.subband_cqi_slot != slot:
+        (mean_db, place), ue.subband_cqi_slot = unfaded_db(link, cell, ue, slot), slot
+        for band in range(link.subband_db.shape[1]):
+            single_db = mean_db + fading_db(link.subband_db[:, band], place)
+            ue.subband_cqis[band] = cqi_at(layer_db(link.layer_db, ue.rank, single_db))
 
 
 @part
 def _fewest_prbs(sizes: Floats, bits: float, most: int) -> int:
     """Transport block sizes are nearly proportional to the PRBs, so the first guess is seldom more than one out."""
     room = sizes[most]
-    prbs: int = math.ceil(most * min(bits, room) / room)
+    if bits > room:
+        return most
+    prbs: int = math.ceil(most * bits / room)
     prbs += (prbs < most) & (sizes[prbs] < bits)
     while prbs < most and sizes[prbs] < bits:
         prbs += 1

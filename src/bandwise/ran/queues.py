@@ -78,6 +78,7 @@ def drop(cell: Cell, ue: Record, until: int, now: int, fate: int) -> None:
     """Count a UE's packets before `until` as late or lost, and take them out of its queue."""
     until = max(until, ue.head)
     cell.counters[ue.row].dropped += until - ue.head
+    ue.failed += until - ue.head
     log_fates(cell, ue.head, until, now, fate)
     ue.head = until
     if ue.unsent < until:
@@ -99,6 +100,7 @@ def deliver(cell: Cell, ue: Record, until: int, now: int, granted_bits: float) -
         delays[delay_bin(delay)] += 1
         if not timely:
             count.too_slow += 1
+            ue.failed += 1
         log_fates(cell, place, place + 1, now, DELIVERED if timely else TOO_SLOW)
         place += 1
     ue.head = place

@@ -8,13 +8,14 @@ from bandwise.compiled.bits import lowest_one
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
 from bandwise.ran.allocator import begin_allocation, next_grant
+from bandwise.ran.control_channel import shortlist
 from bandwise.ran.counters import clear_counters, log_grant, meets_target
-from bandwise.ran.inter_slice import POOLED, set_budgets
+from bandwise.ran.inter_slice import GUARANTEED, scheduler_of, set_budgets
 from bandwise.ran.priorities import note_grant
 from bandwise.ran.queues import expire, is_waiting
 from bandwise.ran.state import Cell
 
-Serve = Callable[[Cell, Record, Record, int], None]
+Serve = Callable[[Cell, int, int, int], None]
 _ONE = np.uint64(1)
 
 
@@ -22,35 +23,48 @@ _ONE = np.uint64(1)
 def simulate_step(cell: Cell, serve: Serve, rule: int, first: int, stop: int, stop_early: bool) -> bool:
     """Simulate the step from its opening state, under an inter-slice rule, for the slices `first` to before `stop`.
 
-    Returns whether they all met their targets. With `stop_early`, it ends as soon as one cannot.
+    Returns whether they all met their targets. With `stop_early`, it ends as soon as the first cannot.
     """
     gnb = cell.gnb[0]
     gnb.rule, gnb.logged_grants = rule, 0
     for number in range(first, stop):
         _rewind(cell, number)
-    phase = gnb.first_slot % len(cell.frame)
+    phase = gnb.first_slot % len(cell.frame) - 1
     gnb.cqi_slot = gnb.first_slot - gnb.first_slot % gnb.cqi_period_slots
     for now in range(gnb.slots):
         gnb.cqi_slot += gnb.cqi_period_slots * (gnb.first_slot + now == gnb.cqi_slot + gnb.cqi_period_slots)
-        gnb.symbols = cell.frame[phase]
         phase = phase + 1 if phase + 1 < len(cell.frame) else 0
+        gnb.phase = phase
         count = 0
         for number in range(first, stop):
             count = _list_waiting(cell, cell.slices[number], now, count)
-        if count == 0 or gnb.symbols == 0:
+        if count == 0 or cell.frame[phase].symbols == 0:
             continue
+        if count > (gnb.grants if gnb.lends_grants and rule != GUARANTEED else gnb.sure_grants):
+            count = shortlist(cell, first, stop, now, count)
         set_budgets(cell, first, stop, now, count)
-        for number in range(first, stop):
-            own = cell.slices[number]
-            if own.stop > own.start and own.budget > 0:
-                serve(cell, own, cell.schedulers[len(cell.slices) if rule == POOLED else number], now)
-            if stop_early and _is_lost(own, cell.counters[number]):
-                return False
+        serve(cell, first, stop, now)
+        if stop_early and _is_lost(cell.slices[first], cell.counters[first]):
+            return False
     met = True
     for number in range(first, stop):
         cell.slices[number].met = meets_target(cell, number)
         met &= cell.slices[number].met != 0
     return met
+
+
+@part
+def serve_in_turn(cell: Cell, first: int, stop: int, now: int) -> None:
+    """Let each slice spend its budget."""
+    for number in range(first, stop):
+        if has_work(cell.slices[number]):
+            serve_by_grants(cell, cell.slices[number], scheduler_of(cell, number), now)
+
+
+@part
+def has_work(own: Record) -> bool:
+    """Whether a slice has both waiting UEs and PRBs."""
+    return bool(own.stop > own.start and own.budget > 0)
 
 
 @part
@@ -61,14 +75,19 @@ def serve_by_grants(cell: Cell, own: Record, scheduler: Record, now: int) -> Non
         if own.budget == 0:
             break
         if next_grant(cell, own, scheduler, entry, now):
-            grant = cell.grants[entry]
-            cell.link.transmit(cell, grant, now)
-            ue = cell.ues[grant.ue]
-            counter = cell.counters[ue.slice]
-            counter.granted_bits += grant.bits
-            counter.used_prbs += grant.prbs
-            note_grant(cell, ue, grant.bits, now)
-            log_grant(cell, grant, now)
+            cell.link.transmit(cell, cell.grants[entry], now)
+            count_grant(cell, cell.grants[entry], now)
+
+
+@part
+def count_grant(cell: Cell, grant: Record, now: int) -> None:
+    """Enter a grant that was transmitted."""
+    ue = cell.ues[grant.ue]
+    counter = cell.counters[ue.slice]
+    counter.granted_bits += grant.bits
+    counter.used_prbs += grant.prbs
+    note_grant(cell, ue, grant.bits, now)
+    log_grant(cell, grant, now)
 
 
 @part
@@ -91,7 +110,7 @@ def _rewind(cell: Cell, number: int) -> None:
 @part
 def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
     """Drop what has expired, admit arrivals, and add the slice's backlogged UEs to the `count` listed."""
-    own.start = count
+    own.start, own.shortlisted = count, False
     for word in range(own.first_word, own.stop_word):
         base = own.first_ue + 64 * (word - own.first_word)
         bits = cell.backlogged[word]

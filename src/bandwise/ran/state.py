@@ -6,6 +6,8 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Ints, Record, Records, record_type
 
+MOST_SUBBANDS = 32
+
 GNB = record_type(
     prbs=np.int64,
     slot_s=np.float64,
@@ -15,16 +17,20 @@ GNB = record_type(
     borrower=np.int64,
     lender=np.int64,
     lender_floor=np.int64,  # PRBs that each of the lender's waiting UEs keeps
-    coverage_db=np.float64,  # a UE whose mean SINR is lower cannot be served
     finishes_late=np.bool_,  # whether a packet that was begun is finished after its deadline
     exact_demands=np.bool_,  # whether the link asks for the same PRBs however many more are on offer
     cqi_period_slots=np.int64,
-    harq_slots=np.int64,  # from a failed transmission to its retransmission
+    grants=np.int64,  # the most in a slot
+    sure_grants=np.int64,  # the least that any slice has
+    lends_grants=np.bool_,
+    subband_cqi=np.bool_,  # whether UEs report, and schedulers choose, by sub-band
+    coupled=np.bool_,  # whether other cells are simulated, whose load sets each UE's `coming_db`
     reads=np.int64,  # all that any of its schedulers reads; see hook
+    average_weight=np.float64,  # of a slot, in a UE's average rate
     logged_grants=np.int64,
     # In the current slot.
     cqi_slot=np.int64,  # when the latest CQIs were measured
-    symbols=np.int64,  # that carry downlink data
+    phase=np.int64,  # its place in `frame`
 )
 
 SLICE = record_type(
@@ -43,6 +49,10 @@ SLICE = record_type(
     urgency_per_slot=np.float64,  # see `hook.Ue.urgency`
     most_transmissions=np.int64,
     bler_target=np.float64,
+    grants=np.int64,  # in a slot, that it is sure of
+    track=np.int64,  # which of the link's fading tracks its UEs read
+    gain_db=np.float64,  # what the receiver adds to their mean SINR
+    coverage_db=np.float64,  # a UE whose mean SINR is lower cannot be served
     track_speed=np.float64,  # fading samples a slot
     promised_db=np.float64,  # the least mean SINR to which the SLA is promised
     log_first=np.int64,  # its rows in the link's channel logs
@@ -58,6 +68,7 @@ SLICE = record_type(
     demand=np.int64,  # PRBs, up to its maximum
     budget=np.int64,
     granted=np.bool_,  # whether its grants are already made, since all its UEs get what they need
+    shortlisted=np.bool_,  # whether some of its UEs were left out for lack of grants
     claimed=np.int64,  # of its budget, by the UEs that the pool has come to
     # What the rules remember from slot to slot.
     turn=np.int64,  # the next UE in a round robin
@@ -86,11 +97,15 @@ UE = record_type(
     key=np.int64,
     sinr=np.float32,  # the mean, before fading; with a channel log, over the step
     sinr_db=np.float32,
+    coming_db=np.float32,  # what that will be in the next step, given the other cells' load
+    bursts=(np.float32, 3),  # see `interference.Heard`
+    location_db=np.float32,  # and what it is at a usual load, by which the worst locations are told
     track_start=np.float64,
     log_start=np.float64,
     cqi_slot=np.int64,
     olla_db=np.float32,
     cqi=np.uint8,
+    rank=np.uint8,
     processes=np.uint8,  # HARQ processes that wait for a retransmission
     # Its places in other arrays.
     slice=np.uint16,
@@ -98,6 +113,8 @@ UE = record_type(
     word=np.uint16,
     # What it got in this step.
     waiting_slots=np.int32,
+    arrived=np.int32,  # packets
+    failed=np.int32,
     received_bits=np.float64,
     # What schedulers may read.
     average_bits=np.float64,  # a slot, as it stood after its last grant
@@ -105,6 +122,8 @@ UE = record_type(
     summed_from=np.int32,
     summed_to=np.int32,
     summed_bits=np.float64,  # in the packets between those two places
+    subband_cqi_slot=np.int64,
+    subband_cqis=(np.uint8, MOST_SUBBANDS),
 )
 
 
@@ -112,7 +131,7 @@ class Link(Protocol):
     """What happens to a UE's bits on the air. Each kind of link gets a compiled slot loop of its own."""
 
     def mean_sinr_db(self, cell: "Cell", ue: Record) -> float:
-        """A UE's SINR in the coming step, before fading."""
+        """A UE's SINR in the coming step, before fading. It is asked once a step, before anything else."""
 
     def expected(self, cell: "Cell", ue: Record) -> tuple[float, float]:
         """A UE's mean CQI in the coming step, and the PRBs that a bit then takes."""
@@ -131,11 +150,12 @@ class Cell(NamedTuple):
     """One episode. `opening` is the state at the start of the step, from which it can be simulated many times."""
 
     gnb: Records  # [1]
-    frame: Ints  # [slot of the TDD pattern]: its downlink data symbols
+    frame: Records  # [slot of the TDD pattern]
     link: Link
     slices: Records  # [slice]
     opening_slices: Records
     schedulers: Records  # [slice], and last the one for a pool of all; see hook
+    average_kept: Floats  # [slots]: what is left of an average rate after so many
     ues: Records  # [UE]
     opening_ues: Records
     processes: Records  # [UE, HARQ process]
@@ -149,6 +169,7 @@ class Cell(NamedTuple):
     priorities: Floats  # [entry]
     seen: Records  # [1]: what a scheduler sees of one UE
     grants: Records  # [entry], and one spare
+    bands: Records  # [entry, sub-band], and last a row for the cell; see subbands
     # Results of the step.
     counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any
     delays: Ints  # [slice, bin]

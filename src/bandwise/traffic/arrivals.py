@@ -21,6 +21,7 @@ class Law(NamedTuple):
 
     gap_slots: Floats  # [knot, 2]
     size_bits: Floats  # [knot, 2]
+    jitter_slots: Floats  # [knot, 2]; empty unless packets stray from a fixed beat
     loop: Floats  # [packet, (gap after it in slots, bits)]; empty unless replaying
 
 
@@ -45,6 +46,8 @@ def emit(source: Record, law: Law, speed: float, first: int, slots: int, packets
             due += draw(law.gap_slots, bits)
             packet.bits = draw(law.size_bits, bits >> np.uint64(32))
             number += 1
+            if len(law.jitter_slots):
+                due += draw(law.jitter_slots, random_bits(source.key, number)) - draw(law.jitter_slots, bits)
         end += 1
     source.due_slots, source.number = due - horizon, number
     return end

@@ -1,7 +1,7 @@
 """A measured channel log, and its loops for training and testing."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import model_validator
@@ -42,6 +42,8 @@ class ChannelLog(ChannelFile):
 
     quantity: ChannelQuantity
     """What the values are: "cqi" (0 to 15) or "snr" (dB). It may be left out if the column's name says."""
+    cqi_table: Literal["64QAM", "256QAM"] = "64QAM"
+    """The table that the UEs reported by. LTE and NR both use the first, unless the gNB configures the second."""
     holdout: Holdout = "interleaved"
 
     @model_validator(mode="before")
@@ -56,6 +58,13 @@ class ChannelLog(ChannelFile):
         """The log in rows of equal length, checked to lie in the range of its quantity."""
         _loops(self)
         return super().read()
+
+    def notes(self) -> list[str]:
+        assumed = (
+            f"{self.file.name} is read by the 64QAM table, in which CQI 15 is 5.55 bits a symbol. "
+            'If its UEs reported up to 256QAM, set cqi_table = "256QAM".'
+        )
+        return super().notes() + [assumed] * (self.quantity == "cqi" and self.cqi_table == "64QAM")
 
     def loops(self) -> ChannelLoops:
         """The log's periods, for when it is not on the scenario's clock."""

@@ -68,7 +68,7 @@ class ChannelFile(TraceFile):
 @derived
 def _read(source: TraceFile) -> Any:
     """The file's content. Settings that only affect its replay are cleared, so that it is read once."""
-    replay_keys = {"holdout", "mean", "steps_per_row"} & set(type(source).model_fields)
+    replay_keys = {"holdout", "mean", "steps_per_row", "cqi_table"} & set(type(source).model_fields)
     return read_once(_interpreted, source.model_copy(update=dict.fromkeys(replay_keys)))
 
 

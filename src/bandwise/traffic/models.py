@@ -34,6 +34,10 @@ class Drawn(Settings):
         """Quantile tables of the gap and the size, each with a mean of 1."""
         raise NotImplementedError
 
+    def jitters_s(self, gap_s: float) -> Floats:
+        """The quantile table of how far a packet strays from its beat, or an empty one."""
+        return CONSTANT[:0]
+
 
 class _Sized(Drawn):
     rate_bps: Rate | None = None
@@ -75,6 +79,14 @@ class Periodic(_Sized):
     model: Literal["periodic"]
     spread: float = Field(0.0, ge=0, le=0.5)
     """The standard deviation of sizes as a share of `size`. They are normal, cut off at half and 1.5 times it."""
+    jitter_s: Annotated[float, Quantity("time", "0 s", "1 h")] = 0.0
+    """The standard deviation of a packet's time about its beat. It is cut off at twice that, and at half the gap."""
+
+    def jitters_s(self, gap_s: float) -> Floats:
+        if not self.jitter_s:
+            return CONSTANT[:0]
+        most_s = min(2 * self.jitter_s, 0.499 * gap_s)
+        return (_cut_normal(self.jitter_s / (2 * most_s)) - CONSTANT) * np.float32(2 * most_s)
 
     def shapes(self) -> tuple[Floats, Floats]:
         return CONSTANT, _cut_normal(self.spread) if self.spread else CONSTANT

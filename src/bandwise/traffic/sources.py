@@ -21,9 +21,8 @@ class Sources:
         if isinstance(traffic, Drawn):
             (gap_s, size_bits), (gaps, sizes) = traffic.means(ues), traffic.shapes()
             self._gap_slots = gap_s / slot_s
-            self._law = Law(
-                gaps * np.float32(min(self._gap_slots, 1e30)), sizes * np.float32(size_bits), np.zeros((0, 2))
-            )
+            gaps, sizes = gaps * np.float32(min(self._gap_slots, 1e30)), sizes * np.float32(size_bits)
+            self._law = Law(gaps, sizes, traffic.jitters_s(gap_s) / np.float32(slot_s), np.zeros((0, 2)))
 
     def start(self, sources: Records, episode: Episode, stream: str) -> Law:
         """Set each UE's place at the start of an episode, and return the law that they follow."""
@@ -50,4 +49,4 @@ class Sources:
 
     def _replay(self, loop: PacketLoop) -> _Replay:
         gaps = loop.gaps_s / self._slot_s
-        return Law(CONSTANT, CONSTANT, np.stack([np.roll(gaps, -1), loop.bits], axis=1)), np.cumsum(gaps)
+        return Law(CONSTANT, CONSTANT, CONSTANT[:0], np.stack([np.roll(gaps, -1), loop.bits], axis=1)), np.cumsum(gaps)

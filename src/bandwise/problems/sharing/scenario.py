@@ -9,9 +9,11 @@ from bandwise.contract.scenario import Evaluation, Scenario, Training
 from bandwise.core.arrays import Floats
 from bandwise.core.settings import Name, Quantity, Settings
 from bandwise.core.units import parse_quantity
-from bandwise.phy.geometry import hexagonal_site_count, hexagonal_sites, wrap_shifts
+from bandwise.phy import layouts
+from bandwise.phy.deployment import Deployment
+from bandwise.phy.geometry import Torus, as_positions, hexagonal_site_count, hexagonal_sites, wrap_shifts
+from bandwise.phy.sites import MOST_SITES, SiteFile, checked_sites
 from bandwise.problems.sharing.engine.state import MOST_OPERATORS, SLOTS_PER_STEP
-from bandwise.problems.sharing.sites import MOST_CELLS, SiteFile, checked_sites
 from bandwise.traffic.profiles import MeasuredProfile, Profile
 
 MOST_STEPS = 10**6
@@ -106,6 +108,8 @@ class Radio(Settings):
     """Sub-channels that fade together and are allocated together."""
     interference: Literal["actual", "always"] = "actual"
     """Whether other cells interfere only where they transmit, or everywhere at all times."""
+    far_cells: Literal["sampled", "exact"] = "sampled"
+    """With over 19 cells, hear those beyond the nearest without fading, and only every 40 ms or so."""
 
 
 class Signalling(Settings):
@@ -168,7 +172,7 @@ class SharingScenario(Scenario):
 
     problem: Literal["sharing"] = "sharing"
     cells: int = _PAPER_CELLS
-    """1, 7, 19, 37, 61, ...: a centre and whole rings."""
+    """1, 7, 19, 37, 61, ...: a centre and whole rings. With a deployment, any whole number of sites' sectors."""
     protection: bool | Literal["best-effort"] = True
     """Let learners and your own policies borrow a band only while its owner is idle everywhere.
 
@@ -186,6 +190,8 @@ class SharingScenario(Scenario):
         default_factory=lambda: dict.fromkeys("abc", Operator(arrival_rate=1)), min_length=1, max_length=MOST_OPERATORS
     )
     layout: Layout = Layout()
+    deployment: Deployment | None = None
+    """A slicing scenario's sites, antennas and buildings, in place of `layout`'s and of the path loss in `radio`."""
     radio: Radio = Radio()
     signalling: Signalling = Signalling()
     proportional: Proportional = Proportional()
@@ -193,16 +199,6 @@ class SharingScenario(Scenario):
     training: SharingTraining = SharingTraining()
 
     _slots = field_validator("decision_period_s", "deadline_s")(_whole_slots)
-
-    @field_validator("cells")
-    @classmethod
-    def _whole_rings(cls, cells: int) -> int:
-        if cells not in _RINGS:
-            raise ValueError(
-                f"is not a centre with whole rings. Give one of {', '.join(map(str, _RINGS))}, "
-                f"or list up to {MOST_CELLS} sites in layout.sites."
-            )
-        return cells
 
     @model_validator(mode="before")
     @classmethod
@@ -222,6 +218,13 @@ class SharingScenario(Scenario):
 
     @model_validator(mode="after")
     def _consistent(self) -> "SharingScenario":
+        if self.deployment:
+            self._check_deployment(self.deployment)
+        elif self.cells not in _RINGS:
+            raise ValueError(
+                f"cells = {self.cells} is not a centre with whole rings. Give one of {', '.join(map(str, _RINGS))}, "
+                f"or list up to {MOST_SITES} sites in layout.sites."
+            )
         if self.layout.sites is not None and self.cells != _PAPER_CELLS:
             raise ValueError("Both cells and layout.sites say how many cells there are. Remove one.")
         if self.protection is True and (flaw := self.guarantee_flaw()):
@@ -230,6 +233,23 @@ class SharingScenario(Scenario):
                 "anyway and measure the harm it lets through, or protection = false."
             )
         return self
+
+    def _check_deployment(self, deployment: Deployment) -> None:
+        if self.layout.moving or self.layout.sites is not None or self.signalling.radius_m is not None:
+            raise ValueError("A deployment cannot go with layout.moving, layout.sites or signalling.radius. Keep one.")
+        own = deployment.sites is not None or deployment.gains is not None
+        if own and self.cells != _PAPER_CELLS:
+            raise ValueError("Both cells and the deployment's own network say how many cells there are. Remove one.")
+        if not own and (self.cells % deployment.sectors or not 1 <= self.cells <= MOST_SITES):
+            raise ValueError(
+                f"cells = {self.cells} must be whole sites of {deployment.sectors} sectors, and at most {MOST_SITES}. "
+                f"Give a number such as {7 * deployment.sectors}."
+            )
+
+    def deployed(self) -> layouts.Layout:
+        """The network of `deployment`."""
+        assert self.deployment
+        return self.deployment.layout(self.radio.carrier_hz, self.deployment.own_cells or self.cells, alone=True)
 
     def guarantee_flaw(self) -> str | None:
         """The setting, if there is one, under which the mask no longer proves that no file is harmed."""
@@ -240,12 +260,19 @@ class SharingScenario(Scenario):
         return None if self.signalling.radius_m is None else "a signalling.radius"
 
     def sites_m(self) -> Floats:
-        """East and north of each site [cell, 2]."""
+        """East and north of each site [cell, 2]. A sector stands a little way along its bearing."""
+        if self.deployment:
+            layout, spacing_m = self.deployed(), self.deployment.usual.site_distance_m
+            if self.deployment.gains:
+                return spacing_m * as_positions(Torus(self.deployment.own_cells or 1).points)
+            ahead = np.nan_to_num(np.exp(1j * np.radians(layout.bearings_deg)))
+            return as_positions(layout.points_m + 0.27 * spacing_m * ahead)
         sites = self.layout.sites
         if sites is None:
             return hexagonal_sites(_RINGS[self.cells], self.layout.spacing_m)
-        return sites.read() if isinstance(sites, SiteFile) else np.array(sites)
+        return as_positions(np.array(sites.read().points_m)) if isinstance(sites, SiteFile) else np.array(sites)
 
     def shifts_m(self) -> Floats:
         """The offset [copy, 2] of the layout itself and of any copies around it."""
-        return wrap_shifts(_RINGS[self.cells], self.layout.spacing_m) if self.layout.wrap_around else np.zeros((1, 2))
+        wraps = self.layout.wrap_around and self.deployment is None
+        return wrap_shifts(_RINGS[self.cells], self.layout.spacing_m) if wraps else np.zeros((1, 2))

@@ -21,7 +21,7 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
             "More PRBs do not help; improve the radio, or lower the slice's coverage"
         )
     if isinstance(cell, NrCell):
-        pause_slots = max(map(len, (2 * cell.pattern).split("D")))
+        pause_slots = cell.frame.longest_pause_slots
         if pause_slots >= scenario.deadline_slots(each):
             return f"the TDD pattern pauses for {pause_slots} slots, which uses up its deadline"
         if scenario.transmissions(each) == 1 and errors > failed / 3:
@@ -29,7 +29,9 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
                 "its deadline is shorter than a retransmission, so every decoding error loses packets "
                 f"(the BLER is {errors:.2%}, and its target allows {1 - each.target:.2%} of packets)"
             )
-        if errors > failed / 3 and scenario.deadline_slots(each) <= cell.harq_slots * (cell.harq_tries - 1):
+        if errors > failed / 3 and scenario.deadline_slots(each) <= cell.frame.round_trips_slots[1] * (
+            cell.harq_tries - 1
+        ):
             return "its deadline leaves time for too few retransmissions. Lower its block_error_target"
     if each.min_rate_bps and delay_s < each.deadline_s / 4:
         return "its packets are in time, but slower than its min_rate"

@@ -29,6 +29,7 @@ class Contracts:
         if scenario.objective != "sla" or len(slices) < 2 or not (factors and judged):
             return None
         count = min(max(_EPISODES_IN_ALL // len(factors), _LEAST_EPISODES), _MOST_EPISODES)
+        count = max(count // scenario.cell_count, _LEAST_EPISODES)
         few = size.model_copy(update={"episodes": count, "steps": min(size.steps, _STEPS)})
         calm = scenario.model_copy(
             update={
@@ -90,7 +91,7 @@ def _walled(scenario: SlicingScenario) -> SlicingScenario:
 
 def _flood_that_fits(scenario: SlicingScenario, name: str, factor: float) -> float:
     """A smaller flood where this one would pass the limit on a step's packets at a peak of the load."""
-    packets = scenario.slices[name].load[0] * scenario.traffic_scale * scenario.step_s
+    packets = scenario.slices[name].load[0] * scenario.traffic_scale * scenario.step_s * scenario.cell_count
     return max(min(factor, MOST_PACKETS_PER_STEP / 10 / max(packets, 1.0)), 1.001)
 
 

@@ -30,9 +30,11 @@ _BATCH_BYTES = 64 * 2**20
 def batches_that_fit(scenario: SlicingScenario, episodes: Sequence[Episode]) -> Iterator[Sequence[Episode]]:
     """The episodes in groups whose cells fit in memory together."""
     calendar_bytes = scenario.step_slots * (scenario.ue_count / 8 + 8 * len(scenario.slices))
-    cell_bytes = 64 * scenario.packets_per_step + calendar_bytes + 300 * scenario.ue_count
+    cell_bytes = (
+        64 * scenario.packets_per_step + calendar_bytes + (500 + 400 * (scenario.cell_count > 1)) * scenario.ue_count
+    )
     cell_bytes += 8 * scenario.evaluation.steps * len(scenario.slices)  # its load curves
-    size = int(np.clip(_BATCH_BYTES // (cell_bytes + 8 * len(scenario.share_prbs) ** 2), 1, 32))
+    size = int(np.clip(_BATCH_BYTES // (scenario.cell_count * (cell_bytes + 8 * len(scenario.share_prbs) ** 2)), 1, 32))
     return (episodes[start : start + size] for start in range(0, len(episodes), size))
 
 
@@ -46,7 +48,11 @@ def play_controller(
     outcomes = []
     for batch in batches_that_fit(scenario, episodes):
         simulator = SlicingSimulator(scenario, len(batch), steps, favour_busy=True)
-        step, controller, forecasts = simulator.reset(batch), make_controller(simulator), _Forecasts(len(batch))
+        step, controller, forecasts = (
+            simulator.reset(batch),
+            make_controller(simulator),
+            _Forecasts(len(batch), scenario.cell_count),
+        )
         while not step.truncated.all():
             step = simulator.step(controller.decide(simulator.reports))
             if isinstance(inner := unprotected(controller), DemandController) and not scenario.lends:
@@ -58,9 +64,9 @@ def play_controller(
 class _Forecasts:
     """What `demand-model` promised and when it handed over, beside what then happened."""
 
-    def __init__(self, envs: int) -> None:
-        self._steps = 0
-        self._sums = np.zeros((5, envs))
+    def __init__(self, envs: int, cells: int) -> None:
+        self._steps, self._cells = 0, cells
+        self._sums = np.zeros((5, envs * cells))
         self._timeline: list[Floats] = []
 
     def add(self, controller: DemandController, passed: np.ndarray, lag: bool) -> None:
@@ -74,14 +80,14 @@ class _Forecasts:
     def added_to(self, outcome: Outcome, env: int) -> Outcome:
         if not self._steps:
             return outcome
-        handed_over, spare, near, promised, kept = self._sums[:, env]
+        handed_over, spare, near, promised, kept = self._sums.reshape(5, -1, self._cells)[:, env].mean(axis=1)
         tallies = {
             "handed_over": Tally(handed_over, self._steps),
             "spare_blocks": Tally(spare, self._steps),
             "promised": Tally(promised, near),
             "kept": Tally(kept, near),
         }
-        timeline = dict(zip(("handed_over", "chance"), np.array(self._timeline)[..., env].T, strict=True))
+        timeline = dict(zip(("handed_over", "chance"), np.array(self._timeline)[..., env * self._cells].T, strict=True))
         return dataclasses.replace(
             outcome, tallies={**outcome.tallies, **tallies}, timeline={**outcome.timeline, **timeline}
         )
@@ -89,7 +95,7 @@ class _Forecasts:
 
 def play_pooled(scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     """Run episodes with no slices at all."""
-    return [_play_without_reports(blueprint_of(scenario), episode, lambda _: None) for episode in episodes]
+    return [_play_without_reports(blueprint_of(scenario), episode, lambda: lambda _: None) for episode in episodes]
 
 
 def play_guaranteed(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
@@ -117,27 +123,35 @@ def play_scheduler(
         return _play_under(blueprint.rule, blueprint, shares.repair(np.ones(len(floors))), episodes)
     if floors.any() or (scenario.caps < shares.total).any() or blueprint.slices["priority_class"].any():
         return _play_under(LENDING if compiled.shares_equally else GUARANTEED, blueprint, floors, episodes)
-    return [_play_without_reports(blueprint, episode, lambda _: None) for episode in episodes]
+    return [_play_without_reports(blueprint, episode, lambda: lambda _: None) for episode in episodes]
 
 
 def _play_under(rule: int, blueprint: Blueprint, shares: Ints, episodes: Sequence[Episode]) -> list[Outcome]:
     """Fixed shares under another inter-slice rule than the scenario's. But walls stay walls."""
     blueprint = blueprint._replace(rule=rule, quota_prbs=None) if blueprint.scenario.lends else blueprint
-    return [_play_without_reports(blueprint, episode, lambda _: shares) for episode in episodes]
+    return [_play_without_reports(blueprint, episode, lambda: lambda _: shares) for episode in episodes]
 
 
 def play_clairvoyant(scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     """Run episodes with each step's split chosen by trying some."""
     blueprint, scorer = blueprint_of(scenario), Scorer(scenario)
-    return [_play_without_reports(blueprint, episode, Clairvoyant(scenario, scorer).choose) for episode in episodes]
+    return [
+        _play_without_reports(blueprint, episode, lambda: Clairvoyant(scenario, scorer).choose) for episode in episodes
+    ]
 
 
 def _play_without_reports(
-    blueprint: Blueprint, episode: Episode, choose: Callable[[RunningCell], Ints | None]
+    blueprint: Blueprint, episode: Episode, new_chooser: Callable[[], Callable[[RunningCell], Ints | None]]
 ) -> Outcome:
+    """Each cell gets a chooser of its own."""
     steps, scorer = blueprint.scenario.evaluation.steps, Scorer(blueprint.scenario)
     live = LiveEpisode(blueprint, episode, steps)
-    live.run_in(lambda: choose(live.running))
+    choosers = [new_chooser() for _ in live.cells]
+
+    def shares() -> list[Ints | None]:
+        return [choose(each) for choose, each in zip(choosers, live.cells, strict=True)]
+
+    live.run_in(shares)
     for _ in range(steps):
-        live.finish(choose(live.running), scorer)
+        live.finish(shares(), scorer)
     return live.outcome()

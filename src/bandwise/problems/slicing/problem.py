@@ -12,6 +12,7 @@ from bandwise.problems.slicing.causes import likely_cause
 from bandwise.problems.slicing.contracts import Contracts
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.exporting import export
+from bandwise.problems.slicing.maps import draw_map
 from bandwise.problems.slicing.methods import METHODS, Play
 from bandwise.problems.slicing.notes import notes_on
 from bandwise.problems.slicing.picture import draw_allocation
@@ -89,12 +90,12 @@ class Slicing(Problem[SlicingScenario]):
     def burst(self, scenario: SlicingScenario, metric: str) -> float:
         """UEs and load stay put for an episode, so all its steps can miss, and one UE can lose all its packets."""
         stem, _, name = metric.partition(".")
-        users = scenario.slices[name].users if name else scenario.ue_count
+        users = (scenario.slices[name].users if name else scenario.ue_count) * scenario.cell_count
         if stem == self.goal:
-            return 1.0
+            return max(1 / scenario.cell_count, OVERLOAD_BURST)
         return (
             1 / users
-            if stem in ("out_of_coverage", "block_error", "ue_throughput_bps")
+            if stem in ("out_of_coverage", "block_error", "ue_throughput_bps", "sinr_db", "satisfied_ues")
             else max(1 / users, OVERLOAD_BURST)
         )
 
@@ -113,7 +114,7 @@ class Slicing(Problem[SlicingScenario]):
         return notes_on(scenario) + super().notes(scenario)
 
     def draw(self, figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
-        draw_allocation(figure, scenario, timeline)
+        (draw_map if "cell_m" in timeline else draw_allocation)(figure, scenario, timeline)
 
     def meets_sla(self, scenario: SlicingScenario, means: Mapping[str, float]) -> bool:
         if scenario.objective == "sla":

@@ -1,27 +1,35 @@
 """The two kinds of `[cell]` table: a 5G NR cell, and the slicing paper's."""
 
+import contextlib
 import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from bandwise.core.arrays import Floats
-from bandwise.core.settings import Quantity, Settings
+from bandwise.core.arrays import Array, Ints
+from bandwise.core.errors import InputError
+from bandwise.core.settings import Quantity, Settings, derived
+from bandwise.core.units import parse_quantity
 from bandwise.phy import nr
-from bandwise.phy.geometry import drop_ues, ground_distances, hexagonal_sites
-from bandwise.phy.pathloss import Environment, PathLoss, from_db, noise_dbm, to_db
+from bandwise.phy.deployment import Deployment
+from bandwise.phy.layouts import Links
+from bandwise.phy.mimo import Layers, adaptive_layers, fixed_layers
+from bandwise.phy.pathloss import from_db, noise_dbm
+from bandwise.phy.scattering import delay_spread_s
+from bandwise.ran.frame import Frame
+from bandwise.ran.state import MOST_SUBBANDS
 
 Width = Annotated[float, Quantity("frequency", "1 kHz", "10 GHz")]
 Power = Annotated[float, Quantity("power", "-30 dBm", "80 dBm")]
 Gain = Annotated[float, Quantity("gain", "0 dB", "60 dB")]
 
-_NEAREST_UE_M = 10.0
+_PRBS_PER_GRANT, _FEWEST_GRANTS, _MOST_GRANTS = 6, 4, 16
 _MOST_PAPER_PRBS = 10_000
 
 
-class NrCell(Settings):
-    """A downlink NR cell with six interfering neighbours."""
+class NrCell(Deployment):
+    """The downlink of each NR cell, and the network that it stands in."""
 
     model: Literal["nr"] = "nr"
     bandwidth_hz: Width = 20e6
@@ -30,48 +38,92 @@ class NrCell(Settings):
     """PRBs, in place of those that `bandwidth` gives."""
     subcarrier_spacing_hz: Width = 30e3
     carrier_hz: Annotated[float, Quantity("frequency", "500 MHz", "100 GHz")] = 3.5e9
-    environment: Environment = "urban-micro"
-    site_distance_m: Annotated[float, Quantity("distance", "30 m", "5 km")] = 200.0
-    mast_height_m: Annotated[float, Quantity("distance", "2 m", "150 m")] = 10.0
-    power_dbm: Power = 44.0
-    noise_figure_db: Gain = 9.0
-    neighbour_load: float = Field(0.2, ge=0, le=1)
+    """At a spacing of 120 kHz it is 28 GHz by default, and the UEs are then in the street."""
+    frequency_range: Literal["FR1", "FR2"] | None = None
+    """Whose spacings and widths apply. By default, the carrier's."""
+    power_dbm: Power | None = None
+    """For each sector, over its whole bandwidth."""
+    noise_figure_db: Gain | None = None
+    neighbour_load: float = Field(0.5, ge=0, le=1)
+    """The share of their PRBs that the cells which are not simulated use."""
+    bursty_neighbours: bool = True
+    """Whether interference changes from slot to slot, as neighbours use a PRB or not, or stays at its mean."""
     layers: int = Field(1, ge=1, le=4)
-    """Spatial layers, which share the power."""
-    diversity: int = Field(4, ge=1, le=64)
-    """Independent Rayleigh branches (antennas and parts of the band) that a link's power is averaged over."""
-    elements: int = Field(156, ge=12, le=156)
-    """Resource elements of a PRB that carry data."""
+    """The most spatial layers."""
+    ue_antennas: int = Field(2, ge=1, le=8)
+    """A UE has at least as many as `layers`."""
+    mimo: Literal["adaptive", "fixed"] = "adaptive"
+    """"fixed" always sends `layers` ideal layers, and gains nothing by combining antennas."""
+    diversity: int | None = Field(None, ge=1, le=64)
+    """Independent Rayleigh branches that a link's power is averaged over. By default the radio gives it."""
+    delay_spread_s: Annotated[float, Quantity("time", "1 ns", "10 us")] | None = None
+    subbands: int = Field(1, ge=1, le=MOST_SUBBANDS)
+    """Parts of the band that fade apart. 1 is wideband."""
+    subband_cqi: bool = True
+    """Whether UEs report each sub-band, and schedulers choose among them."""
+    elements: int = Field(126, ge=12, le=156)
+    """Resource elements of a PRB that carry data in a D slot."""
     pattern: str = Field("D", pattern=r"^[DSU]*D[DSU]*$", max_length=60)
-    """The TDD pattern, such as "DDDSU". Only D slots carry data."""
+    """The TDD pattern, such as "DDDSU"."""
+    special_symbols: int = Field(10, ge=0, le=13)
+    """Downlink symbols in an S slot."""
     cqi_period_slots: int = Field(10, ge=1, le=10_000)
-    harq_slots: int = Field(4, ge=1, le=32)
-    """From a failed transmission to its HARQ retransmission."""
+    harq_slots: int = Field(5, ge=1, le=32)
+    """The least from a failed transmission to its HARQ retransmission."""
+    harq_feedback: Literal["uplink-slot", "any-slot"] = "uplink-slot"
+    """When a NACK can be sent."""
     harq_tries: int = Field(4, ge=1, le=16)
     """The most transmissions of one transport block."""
+    grants_per_slot: int | None = Field(None, ge=1, le=10_000)
+    """By default one for every 6 PRBs, from 4 to 16."""
+    average_slots: int = Field(1000, ge=2, le=100_000)
+    """The memory of the average rate that schedulers see. Proportional fair gains only from fades shorter than that."""
+    short_block_loss_db: Gain = 1.4
+    """The SINR that the shortest transport blocks need beyond long ones."""
+    implementation_loss_db: Gain = 0.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _millimetre_waves(cls, table: Any) -> Any:
+        with contextlib.suppress(InputError, KeyError, TypeError):  # the keys' own checks name any mistake
+            if "carrier" not in table and parse_quantity(table["subcarrier_spacing"], "frequency") == 120e3:
+                return {"carrier": "28 GHz", "indoor_share": 0, "in_cars": False} | table
+        return table
 
     @field_validator("subcarrier_spacing_hz")
     @classmethod
     def _is_a_numerology(cls, spacing_hz: float) -> float:
-        if spacing_hz / 1e3 not in nr.CHANNEL_PRBS:
-            raise ValueError(f"is not an NR spacing. Give {', '.join(map(str, nr.CHANNEL_PRBS))} kHz")
+        if spacing_hz not in (15e3, 30e3, 60e3, 120e3):
+            raise ValueError("is not an NR spacing. Give 15, 30, 60 or 120 kHz")
         return spacing_hz
 
     @model_validator(mode="after")
     def _has_whole_prbs(self) -> Self:
+        if self.subcarrier_spacing_hz / 1e3 not in (spacings := nr.CHANNEL_PRBS[self._range]):
+            raise ValueError(
+                f"a carrier of {self.carrier_hz / 1e9:g} GHz is in {self._range}, which has no subcarrier spacing of "
+                f"{self.subcarrier_spacing_hz / 1e3:g} kHz. Set cell.subcarrier_spacing to "
+                f"{' or '.join(map(str, spacings))} kHz, or change cell.carrier"
+            )
         exact = self.bandwidth_hz / self.block_hz
         whole = math.isclose(exact, round(exact)) and exact <= nr.MOST_PRBS
         if not (self.blocks or whole or self.bandwidth_hz / 1e6 in self.channels):
             raise ValueError(
-                f"a bandwidth of {self.bandwidth_hz / 1e6:g} MHz is no NR channel at this spacing. Set cell.bandwidth "
-                f"to one of {', '.join(map(str, self.channels))} MHz, or cell.blocks to any number of PRBs"
+                f"a bandwidth of {self.bandwidth_hz / 1e6:g} MHz is no {self._range} channel at this spacing. Set "
+                f"cell.bandwidth to one of {', '.join(f'{mhz:g}' for mhz in self.channels)} MHz, or cell.blocks to any "
+                "number of PRBs"
             )
         return self
 
     @property
+    def _range(self) -> str:
+        return self.frequency_range or ("FR2" if self.carrier_hz >= nr.FR2_FROM_HZ else "FR1")
+
+    @property
     def channels(self) -> dict[float, int]:
         """PRBs by standard channel width in MHz."""
-        return {float(mhz): n for mhz, n in nr.CHANNEL_PRBS[round(self.subcarrier_spacing_hz / 1e3)].items()}
+        widths = nr.CHANNEL_PRBS[self._range][round(self.subcarrier_spacing_hz / 1e3)]
+        return {float(mhz): prbs for mhz, prbs in widths.items()}
 
     @property
     def block_hz(self) -> float:
@@ -99,22 +151,59 @@ class NrCell(Settings):
         """The length of a slot."""
         return nr.slot_duration_s(self.subcarrier_spacing_hz)
 
-    def mean_sinr_db(self, ues: int, generator: np.random.Generator) -> Floats:
-        """Each layer's SINR, before fading, for UEs dropped where this site is the strongest."""
-        sites = hexagonal_sites(1, self.site_distance_m)
-        loss = PathLoss(self.environment, self.carrier_hz, self.mast_height_m)
+    @property
+    def noise_share(self) -> float:
+        """A UE's noise over a sector's power."""
+        return _noise_share(self)
 
-        def received_mw(positions: Floats) -> Floats:
-            return from_db(self.power_dbm - loss.draw_db(ground_distances(positions, sites), generator))
+    @property
+    def frame(self) -> Frame:
+        """The pattern with its timing."""
+        timed = self.harq_feedback == "uplink-slot"
+        return Frame(self.pattern, self.elements, self.special_symbols, self.harq_slots, timed)
 
-        homes = np.zeros(ues, np.int64)
-        heard = drop_ues(sites, homes, self.site_distance_m, _NEAREST_UE_M, received_mw, generator).gains
-        noise_mw = from_db(noise_dbm(self.total_prbs * self.block_hz, self.noise_figure_db))
-        return to_db(heard[:, 0] / (self.neighbour_load * heard[:, 1:].sum(axis=1) + noise_mw) / self.layers)
+    @property
+    def grants(self) -> int:
+        """`grants_per_slot`, with its default. Two control symbols hold about that many downlink messages."""
+        return self.grants_per_slot or min(max(self.total_prbs // _PRBS_PER_GRANT, _FEWEST_GRANTS), _MOST_GRANTS)
+
+    @property
+    def antennas(self) -> int:
+        """A UE's."""
+        return max(self.ue_antennas, self.layers)
+
+    @property
+    def spatial_layers(self) -> Layers:
+        """How SINR turns into rank."""
+        return adaptive_layers(self.layers, self.antennas) if self.mimo == "adaptive" else fixed_layers(self.layers)
+
+    @property
+    def subband_count(self) -> int:
+        """`subbands`, or fewer if the cell has fewer PRBs."""
+        return min(self.subbands, self.total_prbs)
+
+    @property
+    def subband_cycles(self) -> float:
+        """The width of a sub-band, or else of the band, times the delay spread."""
+        spread_s = self.delay_spread_s or delay_spread_s(self.propagation(self.carrier_hz).law, self.usual.indoor_share)
+        return spread_s * self.block_hz * self.total_prbs / self.subband_count
+
+    @property
+    def without_width(self) -> "NrCell":
+        """What stays the same as a plan tries other widths."""
+        return self.model_copy(update={"blocks": None})
+
+
+@derived
+def _noise_share(cell: NrCell) -> float:
+    return float(from_db(noise_dbm(cell.total_prbs * cell.block_hz, cell.usual.noise_figure_db) - cell.usual.power_dbm))
 
 
 class PaperCell(Settings):
-    """The slicing paper's cell: Shannon rates, a new Rayleigh fade each slot, and no interference."""
+    """The slicing paper's cell: Shannon rates, a new Rayleigh fade each slot, and no interference.
+
+    It is its own `phy.layouts.Layout`, whose gains are SNRs.
+    """
 
     model: Literal["paper"]
     bandwidth_hz: Width = 20e6
@@ -129,7 +218,11 @@ class PaperCell(Settings):
     rate_gain: float = Field(64 * math.log10(2), gt=0, le=1000)
     """The factor on every rate. The paper prints none, but its figures need this one."""
 
-    pattern: ClassVar[str] = "D"
+    frame: ClassVar[Frame] = Frame()
+    neighbour_load: ClassVar[float] = 0.0
+    average_slots: ClassVar[int] = 100
+    bursty_neighbours: ClassVar[bool] = False
+    noise_share: ClassVar[float] = 1.0
 
     @model_validator(mode="after")
     def _has_prbs(self) -> Self:
@@ -157,12 +250,12 @@ class PaperCell(Settings):
         """The spectrum that the PRBs take."""
         return self.total_prbs * self.block_hz
 
-    def mean_sinr_db(self, ues: int, generator: np.random.Generator) -> Floats:
-        """The SNR on one PRB, before fading, for UEs uniform by area from 1 m out."""
-        distance_km = np.sqrt(generator.uniform(1, self.radius_m**2, ues)) / 1e3
-        loss_db = 145.4 + 37.5 * np.log10(distance_km)
-        snr_db: Floats = self.power_dbm + self.receive_gain_db - loss_db - noise_dbm(self.block_hz, 0.0)
-        return snr_db
+    def served_by(self, cells: Ints, generator: np.random.Generator) -> Links:
+        """UEs uniform by area from 1 m out, with their SNR on one PRB."""
+        distance_m: Array = np.sqrt(generator.uniform(1, self.radius_m**2, len(cells)))
+        loss_db = 145.4 + 37.5 * np.log10(distance_m[:, None] / 1e3)
+        snrs = from_db(self.power_dbm + self.receive_gain_db - loss_db - noise_dbm(self.block_hz, 0.0))
+        return Links(distance_m + 0j, cells[:, None], snrs, snrs)
 
 
 def _nr_unless_named(table: Any) -> Any:

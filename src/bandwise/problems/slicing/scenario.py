@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from bandwise.contract.actions import Shares
 from bandwise.contract.problem import SETTLING_DEADLINES
@@ -13,8 +13,12 @@ from bandwise.contract.scenario import Evaluation, Scenario, Training
 from bandwise.core.arrays import Ints
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.settings import Name, Quantity, Settings, derived
+from bandwise.phy.deployment import MOST_CELLS
+from bandwise.phy.layouts import Layout
 from bandwise.problems.slicing.floors import prbs_for_rate
+from bandwise.problems.slicing.hot_spots import HotSpot
 from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
+from bandwise.ran.link_adaptation import bler_target
 from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
 from bandwise.traffic.channel import ChannelLog
 from bandwise.traffic.models import ONE_PACE, Drawn, FullBuffer, Poisson, Traffic, lacks_rate, mean_load
@@ -23,11 +27,12 @@ from bandwise.traffic.profiles import MeasuredProfile, Profile
 
 MOST_SLICES = 32
 MOST_UES = 100_000
+MOST_NETWORK_UES = 200_000
 MOST_SLOTS_PER_STEP = 200_000
 MOST_UE_SLOTS_PER_STEP = 10**9
 MOST_PACKETS_PER_STEP = 20_000_000
 _DISCARD_S = 100
-_BLER_TARGET, _ONE_TRANSMISSION_BLER_TARGET = 0.1, 0.001
+_LEAST_EPISODES = 20
 _MOST_DELAY_STEPS = 100
 _MOST_SETTLING_STEPS = 10_000
 
@@ -37,7 +42,11 @@ Lag = Annotated[float, Quantity("time", "0 s", "1 h")]
 class Slice(Settings):
     """One service: its UEs, their traffic, and what is promised to them."""
 
+    # Best effort and a full buffer need no deadline.
+    model_config = ConfigDict(json_schema_extra={"required": ["users"]})
+
     users: int = Field(ge=1, le=MOST_UES)
+    """UEs in each cell, on average. Its traffic is also for one such cell."""
     deadline_s: Annotated[float, Quantity("time", "10 us", "100 s")]
     target: float = Field(0.99, gt=0, le=1)
     """The share of packets that must be in time, in every step."""
@@ -68,7 +77,7 @@ class Slice(Settings):
     """Multiplies its traffic in the test alone. It has then broken its contract, so the SLA leaves it out."""
     speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = 5 / 6
     block_error_target: float | None = Field(None, ge=1e-6, le=0.5)
-    """10% by default, or 0.1% if the deadline leaves no time to retransmit."""
+    """By default it follows from `target` and the time to retransmit, and is at most 10%."""
 
     @model_validator(mode="before")
     @classmethod
@@ -134,6 +143,12 @@ class Slice(Settings):
         return packets * self.traffic_scale, bits * self.traffic_scale
 
     @property
+    def packet_bits(self) -> float:
+        """The mean size of its packets, which for a full buffer has no limit."""
+        packets, bits = self.load
+        return bits / packets if packets else math.inf
+
+    @property
     def offered(self) -> Traffic:
         """`traffic` with its rate, which may come from the profile's file."""
         if not (lacks_rate(self.traffic) and isinstance(self.profile, MeasuredProfile)):
@@ -196,7 +211,7 @@ class SlicingTraining(Training):
 
 
 class SlicingScenario(Scenario):
-    """One cell, divided among slices."""
+    """One or many cells, each divided among the same slices."""
 
     problem: Literal["slicing"] = "slicing"
     step_s: Annotated[float, Quantity("time", "100 us", "1 h")] = 1.0
@@ -215,7 +230,12 @@ class SlicingScenario(Scenario):
     borrowing_floor: int = Field(1, ge=0, le=10_000)
     """PRBs that each of the lender's waiting UEs keeps."""
     quotas: Quotas | None = None
+    cells: int | None = Field(None, ge=1, le=MOST_CELLS)
+    """Those that are simulated together, from the first. By default 1, or all of your own sites or gains."""
     cell: Radio = NrCell()
+    hot_spots: dict[Name, HotSpot] = Field(default_factory=dict, max_length=100)
+    attachment_offsets: dict[int, Annotated[float, Quantity("gain", "-30 dB", "30 dB")]] = Field(default_factory=dict)
+    """By cell, from 1: what a UE adds to its gain when it chooses a cell."""
     control: Control = Control()
     slices: dict[Name, Slice] = Field(min_length=1, max_length=MOST_SLICES)
     evaluation: SlicingEvaluation = SlicingEvaluation()
@@ -228,6 +248,16 @@ class SlicingScenario(Scenario):
         walled = isinstance(cell, dict) and cell.get("model") == "paper" and not table.get("quotas")
         return {"inter_slice": "isolated"} | table if walled else table
 
+    @model_validator(mode="before")
+    @classmethod
+    def _fewer_episodes_for_many_cells(cls, table: Any) -> Any:
+        cells, size = (table.get("cells"), table.get("evaluation", {})) if isinstance(table, dict) else (None, None)
+        if isinstance(cells, int) and cells > 1 and isinstance(size, dict):
+            return table | {
+                "evaluation": {"episodes": max(SlicingEvaluation().episodes // cells, _LEAST_EPISODES)} | size
+            }
+        return table
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         mistakes = [*self._timing_mistakes(), *self._size_mistakes()]
@@ -235,6 +265,10 @@ class SlicingScenario(Scenario):
             mistakes.append("borrowing and [quotas] are two sharing rules. Keep one")
         if isinstance(self.cell, PaperCell) and any(each.channel for each in self.slices.values()):
             mistakes.append('a channel log needs an NR link. Set cell.model = "nr"')
+        if isinstance(self.cell, PaperCell) and (self.cells or 1) > 1:
+            mistakes.append('the paper\'s cell has no neighbours. Set cell.model = "nr", or leave cells out')
+        if sum(each.share for each in self.hot_spots.values()) > 1 + 1e-9:
+            mistakes.append("the hot spots' shares add up to over 1. Lower them")
         if mistakes:
             raise ValueError(". Also, ".join(mistakes))
         return self
@@ -266,7 +300,7 @@ class SlicingScenario(Scenario):
         drawn = [
             each for each in self.slices.values() if isinstance(each.traffic, Drawn) and not lacks_rate(each.traffic)
         ]
-        mistakes += self._load_mistakes(drawn)
+        mistakes += self._load_mistakes(drawn, self.cells or 1)
         if (labelled := self.training.label_blocks) and not self.least_prbs <= labelled <= self.cell.most_prbs:
             mistakes.append(f"training.label_blocks must be {self.least_prbs} to {self.cell.most_prbs} here")
         if (stated := sum(each.min_share or 0 for each in self.slices.values())) > 1 + 1e-9:
@@ -294,8 +328,8 @@ class SlicingScenario(Scenario):
         ]
         return [f"slices.{name}.guaranteed_rate needs more than its max_share. Raise that" for name in over]
 
-    def _load_mistakes(self, slices: Iterable[Slice]) -> list[str]:
-        packets = sum(each.load[0] * each.flood for each in slices) * self.traffic_scale * self.step_s
+    def _load_mistakes(self, slices: Iterable[Slice], cells: int) -> list[str]:
+        packets = cells * sum(each.load[0] * each.flood for each in slices) * self.traffic_scale * self.step_s
         advice = "Lower traffic_scale, the slices' rates, or step"
         over = f"{packets:.2g} packets a step is over the limit of {MOST_PACKETS_PER_STEP:,}. {advice}"
         return [over] if packets > MOST_PACKETS_PER_STEP else []
@@ -308,7 +342,35 @@ class SlicingScenario(Scenario):
             except InputError as error:
                 mistakes.append(f"slices.{name}: {error}")
         measured = [each for each in self.slices.values() if not isinstance(each.traffic, OwnTraffic)]
-        return mistakes or [f"{mistake}." for mistake in self._load_mistakes(measured) + self.floor_mistakes()]
+        if mistakes := mistakes or [f"{mistake}." for mistake in self._network_mistakes()]:
+            return mistakes
+        return [f"{mistake}." for mistake in self._load_mistakes(measured, self.cell_count) + self.floor_mistakes()]
+
+    def _network_mistakes(self) -> list[str]:
+        cells, own = self.cell_count, isinstance(self.cell, NrCell) and self.cell.own_cells
+        if own and cells > own:
+            return [f"cells is {cells}, but the sites or gains serve UEs in only {own}. Lower it, or leave it out"]
+        if cells > MOST_CELLS or cells * self.ue_count > MOST_NETWORK_UES:
+            limit = f"{MOST_CELLS:,} cells, {MOST_NETWORK_UES:,} UEs"
+            return [f"{cells} cells of {self.ue_count} UEs is over the limit ({limit}). Lower cells, or the users"]
+        if cells * self.step_slots * (self.ue_count + 64 * len(self.slices)) > 8 * MOST_UE_SLOTS_PER_STEP:
+            return [f"steps of {self.step_slots} slots are too long for {cells} cells. Lower step, or cells"]
+        if cells == 1 and (self.hot_spots or self.attachment_offsets):
+            return ["hot spots and attachment offsets move UEs between cells. Set cells, such as cells = 21"]
+        if self.hot_spots and isinstance(self.cell, NrCell) and self.cell.gains:
+            return ["a table of gains cannot place a hot spot. Repeat the rows of its locations instead"]
+        strays = [number for number in self.attachment_offsets if not 1 <= number <= cells]
+        return [f"attachment_offsets has no cell {number}. Give 1 to {cells}" for number in strays]
+
+    @property
+    def cell_count(self) -> int:
+        """`cells`, with its default. It reads any file of sites or gains."""
+        return _cell_count(self)
+
+    @property
+    def layout(self) -> Layout:
+        """Where UEs are dropped."""
+        return _layout(self)
 
     def own_names(self) -> list[tuple[str, str]]:
         """See `catalog.own_code`."""
@@ -316,12 +378,12 @@ class SlicingScenario(Scenario):
 
     @property
     def ue_count(self) -> int:
-        """UEs in all slices."""
+        """UEs in all slices of an average cell."""
         return sum(each.users for each in self.slices.values())
 
     @property
     def packets_per_step(self) -> float:
-        """The mean, over all slices. It reads any packet traces."""
+        """The mean, over all slices of a cell. It reads any packet traces."""
         per_second = sum(each.load[0] for each in self.slices.values())
         return per_second * self.traffic_scale * self.step_s
 
@@ -362,11 +424,14 @@ class SlicingScenario(Scenario):
     def transmissions(self, of: Slice) -> int:
         """How often a transport block may be sent: once, if its retransmission would come after the deadline."""
         cell = self.cell
-        return cell.harq_tries if isinstance(cell, NrCell) and self.deadline_slots(of) > cell.harq_slots else 1
+        fits = isinstance(cell, NrCell) and self.deadline_slots(of) > cell.frame.round_trips_slots[0]
+        return cell.harq_tries if isinstance(cell, NrCell) and fits else 1
 
     def bler_target(self, of: Slice) -> float:
-        """`block_error_target`, with its default."""
-        return of.block_error_target or (_BLER_TARGET if self.transmissions(of) > 1 else _ONE_TRANSMISSION_BLER_TARGET)
+        """`block_error_target`, with its default. Of the round trips that fit in the deadline, one is for queueing."""
+        frame = self.cell.frame
+        trips = (self.deadline_slots(of) - 1 - frame.longest_pause_slots) / frame.round_trips_slots[1]
+        return of.block_error_target or bler_target(1 - of.target, min(max(trips, 1), self.transmissions(of)))
 
     @property
     def share_prbs(self) -> Ints:
@@ -399,6 +464,17 @@ class SlicingScenario(Scenario):
 
 
 @derived
+def _cell_count(scenario: SlicingScenario) -> int:
+    return scenario.cells or (isinstance(scenario.cell, NrCell) and scenario.cell.own_cells) or 1
+
+
+@derived
+def _layout(scenario: SlicingScenario) -> Layout:
+    cell = scenario.cell
+    return cell.layout(cell.carrier_hz, scenario.cell_count) if isinstance(cell, NrCell) else cast(Layout, cell)
+
+
+@derived
 def _shares(scenario: SlicingScenario) -> Shares:
     share_prbs, total = scenario.share_prbs, len(scenario.share_prbs) - 1
     one_prb = int(np.searchsorted(share_prbs, 1))
@@ -406,8 +482,7 @@ def _shares(scenario: SlicingScenario) -> Shares:
     def floor_of(each: Slice) -> int:
         if not each.guaranteed_rate_bps:
             return math.floor((each.min_share or 0) * total + 1e-9)
-        bler = scenario.bler_target(each)
-        prbs = prbs_for_rate(scenario.cell, each.channel, each.users, each.guaranteed_rate_bps, bler)
+        prbs = prbs_for_rate(scenario, each, each.guaranteed_rate_bps)
         return int(np.searchsorted(share_prbs, prbs)) if scenario.quotas else prbs
 
     least = np.array([floor_of(each) for each in scenario.slices.values()])

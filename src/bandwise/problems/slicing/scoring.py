@@ -19,6 +19,10 @@ METRICS = {
     "ue_throughput_bps": Metric("Mean UE throughput", "bit/s", "higher"),
     "ue_throughput_p5_bps": Metric("5% UE throughput", "bit/s", "higher", percentile=("ue_throughput_bps", 5)),
     "jain": Metric("Jain's index", "", "higher"),
+    "satisfied_ues": Metric("UEs that meet the target", "%", "higher", events=True),
+    "sinr_p5_db": Metric("5% SINR", "dB", percentile=("sinr_db", 5)),
+    "sinr_p50_db": Metric("Median SINR", "dB", percentile=("sinr_db", 50)),
+    "sinr_p95_db": Metric("95% SINR", "dB", percentile=("sinr_db", 95)),
     "spectral_efficiency": Metric("Spectral efficiency", "bit/s/Hz", "higher"),
     "utility": Metric("Utility", "", "higher"),
     "reward": Metric("Reward", "", "higher"),
@@ -43,6 +47,10 @@ _DELIVERED, _TOO_SLOW, _DROPPED, _RATED, _SLOW = map(
 )
 
 
+Score = tuple[float, float, float, float]
+"""A step's efficiency, utility, reward, and shortfall: how far the QoEs are under their targets in all."""
+
+
 def judged_counts(row: Sequence[float]) -> tuple[float, float]:
     """Of a slice's `COUNTS`: the packets, or for best effort the UEs, that failed, and all that were judged."""
     return row[_TOO_SLOW] + row[_DROPPED] + row[_SLOW], row[_DELIVERED] + row[_DROPPED] + row[_RATED]
@@ -62,8 +70,8 @@ class Scorer:
         self._reward, self._names = scenario.reward, list(scenario.slices)
         self._own_reward = scenario.own_reward
 
-    def score(self, counts: Floats) -> tuple[float, float, float, float]:
-        """A step's efficiency, utility, reward, and shortfall: how far the QoEs are under their targets in all."""
+    def score(self, counts: Floats) -> Score:
+        """What one cell's step is worth."""
         rows = counts.tolist()
         efficiency = sum(row[self.bits] for row in rows) / self._hertz_seconds
         qoes = [(due - failed) / due if due else 1.0 for failed, due in map(judged_counts, rows[: len(self._names)])]

@@ -13,14 +13,19 @@ from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing import reports
 from bandwise.problems.slicing.engine.building import Blueprint, blueprint_of
+from bandwise.problems.slicing.engine.network import RunningNetwork
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.ledger import Ledger
+from bandwise.problems.slicing.outcomes import outcome_of
 from bandwise.problems.slicing.scenario import SlicingScenario
-from bandwise.problems.slicing.scoring import Scorer
+from bandwise.problems.slicing.scoring import Score, Scorer
+
+Splits = Ints | Sequence[Ints | None]
+"""Each cell's shares. Without them, it has one pool for all."""
 
 
 class LiveEpisode:
-    """One episode. It begins with an unscored step, so that the first decision has a report.
+    """One episode of all the cells. It begins with an unscored step, so that the first decision has a report.
 
     That decision takes effect at once, as one made earlier would have, and holds while the queues settle.
     """
@@ -34,47 +39,53 @@ class LiveEpisode:
         favour_busy: bool = False,
     ) -> None:
         scenario = blueprint.scenario
-        self.running = RunningCell(blueprint, episode, steps, traffic_factor, favour_busy)
-        self.ledger = Ledger(scenario)
-        self.running.warm_up()
-        self._reports = deque([self.running.report.copy()] * scenario.steps_in(scenario.control.report_age_s))
+        self.network = RunningNetwork(blueprint, episode, steps, traffic_factor, favour_busy)
+        self.cells, self.ledger, self.steps = self.network.cells, Ledger(scenario), 0
+        self.network.warm_up()
+        self.latest = np.array([each.report for each in self.cells])
+        """The newest reports [cell, slice, field] that have reached the controller, as the gNBs sent them."""
+        self._reports = deque([self.latest] * scenario.steps_in(scenario.control.report_age_s))
         self._lag_steps = scenario.steps_in(scenario.control.actuation_delay_s)
         self._decisions: deque[Ints] = deque()
-        self.latest = self.running.report.copy()
-        """The newest report that has reached the controller, as the gNB sent it."""
 
-    def in_force(self, decision: Ints) -> Ints:
-        """Send a decision on its way, and return the one that takes effect now."""
-        if not self.ledger.steps:
-            self._decisions.extend([decision] * self._lag_steps)
-            self.run_in(lambda: decision)
-        self._decisions.append(decision)
+    def in_force(self, decisions: Ints) -> Ints:
+        """Send decisions [cell, share] on their way, and return those that take effect now."""
+        if not self.steps:
+            self._decisions.extend([decisions] * self._lag_steps)
+            self.run_in(lambda: decisions)
+        self._decisions.append(decisions)
         return self._decisions.popleft()
 
-    def run_in(self, shares: Callable[[], Ints | None]) -> None:
+    def run_in(self, shares: Callable[[], Splits]) -> None:
         """Play the unscored steps that are left."""
-        while self.running.step <= 0:
-            self.running.simulate(shares())
-            self.running.close_step()
+        while self.cells[0].step <= 0:
+            self._simulate(shares())
 
-    def finish(self, shares: Ints | None, scorer: Scorer) -> tuple[float, float, float, float]:
-        """Play the coming step for good, and return its score. Without shares, there is one pool for all."""
-        self.running.simulate(shares)
-        self.running.close_step()
-        counts, report = self.running.counts, self.running.report.copy()
-        score = scorer.score(counts)
-        self.ledger.add(counts, report, score)
-        if self.ledger.steps <= self._lag_steps:
+    def finish(self, shares: Splits, scorer: Scorer) -> list[Score]:
+        """Play the coming step for good, and return each cell's score."""
+        self._simulate(shares)
+        latest, scores = np.array([each.report for each in self.cells]), []
+        for number, (each, report) in enumerate(zip(self.cells, latest, strict=True)):
+            scores.append(scorer.score(counts := each.counts))
+            self.ledger.add(number, counts, report, scores[-1])
+        self.steps += 1
+        if self.steps <= self._lag_steps:
             # A controller that has just started cannot know the grants that were decided before it.
-            report = report.copy()
-            report[:, reports.GRANTED] = 0
-        self._reports.append(report)
+            latest = latest.copy()
+            latest[..., reports.GRANTED] = 0
+        self._reports.append(latest)
         self.latest = self._reports.popleft()
-        return score
+        return scores
+
+    def _simulate(self, shares: Splits) -> None:
+        for each, split in zip(self.cells, shares, strict=True):
+            each.simulate(split)
+            each.close_step()
+        self.network.couple()
 
     def outcome(self) -> Outcome:
         """The results so far."""
-        return self.ledger.outcome(self.running)
+        return outcome_of(self.ledger, self.network)
 
 
 def observation_scales(scenario: SlicingScenario) -> Floats:
@@ -92,7 +103,10 @@ def observation_scales(scenario: SlicingScenario) -> Floats:
 
 
 class SlicingSimulator:
-    """See `contract.simulator.Simulator`. Shares that add up to less than the total leave PRBs with no owner."""
+    """See `contract.simulator.Simulator`. Shares that add up to less than the total leave PRBs with no owner.
+
+    Many cells are as many agents. `reports` and `scores` have a row for each cell of each environment.
+    """
 
     def __init__(
         self, scenario: SlicingScenario, envs: int, steps: int | None = None, favour_busy: bool = False
@@ -100,58 +114,72 @@ class SlicingSimulator:
         self.scenario = scenario
         self.blueprint = blueprint_of(scenario)
         self._favour_busy = favour_busy
-        self.actions = dataclasses.replace(scenario.shares, caps=scenario.caps if scenario.control.caps else None)
+        self._cells = cells = scenario.cell_count
+        agents = tuple(f"cell{number + 1}" for number in range(cells)) * (cells > 1)
+        caps, lead = scenario.caps if scenario.control.caps else None, (envs, cells) if agents else (envs,)
+        self.actions = dataclasses.replace(scenario.shares, caps=caps, agents=agents)
         self.scorer = Scorer(scenario)
         self.envs: dict[int, LiveEpisode] = {}
         self._fields = np.array(reports.OBSERVED[scenario.control.observations])
         self.features = tuple(f"{name}.{reports.FIELDS[field]}" for name in scenario.slices for field in self._fields)
         self._steps = steps or scenario.evaluation.steps
         self._scales = observation_scales(scenario)
-        self.reports = np.zeros((envs, *self._scales.shape))
-        """What a controller reads: [env, slice, field], aged, smoothed, and with only what it may see."""
-        self.scores = np.zeros((envs, 4))
-        """Each env's last `Scorer.score`."""
+        self.reports = np.zeros((envs * cells, *self._scales.shape))
+        """What a controller reads: [row, slice, field], aged, smoothed, and with only what it may see."""
+        self.scores = np.zeros((envs * cells, 4))
+        """Each row's last `Scorer.score`."""
         self._step = Step(
-            observation=np.zeros((envs, len(self.features)), np.float32),
-            mask=np.ones((envs, self.actions.size), bool),
-            reward=np.zeros(envs),
+            observation=np.zeros((*lead, len(self.features)), np.float32),
+            mask=np.ones((*lead, self.actions.size), bool),
+            reward=np.zeros((*lead, 1) if agents else envs),
             elapsed_slots=np.zeros(envs, np.int64),
             terminated=np.zeros(envs, bool),
             truncated=np.ones(envs, bool),
         )
 
     def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
-        for number, episode in zip(range(len(self.reports)) if envs is None else envs, episodes, strict=True):
+        for number, episode in zip(range(len(self._step.truncated)) if envs is None else envs, episodes, strict=True):
             self.start(number, LiveEpisode(self.blueprint, episode, self._steps, favour_busy=self._favour_busy))
         return self._observe()
 
     def start(self, number: int, env: LiveEpisode) -> None:
         """Put a new episode in an environment."""
         self.envs[number] = env
-        self.reports[number] = self._visible(env.latest)
-        self.scores[number] = self._step.elapsed_slots[number] = self._step.truncated[number] = 0
+        rows = slice(number * self._cells, (number + 1) * self._cells)
+        self.reports[rows] = self._visible(env.latest)
+        self.scores[rows] = self._step.elapsed_slots[number] = self._step.truncated[number] = 0
+
+    @property
+    def cells(self) -> list[RunningCell]:
+        """The cell of each row."""
+        return [each for _, env in sorted(self.envs.items()) for each in env.cells]
 
     def step(self, actions: Array) -> Step:
-        live = ~self._step.truncated
+        live, cells = ~self._step.truncated, self._cells
         self.scores[:] = self._step.elapsed_slots[:] = 0
-        decisions, latest = np.array(actions, np.int64), []
+        decisions, latest = np.array(actions, np.int64).reshape(len(live), cells, -1), []
         for number in live.nonzero()[0].tolist():
             env = self.envs[number]
-            self.scores[number] = env.finish(env.in_force(decisions[number]), self.scorer)
-            self._step.elapsed_slots[number] = env.running.slots
-            self._step.truncated[number] = env.ledger.steps >= self._steps
+            self.scores[number * cells : (number + 1) * cells] = env.finish(
+                env.in_force(decisions[number]), self.scorer
+            )
+            self._step.elapsed_slots[number] = env.cells[0].slots
+            self._step.truncated[number] = env.steps >= self._steps
             latest.append(env.latest)
         if latest:
-            visible, weight = self._visible(np.array(latest)), self.scenario.control.smoothing
-            self.reports[live] = reports.smoothed(self.reports[live], visible, weight) if weight else visible
+            visible, weight = self._visible(np.concatenate(latest)), self.scenario.control.smoothing
+            rows = live.repeat(cells)
+            self.reports[rows] = reports.smoothed(self.reports[rows], visible, weight) if weight else visible
         return self._observe()
 
     def _visible(self, report: Floats) -> Floats:
         return reports.from_standard(report) if self.scenario.control.observations == "standard" else report
 
     def _observe(self) -> Step:
-        self._step.reward[:] = self.scores[:, 2]
-        self._step.observation[:] = reports.observe(self.reports, self._scales, self._fields)
+        self._step.reward.ravel()[:] = self.scores[:, 2]
+        self._step.observation.reshape(len(self.reports), -1)[:] = reports.observe(
+            self.reports, self._scales, self._fields
+        )
         return self._step
 
     def snapshot(self) -> object:

@@ -62,7 +62,9 @@ def _decide_in_each_cell(state: State, rule: int, floor: float, due: Floats) -> 
         if rule == PROPORTIONAL:
             _split_by_backlog(state, index, floor, due)
             continue
-        idle = ~state.cells[index].busy
+        if not state.cells[index].undecided:
+            continue
+        state.cells[index].undecided, idle = False, ~state.cells[index].busy
         borrower = _longest_queue(state, index)
         for operator in range(len(state.operators)):
             request_bands(state, index, operator, 1 << operator | (idle if rule == GRAB or operator == borrower else 0))

@@ -10,6 +10,7 @@ from bandwise.core.errors import InputError
 from bandwise.phy.geometry import ground_distances
 from bandwise.phy.pathloss import LIGHT_MPS
 from bandwise.problems.sharing.engine.demand import arrival_rates
+from bandwise.problems.sharing.engine.far_cells import LONGEST_SAMPLE_SLOTS, MOST_HEARD_EXACTLY, near_and_far
 from bandwise.problems.sharing.engine.state import (
     CELL,
     FADING_STARTS,
@@ -26,7 +27,7 @@ from bandwise.problems.sharing.engine.state import (
     TIME_BINS,
     State,
 )
-from bandwise.problems.sharing.engine.ues import cell_widths_m, draw_ues, median_snr
+from bandwise.problems.sharing.engine.ues import cell_widths_m, coupling, draw_ues, median_snr
 from bandwise.problems.sharing.scenario import SharingScenario, slots
 from bandwise.ran.queues import NEVER, PACKET
 
@@ -34,6 +35,7 @@ MOST_FILES = 5 * 10**6
 MOST_QUEUE_GROUPS = 2 * 10**6
 MOST_LINKS = 10**7
 NEIGHBOURS = 18  # two rings
+_RING = 6
 _SIMD_GROUPS = 16
 _FARTHEST_M = 100_000
 _UNCAPPED = 2**60
@@ -53,7 +55,7 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
     ues, gains, shadowing = draw_ues(scenario, episode, sites_m, shifts_m)
     cells = np.zeros(cell_count, CELL)
     cells["east_m"], cells["north_m"] = sites_m.T
-    cells["changed"] = True
+    cells["changed"] = cells["undecided"] = True
     queues = np.zeros(queue_count, QUEUE)
     queues["cell"], queues["operator"] = np.divmod(np.arange(queue_count), operator_count)
     queues["requested"] = 1 << queues["operator"]
@@ -61,8 +63,15 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
     apart_m = ground_distances(sites_m, sites_m, shifts_m)
     radius_m = scenario.signalling.radius_m
     reach_m = min(_FARTHEST_M, apart_m.max() + 2 * cell_widths_m(scenario, sites_m).max())
+    by_distance = apart_m.round(3) if scenario.deployment is None else -coupling(ues["cell"], gains)
+    neighbours = np.argsort(by_distance, axis=1, kind="stable")[:, 1:]
+    sampled = scenario.radio.far_cells == "sampled" and cell_count > MOST_HEARD_EXACTLY and not scenario.layout.moving
+    candidates = NEIGHBOURS if scenario.deployment else _RING
+    listeners, near, far_gains = near_and_far(neighbours, ues["cell"], gains, sampled, candidates)
+    run = _run(scenario, episode, steps, protecting)
+    run["sample_slots"] = sampled * np.minimum(run["coherence_slots"], LONGEST_SAMPLE_SLOTS)
     return State(
-        run=_run(scenario, episode, steps, protecting),
+        run=run,
         operators=operators,
         cells=cells,
         queues=queues,
@@ -71,7 +80,12 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
         files=files,
         signals=np.zeros(cell_count * (slots(scenario.signalling.delay_s) + 1), SIGNAL),
         hears=(apart_m <= (np.inf if radius_m is None else radius_m + 1e-6)).astype(np.int8),
-        neighbours=np.argsort(apart_m.round(3), axis=1, kind="stable")[:, 1 : 1 + NEIGHBOURS].copy(),
+        neighbours=neighbours[:, :NEIGHBOURS].copy(),
+        listeners=listeners,
+        near=near,
+        far_gains=far_gains,
+        far_power=np.zeros((2, operator_count, cell_count), np.float32),
+        ends=np.full(queue_count, NEVER, np.int32),
         gains=gains,
         shadowing=shadowing,
         gain_by_metre=median_snr(scenario, np.arange(int(reach_m) + 2.0 if scenario.layout.moving else 0.0)),
@@ -81,8 +95,8 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
         holders=np.full((cell_count, len(widths)), -1, np.int32),
         senders=np.zeros((cell_count, len(widths)), np.int32),
         power=np.zeros((cell_count, 2, len(widths)), np.float32),
-        interference=np.zeros((queue_count, len(widths))),
-        active=np.zeros((2, queue_count), np.int64),
+        interference=np.ones((queue_count, len(widths))),
+        active=np.zeros((3, queue_count), np.int64),
         usage=np.zeros((TIME_BINS + 1, operator_count, operator_count + 1), np.int64),
         overlap=np.zeros((TIME_BINS + 1, operator_count, operator_count), np.int64),
         delivered_bits=np.zeros((TIME_BINS + 1, operator_count), np.int64),
@@ -125,6 +139,7 @@ def _run(scenario: SharingScenario, episode: Episode, steps: int, protecting: bo
     # Coherence time, by the rule of thumb 0.423 / Doppler shift.
     run["coherence_slots"] = max(1, slots(0.423 / max(doppler_hz, 1e-7)))
     run["end_slot"] = steps * SLOTS_PER_STEP
+    run["bin_end_slot"] = steps * SLOTS_PER_STEP // TIME_BINS
     run["first_scored_bin"] = round(scenario.evaluation.warm_up * TIME_BINS)
     run["deadline_slots"] = slots(scenario.deadline_s)
     run["period_slots"] = slots(scenario.decision_period_s)

@@ -8,7 +8,10 @@ from bandwise.compiled.bits import float_bits
 from bandwise.compiled.draws import fork
 from bandwise.compiled.jit import inline, part, vectorised
 from bandwise.core.arrays import Floats, Ints, Record
+from bandwise.problems.sharing.engine.accounts import bring_up_to_date
+from bandwise.problems.sharing.engine.far_cells import far_interference
 from bandwise.problems.sharing.engine.state import FADING_STARTS, State
+from bandwise.ran.queues import NEVER
 
 SYMBOLS_PER_SLOT = np.float32(180)  # a sub-channel of 180 kHz for 1 ms
 _ONE, _HALF, _ROOT_TWO = np.float32(1), np.float32(0.5), np.float32(math.sqrt(2))
@@ -69,22 +72,31 @@ def update_rate(state: State, queue_index: int) -> None:
     While its UE, its fading and its own cell stay the same, only the cells that just changed are looked at.
     """
     run, queue, interference = state.run[0], state.queues[queue_index], state.interference[queue_index]
-    ue = state.files[queue.served].ue
+    ue, queue.heard_round = state.files[queue.served].ue, run.round
     stamp = run.fading_interval * len(state.ues) + ue
     changed = afresh = queue.heard_for != stamp
     queue.heard_for, key = stamp, fork(run.fading_key, stamp)
-    for group in range(len(interference) if afresh else 0):
-        interference[group] = _NOISE
-    for position in range(len(state.cells) if afresh else run.moved_count):
-        site = position if afresh else state.active[1, position]
-        if site != queue.cell and (state.cells[site].on_air if afresh else state.cells[site].moved) & queue.sends:
+    for band in range(len(state.operators) if afresh else 0):
+        far = far_interference(state, queue, ue, band) if run.sample_slots and queue.sends >> band & 1 else 0
+        for group in range(state.operators[band].first_group, state.operators[band].end_group):
+            interference[group] = _NOISE + np.rint(_NOISE * far)
+    heard = state.near.shape[1] if run.sample_slots else len(state.cells)
+    for position in range(heard if afresh else run.changed_count):
+        site = (state.near[ue, position] if run.sample_slots else position) if afresh else state.active[1, position]
+        if site == queue.cell or (run.sample_slots and not afresh and state.far_gains[ue, site]):
+            continue
+        if (state.cells[site].on_air if afresh else state.cells[site].moved) & queue.sends:
             mean, fading = _NOISE * state.gains[ue, site], state.rayleigh[fading_start(key, site) :]
             _add_interference(interference, mean, fading, state.power[site, 0 if afresh else 1])
             changed = True
     if changed:
+        bring_up_to_date(state, queue)
         mean, fading = _NOISE * state.gains[ue, queue.cell], state.rayleigh[fading_start(key, queue.cell) :]
         senders, alone = state.senders[queue.cell], np.int32(1 << queue.operator)
         queue.bits_per_slot = _bits(run, mean, fading, interference, state.widths, senders, alone)
+    if queue.booked_slot == run.now:
+        slots = math.ceil(min(state.files[queue.served].left_bits / queue.bits_per_slot, NEVER))
+        state.ends[queue_index] = min(run.now + slots, NEVER)
 
 
 @part

@@ -77,7 +77,7 @@ def apply_caps(state: State) -> None:
     if lenders != run.lenders_at_cap or borrowers != run.borrowers_at_cap:
         run.lenders_at_cap, run.borrowers_at_cap, run.news = lenders, borrowers, True
         for index in range(len(state.cells)):
-            state.cells[index].changed = True
+            state.cells[index].changed = state.cells[index].undecided = True
 
 
 @part

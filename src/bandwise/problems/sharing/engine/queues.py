@@ -77,4 +77,4 @@ def _least_remaining(files: Records, first: int) -> int:
 def _announce(run: Record, cell: Record, queue: Record, added: int) -> None:
     cell.busy = cell.busy & ~(1 << queue.operator) | (queue.length > 0) << queue.operator
     run.waiting_files += added
-    cell.changed = run.news = run.rates_stale = True
+    cell.changed = cell.undecided = run.news = True

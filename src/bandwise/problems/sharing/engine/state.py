@@ -26,6 +26,7 @@ RUN = record_type(
     deadline_slots=np.int64,
     period_slots=np.int64,
     coherence_slots=np.int64,
+    sample_slots=np.int64,  # between samples of the far cells; 0 if no cell is far
     signal_delay_slots=np.int64,
     fading_key=np.int64,
     scheduler=np.int64,
@@ -39,8 +40,15 @@ RUN = record_type(
     capped=np.bool_,
     owner_preempts=np.bool_,
     always_interfering=np.bool_,
+    splits_bands=np.bool_,  # whether the policy sets `holders`
+    books_late=np.bool_,  # whether nothing reads a file's bits or the ledger before the end
     # What changes.
     now=np.int64,
+    first_end_slot=np.int64,  # the least of `ends`
+    time_bin=np.int64,
+    bin_end_slot=np.int64,
+    sample_slot=np.int64,  # the next
+    round=np.int64,  # of finding rates
     fading_interval=np.int64,
     cap_second=np.int64,
     next_file=np.int64,
@@ -51,7 +59,7 @@ RUN = record_type(
     lenders_at_cap=np.int64,
     borrowers_at_cap=np.int64,
     sender_count=np.int64,
-    moved_count=np.int64,
+    changed_count=np.int64,
     slots_since_decision=np.int64,
     report_slot=np.int64,
     news=np.bool_,  # a queue or a mask has changed; the policy clears it
@@ -81,6 +89,7 @@ CELL = record_type(
     front=np.int64,  # the operator whose file has the fewest bits left
     front_file=np.int64,
     heard_count=(np.int32, MOST_OPERATORS),
+    undecided=np.bool_,  # its queues have changed; a rule clears it
     changed=np.bool_,  # since its transmissions were last worked out
     silent=np.bool_,
 )
@@ -96,6 +105,9 @@ QUEUE = record_type(
     sends=np.int64,  # bands
     bits_per_slot=np.int64,
     heard_for=np.int64,  # the UE and coherence interval for which its interference is up to date
+    heard_round=np.int64,
+    booked_slot=np.int64,  # up to which its bits and its use of the bands are counted
+    sender_place=np.int64,  # in `active`
     collided=np.int64,  # sub-channels
     held=(np.int64, MOST_OPERATORS),  # sub-channels of each band
     used=(np.int64, MOST_OPERATORS),  # sub-channel slots of each band, since the start
@@ -142,6 +154,11 @@ class State(NamedTuple):
     signals: Records  # a ring
     hears: Ints  # [cell, cell], 1 within the signalling radius
     neighbours: Ints  # [cell, neighbour], nearest first
+    listeners: Ints  # [cell, place]: itself and the cells with a UE to which it is near, and then `NONE`
+    near: Ints  # [ue, place]: the other cells that it hears exactly; these three are empty if it hears all so
+    far_gains: Floats  # [ue, cell], 0 for those and its own
+    far_power: Floats  # [of all operators or of the owner, band, cell], when it was last sampled
+    ends: Ints  # [queue]: the slot after that in which its file ends at its present rate
     gains: Floats  # [ue, site], the mean SNR
     shadowing: Floats  # [ue, site]; this and the next two are for UEs who move
     gain_by_metre: Floats  # [distance]
@@ -152,7 +169,7 @@ class State(NamedTuple):
     senders: Ints  # [cell, group], operators that transmit
     power: Floats  # [cell, the level or its last change, group], 1 for each sender
     interference: Floats  # [queue, group], with the noise
-    active: Ints  # [2, queue]: the queues that transmit, and the cells whose senders just changed
+    active: Ints  # [3, queue]: the queues that transmit, the cells that just changed, and who heard that
     usage: Ints  # [time bin, operator, band] in sub-channel slots; a last column counts those that collided
     overlap: Ints  # [time bin, operator, band] in `PARTS`; what `usage` counts more than once in collisions
     delivered_bits: Ints  # [time bin, operator]

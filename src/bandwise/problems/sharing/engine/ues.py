@@ -5,10 +5,11 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.episodes import Episode
 from bandwise.phy.geometry import drop_ues, ground_distances
+from bandwise.phy.layouts import Layout
 from bandwise.phy.pathloss import PathLoss, from_db, noise_dbm
+from bandwise.phy.sites import LEAST_UE_DISTANCE_M
 from bandwise.problems.sharing.engine.state import UE
 from bandwise.problems.sharing.scenario import SharingScenario
-from bandwise.problems.sharing.sites import LEAST_UE_DISTANCE_M
 
 _POWER_BANDWIDTH_HZ = 9e6  # what 10 MHz leaves after guards
 
@@ -23,7 +24,7 @@ def median_snr(scenario: SharingScenario, ground_m: Floats) -> Floats:
 
 def cell_widths_m(scenario: SharingScenario, sites_m: Floats) -> Floats:
     """The width of the hexagon in which each site's UEs stand: the distance to the nearest other site."""
-    if scenario.layout.sites is None or len(sites_m) == 1:
+    if (scenario.layout.sites is None and scenario.deployment is None) or len(sites_m) == 1:
         return np.full(len(sites_m), scenario.layout.spacing_m)
     return np.sort(ground_distances(sites_m, sites_m), axis=1)[:, 1]
 
@@ -34,6 +35,8 @@ def draw_ues(
     """UEs, operator by operator and cell by cell, with their gains and, if they move, their shadowing."""
     generator, widths_m = episode.generator("users"), cell_widths_m(scenario, sites_m)
     homes: Ints = np.concatenate([np.arange(len(sites_m)).repeat(op.users) for op in scenario.operators.values()])
+    if scenario.deployment:
+        return _deployed(scenario, scenario.deployed(), homes, generator)
 
     def median_at(positions_m: Floats) -> Floats:
         return median_snr(scenario, ground_distances(positions_m, sites_m, shifts_m))
@@ -54,6 +57,26 @@ def draw_ues(
     ues["heading_east"], ues["heading_north"] = headings.T
     ues["length_m"], ues["first_along_m"] = behind_m + ahead_m, behind_m
     return ues, gains.astype(np.float32), (gains / median_at(positions_m)).astype(np.float32)
+
+
+def _deployed(
+    scenario: SharingScenario, layout: Layout, homes: Ints, generator: np.random.Generator
+) -> tuple[Records, Floats, Floats]:
+    """On a small wrapped grid a UE hears several copies of a cell, and their gains add up."""
+    radio, links, rows = scenario.radio, layout.served_by(homes, generator), np.arange(len(homes))
+    gains = np.zeros((len(homes), len(layout.points_m)), np.float32)
+    np.add.at(gains, (rows[:, None], links.cells), links.interfering)
+    gains[rows, homes] = links.serving.max(axis=1)
+    ues = np.zeros(len(homes), UE)
+    ues["cell"], budget_db = homes, radio.power_dbm - noise_dbm(_POWER_BANDWIDTH_HZ, radio.noise_figure_db)
+    return ues, gains[:, : homes.max() + 1] * np.float32(from_db(budget_db)), np.zeros((0, 0), np.float32)
+
+
+def coupling(homes: Ints, gains: Floats) -> Floats:
+    """How loudly each cell's UEs hear each cell, against their own: [cell, cell]. Its own comes out highest."""
+    sums = np.diag(np.full(gains.shape[1], np.inf))
+    np.add.at(sums, homes, gains / gains[np.arange(len(homes)), homes, None])
+    return sums
 
 
 def _reach_m(positions_m: Floats, headings: Floats, sites_m: Floats, radii_m: Floats) -> Floats:

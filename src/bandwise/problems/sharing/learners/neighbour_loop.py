@@ -63,7 +63,7 @@ class Rollouts(NamedTuple):
         """Room for `most` rollouts in a new state."""
         moved = (array[: len(state.shadowing)] for array in (state.ues, state.gains))
         changing = state.run, state.operators, state.cells, state.queues, state.signals
-        on_air = state.senders, state.power, state.interference, state.active
+        on_air = state.senders, state.power, state.interference, state.active, state.far_power, state.ends
         live = tuple(array.reshape(-1).view(np.uint8) for array in (*changing, *on_air, *moved))
         saved = tuple(array.copy() for array in live)
         return Rollouts(np.zeros(most, ROLLOUT), gap_slots, horizon_slots, key, live, saved, state.files.copy())

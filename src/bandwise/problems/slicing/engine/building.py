@@ -2,39 +2,42 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.contract.actions import apportion
 from bandwise.core.arrays import Array, Floats, Ints, Records
-from bandwise.core.episodes import Episode, Split
+from bandwise.core.episodes import Split
 from bandwise.core.settings import derived
-from bandwise.phy.fading import SAMPLES_PER_CYCLE, TRACK_SAMPLES, fading_track_db
-from bandwise.phy.link import COVERAGE_DB
-from bandwise.phy.nr import transport_block_table
+from bandwise.phy.fading import SAMPLES_PER_CYCLE
 from bandwise.phy.pathloss import LIGHT_MPS, from_db
+from bandwise.problems.slicing.engine.links import SteadyLink, nr_link
 from bandwise.problems.slicing.engine.offering import Offer, follow_logs, offer_of
 from bandwise.problems.slicing.engine.shannon import ShannonLink
+from bandwise.problems.slicing.link_budget import prb_rate_bps, reception_of
 from bandwise.problems.slicing.quotas import quota_ratios
 from bandwise.problems.slicing.radios import NrCell, PaperCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.counters import COUNTER, FATE
 from bandwise.ran.delays import BIN_ENDS
-from bandwise.ran.frame import downlink_symbols
 from bandwise.ran.grants import GRANT
 from bandwise.ran.harq import PROCESS
 from bandwise.ran.hook import SCHEDULER, VIEW, Compiled
 from bandwise.ran.inter_slice import BORROWING, ISOLATED, LENDING
-from bandwise.ran.link_adaptation import SINRS_DB, steady_offsets_db
-from bandwise.ran.nr_link import NrLink
+from bandwise.ran.link_adaptation import SINRS_DB
 from bandwise.ran.queues import NEVER, PACKET
 from bandwise.ran.schedulers import earliest_deadline, find_scheduler, round_robin
 from bandwise.ran.state import GNB, SLICE, UE, Cell, Link
+from bandwise.ran.subbands import BAND
 from bandwise.traffic.windows import Window
 
-_DROPPED_TOGETHER = 256
 _LEAST_LOSS = 1e-9
 _LOGGED_SINR_DB = 14.0  # a log's SINR moves, so its UEs start with the OLLA offset of a middling link
+_LOUD_SHARES = {-3.0: 0.85, -1.0: 0.6}  # by log10 of the BLER target: how much of a loud slot's loss OLLA takes up
+_CQIS = 16
+_PATIENT_SLOTS = 100
 
 
 class Blueprint(NamedTuple):
@@ -43,9 +46,10 @@ class Blueprint(NamedTuple):
     scenario: SlicingScenario
     offer: Offer
     gnb: Records
-    frame: Ints
+    frame: Records
     slices: Records
     ues: Records
+    """Those of a cell with the usual number in each slice."""
     schedulers: tuple[Compiled, ...]
     """Each slice's, and last that of a pool of all."""
     share_prbs: Ints
@@ -53,6 +57,12 @@ class Blueprint(NamedTuple):
     """PRBs by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
     rule: int
     """See `ran.inter_slice`."""
+    branches: list[int]
+    """The diversity of each fading track."""
+    prb_rates_bps: list[Floats]
+    """With many cells, for each slice: about what a PRB carries at each of `SINRS_DB`."""
+    links: dict[Split, SteadyLink]
+    """Filled as they are needed."""
 
 
 @derived
@@ -66,22 +76,28 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
             quota_ratios(shares, quotas.dedicated, quotas.headroom * scenario.lends, scenario.caps)
         ]
     schedulers = [Compiled.of(find_scheduler(each.scheduler)) for each in scenario.slices.values()]
-    gnb, frame, ues = _gnb(scenario, slices), downlink_symbols(scenario.cell.pattern), _ues(slices)
+    branches, rates_bps = _set_links(scenario, scenario.cell, slices) if isinstance(scenario.cell, NrCell) else ([], [])
+    gnb, frame = _gnb(scenario, slices), scenario.cell.frame.slots()
+    ues = _lay_out(slices, np.array([each.users for each in scenario.slices.values()]))
     rule = LENDING if scenario.lends else BORROWING if scenario.borrowing else ISOLATED
     pooled = (*schedulers, Compiled.of(earliest_deadline))
-    return Blueprint(scenario, offer, gnb, frame, slices, ues, pooled, scenario.share_prbs, quota_prbs, rule)
+    quotas_and_rule = scenario.share_prbs, quota_prbs, rule
+    return Blueprint(scenario, offer, gnb, frame, slices, ues, pooled, *quotas_and_rule, branches, rates_bps, {})
 
 
-def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
-    """A cell with empty queues, and UEs dropped for this episode."""
-    scenario, slices, ues = blueprint.scenario, blueprint.slices.copy(), blueprint.ues.copy()
-    words, count = slices["stop_word"][-1], len(slices)
-    drops = [_dropped(scenario.cell, name, each.users, window.episode) for name, each in scenario.slices.items()]
-    for field, parts in zip(("key", "track_start", "sinr_db"), zip(*drops, strict=True), strict=True):
-        ues[field] = np.concatenate(parts)
-    ues["sinr"] = from_db(ues["sinr_db"])
-    link = _link(blueprint, window, steps, slices, ues)
-    processes = np.zeros((len(ues), blueprint.gnb["harq_slots"][0]), PROCESS)
+def build_cell(
+    blueprint: Blueprint, window: Window, steps: int, number: int, counts: Ints, placed: Mapping[str, Array]
+) -> Cell:
+    """A cell with empty queues. It has `counts` UEs in each slice, and `placed` has some of their fields."""
+    scenario, slices = blueprint.scenario, blueprint.slices.copy()
+    usual = counts.tolist() == [each.users for each in scenario.slices.values()]
+    ues = blueprint.ues.copy() if usual else _lay_out(slices, counts)
+    words, count, subbands = slices["stop_word"][-1], len(slices), getattr(scenario.cell, "subband_count", 1)
+    for field, values in placed.items():
+        ues[field] = values
+    ues["sinr"], ues["coming_db"] = from_db(ues["sinr_db"]), ues["sinr_db"]
+    link = _link(blueprint, window, steps, number, slices, ues)
+    processes = np.zeros((len(ues), blueprint.frame["harq_slots"].max()), PROCESS)
     longest_slots = slices["deadline_slots"].max(initial=1, where=~slices["full_buffer"])
     gnb, schedulers = blueprint.gnb.copy(), scheduler_records(blueprint)
     gnb["reads"] = np.bitwise_or.reduce(schedulers["reads"])
@@ -92,6 +108,7 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
         slices=slices,
         opening_slices=slices.copy(),
         schedulers=schedulers,
+        average_kept=_average_kept(scenario.cell.average_slots),
         ues=ues,
         opening_ues=ues.copy(),
         processes=processes,
@@ -100,10 +117,11 @@ def build_cell(blueprint: Blueprint, window: Window, steps: int) -> Cell:
         calendar=np.zeros((scenario.step_slots, words), np.uint64),
         backlogged=np.zeros(words, np.uint64),
         waiting=np.zeros(len(ues), np.uint32),
-        demands=np.zeros(len(ues), np.int64),
-        priorities=np.zeros(len(ues)),
+        demands=np.zeros(max(len(ues), count), np.int64),
+        priorities=np.zeros(max(len(ues), _CQIS)),
         seen=np.zeros(1, VIEW),
         grants=np.zeros(len(ues) + 1, GRANT),
+        bands=np.zeros((len(ues) + 1, subbands * (subbands > 1)), BAND),
         counters=np.zeros(count * (1 + scenario.exempts), COUNTER),
         delays=np.zeros((count, np.searchsorted(BIN_ENDS, longest_slots) + 1), np.int64),
         fates=np.zeros(0, FATE),
@@ -120,41 +138,73 @@ def scheduler_records(blueprint: Blueprint) -> Records:
     return np.array(records, SCHEDULER)
 
 
-def _link(blueprint: Blueprint, window: Window, steps: int, slices: Records, ues: Records) -> Link:
+def _link(blueprint: Blueprint, window: Window, steps: int, number: int, slices: Records, ues: Records) -> Link:
     """The scenario's kind of link, with each UE set up for it."""
     scenario, cell, split = blueprint.scenario, blueprint.scenario.cell, window.episode.split
     if isinstance(cell, PaperCell):
         return ShannonLink(np.float32(cell.rate_gain * cell.block_hz * cell.slot_s))
-    for own, each in zip(slices, scenario.slices.values(), strict=True):
-        part, oldest_cqi = ues[own["first_ue"] : own["stop_ue"]], own["track_speed"] * (cell.cqi_period_slots - 1)
-        offsets_db = _offsets_db(split, cell.diversity, oldest_cqi, own["bler_target"])
-        part["olla_db"] = np.interp(_LOGGED_SINR_DB if each.channel else part["sinr_db"], SINRS_DB, offsets_db)
-    log_db = follow_logs(scenario, blueprint.offer, window, steps, slices, ues)
-    sizes = transport_block_table(cell.elements, cell.layers)
-    return NrLink(
-        fading_track_db(split, cell.diversity), log_db, sizes, cell.layers, float(cell.elements * cell.layers)
-    )
+    if split not in blueprint.links:
+        blueprint.links[split] = nr_link(cell, blueprint.slices, blueprint.branches, split)
+    link, offsets_db = blueprint.links[split]
+    parts, loud_db = slices[["first_ue", "stop_ue", "gain_db"]].tolist(), ues["bursts"][:, 1]
+    shares = np.interp(np.log10(slices["bler_target"]), [*_LOUD_SHARES], [*_LOUD_SHARES.values()])
+    for (first, stop, gain_db), each, own_db, share in zip(
+        parts, scenario.slices.values(), offsets_db, shares, strict=True
+    ):
+        sinr_db = _LOGGED_SINR_DB if each.channel else ues["sinr_db"][first:stop] + gain_db
+        ues["olla_db"][first:stop] = np.interp(sinr_db, SINRS_DB, own_db) - share * loud_db[first:stop]
+    return link._replace(log_db=follow_logs(scenario, blueprint.offer, window, steps, number, slices, ues))
+
+
+def _set_links(scenario: SlicingScenario, cell: NrCell, slices: Records) -> tuple[list[int], list[Floats]]:
+    """Fill in what the NR link needs of each slice. Returns the last two tables of a `Blueprint`."""
+    own = scenario.slices.values()
+    receptions = [reception_of(cell, each.channel, each.packet_bits) for each in own]
+    branches, slices["track"] = np.unique([each.branches for each in receptions], return_inverse=True)
+    _, slices["gain_db"], slices["coverage_db"] = zip(*receptions, strict=True)
+    doppler_hz = np.array([each.speed_mps for each in own]) * cell.carrier_hz / LIGHT_MPS
+    slices["track_speed"] = doppler_hz * cell.slot_s * SAMPLES_PER_CYCLE
+    # Shares of the grants must not follow traffic, or one slice's growth would cost another. Urgent packets cannot
+    # wait to be sent together, so they need more.
+    wanted = np.minimum(slices["deadline_slots"], _PATIENT_SLOTS) ** -0.25
+    ones = np.ones(len(own), np.int64)
+    slices["grants"] = apportion(wanted, max(cell.grants, len(own)), ones, cell.grants * ones)
+    rates_bps = [
+        prb_rate_bps(cell, reception._replace(coverage_db=-math.inf), float(target), SINRS_DB)
+        for reception, target in zip(receptions, slices["bler_target"], strict=True)
+        if scenario.cell_count > 1
+    ]
+    return branches.tolist(), rates_bps
 
 
 def _gnb(scenario: SlicingScenario, slices: Records) -> Records:
     cell, gnb = scenario.cell, np.zeros(1, GNB)
     by_urgency = np.argsort(slices["deadline_slots"], kind="stable")
     gnb["slots"], gnb["prbs"], gnb["slot_s"] = scenario.step_slots, cell.total_prbs, cell.slot_s
+    gnb["average_weight"] = 1 / cell.average_slots
     gnb["borrower"], gnb["lender"], gnb["lender_floor"] = by_urgency[0], by_urgency[-1], scenario.borrowing_floor
     if isinstance(cell, NrCell):
-        gnb["cqi_period_slots"], gnb["harq_slots"] = cell.cqi_period_slots, cell.harq_slots
-        gnb["coverage_db"], gnb["finishes_late"], gnb["exact_demands"] = COVERAGE_DB, True, True
+        gnb["cqi_period_slots"], gnb["subband_cqi"] = cell.cqi_period_slots, cell.subband_cqi
+        gnb["finishes_late"], gnb["exact_demands"], gnb["coupled"] = (
+            True,
+            cell.subband_count == 1,
+            scenario.cell_count > 1,
+        )
+        gnb["grants"], gnb["lends_grants"] = cell.grants, scenario.lends
+        gnb["sure_grants"] = slices["grants"].min()
     else:
-        gnb["cqi_period_slots"], gnb["coverage_db"] = 1, -math.inf
+        gnb["cqi_period_slots"], gnb["sure_grants"], slices["coverage_db"] = 1, scenario.ue_count, -math.inf
     return gnb
 
 
+@functools.lru_cache(8)
+def _average_kept(slots: int) -> Floats:
+    return np.exp(-np.arange(1024) / slots)
+
+
 def _slices(scenario: SlicingScenario) -> Records:
-    slices, ue, word = np.zeros(len(scenario.slices), SLICE), 0, 0
+    slices = np.zeros(len(scenario.slices), SLICE)
     for own, each in zip(slices, scenario.slices.values(), strict=True):
-        own["first_ue"], own["first_word"] = ue, word
-        ue, word = ue + each.users, word + math.ceil(each.users / 64)
-        own["stop_ue"], own["stop_word"] = ue, word
         own["full_buffer"], own["target"] = each.full_buffer, each.target
         own["deadline_slots"] = scenario.deadline_slots(each)
         if each.has_deadline:
@@ -163,9 +213,6 @@ def _slices(scenario: SlicingScenario) -> Records:
             each.min_rate_bps * scenario.cell.slot_s
         )
         own["most_transmissions"], own["bler_target"] = scenario.transmissions(each), scenario.bler_target(each)
-        if isinstance(scenario.cell, NrCell):
-            doppler_hz = each.speed_mps * scenario.cell.carrier_hz / LIGHT_MPS
-            own["track_speed"] = doppler_hz * scenario.cell.slot_s * SAMPLES_PER_CYCLE
     precedence = np.array([each.precedence for each in scenario.slices.values()])
     slices["priority_class"] = (precedence > precedence[:, None]).sum(axis=1)
     slices["equals"], slices["nth_in_priority"] = (
@@ -176,34 +223,14 @@ def _slices(scenario: SlicingScenario) -> Records:
     return slices
 
 
-def _ues(slices: Records) -> Records:
-    ues = np.zeros(slices["stop_ue"][-1], UE)
-    for number, own in enumerate(slices):
-        part = ues[own["first_ue"] : own["stop_ue"]]
-        words, bits = np.divmod(np.arange(len(part), dtype=np.uint64), 64)
-        part["word"], part["bit"] = words + int(own["first_word"]), 1 << bits
-        part["slice"], part["cqi_slot"], part["average_bits"] = number, -1, 1.0
+def _lay_out(slices: Records, counts: Ints) -> Records:
+    """Give each slice its UEs, and return them."""
+    words = -(-counts // 64)
+    slices["stop_ue"], slices["stop_word"] = counts.cumsum(), words.cumsum()
+    slices["first_ue"], slices["first_word"] = slices["stop_ue"] - counts, slices["stop_word"] - words
+    ues = np.zeros(counts.sum(), UE)
+    ues["slice"] = owners = np.arange(len(slices)).repeat(counts)
+    word, bit = np.divmod(np.arange(len(ues)) - slices["first_ue"][owners], 64)
+    ues["word"], ues["bit"] = word + slices["first_word"][owners], 1 << bit.astype(np.uint64)
+    ues["cqi_slot"], ues["subband_cqi_slot"], ues["average_bits"] = -1, -1, 1.0
     return ues
-
-
-@functools.lru_cache(256)
-def _offsets_db(split: Split, diversity: int, oldest_cqi: float, target: float) -> Floats:
-    return steady_offsets_db(fading_track_db(split, diversity), oldest_cqi, target)
-
-
-def _dropped(cell: NrCell | PaperCell, name: str, count: int, episode: Episode) -> list[Array]:
-    """Each UE's random key, its start on the fading track and its mean SINR.
-
-    Several episodes' UEs are dropped at once, since a few hundred cost hardly more than ten.
-    """
-    together = max(_DROPPED_TOGETHER // count, 1)
-    batch, place = divmod(episode.number, together)
-    drop = _drop if together > 1 else _drop.__wrapped__
-    return [each[place] for each in drop(cell, name, (together, count), Episode(episode.seed, episode.split, batch))]
-
-
-@functools.lru_cache(1024)
-def _drop(cell: NrCell | PaperCell, name: str, shape: tuple[int, int], batch: Episode) -> tuple[Array, ...]:
-    generator = batch.generator(f"users/{name}")
-    keys, starts = generator.integers(2**63, size=shape), generator.uniform(0, TRACK_SAMPLES, shape)
-    return keys, starts, cell.mean_sinr_db(math.prod(shape), generator).reshape(shape)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Floats, Records
-from bandwise.core.episodes import Episode
-from bandwise.problems.slicing.floors import layer_sinr_db
+from bandwise.problems.slicing.engine.dropping import sample_locations
+from bandwise.problems.slicing.link_budget import logged_sinr_db
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.traffic.sources import Sources
 from bandwise.traffic.windows import Load, Timetable, Window
@@ -22,7 +22,7 @@ class Offer(NamedTuple):
     packets_per_step: float
     timetable: Timetable
     pieces: list[int]  # [slice]: parts of a step with a load of their own, where a profile's rows are shorter
-    log_db: Floats  # the loops of all channel logs, as each layer's SINR
+    log_db: Floats  # the loops of all channel logs, as SINR
     loop_rows_s: dict[int, float]
     loops: dict[int, list[range]]  # by slice, its rows in `log_db`: for training, then for each held-out period
     promised_db: list[float]  # [slice]: the least mean SINR to which the SLA is promised
@@ -44,7 +44,7 @@ def offer_of(scenario: SlicingScenario) -> Offer:
             for values in (log.loops().training, *log.loops().held_out):
                 first = sum(map(len, rows))
                 loops.setdefault(number, []).append(range(first, first + len(values)))
-                rows.append(layer_sinr_db(scenario.cell, log, values))
+                rows.append(logged_sinr_db(log, values))
     loop_rows_s = {number: log.loops().row_s for number, log in enumerate(logs) if log}
     promised_db = [_promised_db(scenario, name) for name in scenario.slices]
     return Offer(
@@ -62,11 +62,16 @@ def _promised_db(scenario: SlicingScenario, name: str) -> float:
     if each.channel:
         curve = each.channel.read()
         rows = min(max(round(scenario.step_s / curve.row_s), 1), len(curve.values))
-        sinr_db = layer_sinr_db(scenario.cell, each.channel, curve.values[: len(curve.values) // rows * rows])
+        sinr_db = logged_sinr_db(each.channel, curve.values[: len(curve.values) // rows * rows])
         sinr_db = sinr_db.reshape(-1, rows).mean(axis=1)
     else:
-        sinr_db = scenario.cell.mean_sinr_db(_LOCATIONS, Episode(0, "train", 0).generator("locations"))
+        sinr_db = sample_locations(scenario, _LOCATIONS, scenario.cell.neighbour_load).sinr_db
     return float(np.quantile(sinr_db, 1 - each.coverage, method="lower")) - 1e-3
+
+
+def stream_of(kind: str, name: str, cell: int) -> str:
+    """The name of a slice's random stream in one cell."""
+    return f"{kind}{cell or ''}/{name}"
 
 
 def load_scales(scenario: SlicingScenario, window: Window, steps: int) -> Floats:
@@ -76,7 +81,7 @@ def load_scales(scenario: SlicingScenario, window: Window, steps: int) -> Floats
 
 
 def follow_logs(
-    scenario: SlicingScenario, offer: Offer, window: Window, steps: int, slices: Records, ues: Records
+    scenario: SlicingScenario, offer: Offer, window: Window, steps: int, cell: int, slices: Records, ues: Records
 ) -> Floats:
     """Point each slice that has a channel log at its rows, and each of its UEs at its first. Returns all the rows."""
     episode, log_db, slots = window.episode, offer.log_db, scenario.step_slots
@@ -92,12 +97,14 @@ def follow_logs(
             )
             values = window.means(placed, np.arange(-lead * per_step, steps * per_step) / per_step, 1 / per_step)
             rows, own["log_speed"] = range(len(log_db), len(log_db) + len(values)), per_step / slots
-            log_db = np.concatenate([log_db, layer_sinr_db(scenario.cell, each.channel, values)])
+            log_db = np.concatenate([log_db, logged_sinr_db(each.channel, values)])
         else:
             training, *held_out = offer.loops[number]
             rows = held_out[episode.number % len(held_out)] if episode.split == "test" else training
             own["log_speed"] = scenario.cell.slot_s / offer.loop_rows_s[number]
-            starts = episode.generator(f"channel/{name}").integers(len(rows), size=each.users)
+            starts = episode.generator(stream_of("channel", name, cell)).integers(
+                len(rows), size=own["stop_ue"] - own["first_ue"]
+            )
             ues["log_start"][own["first_ue"] : own["stop_ue"]] = starts
         own["log_first"], own["log_rows"] = rows.start, len(rows)
     return log_db

@@ -27,15 +27,17 @@ _REPORTED = {
 class Recorder:
     """Gathers the scored steps of an episode. Times count from the start of the first."""
 
-    def __init__(self, blueprint: Blueprint, speeds: Floats) -> None:
+    def __init__(self, blueprint: Blueprint, speeds: Floats, ues: int) -> None:
         self._scenario = scenario = blueprint.scenario
         self._parts: dict[str, list[Columns]] = {"steps": [], "packets": [], "grants": []}
         self._rows = dict.fromkeys(self._parts, 0)
         self._waiting: Columns = {}
-        self._sinrs_db = np.zeros(scenario.ue_count)
-        self._most_grants = min(scenario.step_slots * min(scenario.cell.total_prbs, scenario.ue_count), MOST_ROWS)
-        _require_room("packets", blueprint.offer.packets_per_step * speeds[1:].min(axis=1).sum())
-        _require_room("steps", speeds[1:].size)
+        self._whole = (
+            scenario.cell_count * scenario.ue_count / max(ues, scenario.ue_count)
+        )  # all rows, over this cell's
+        self._most_grants = min(scenario.step_slots * min(scenario.cell.total_prbs, ues), MOST_ROWS)
+        _require_room("packets", scenario.cell_count * blueprint.offer.packets_per_step * speeds[1:].min(axis=1).sum())
+        _require_room("steps", scenario.cell_count * speeds[1:].size)
 
     def with_empty_logs(self, cell: Cell, packets: int) -> Cell:
         """The cell, ready to record a simulation of its step."""
@@ -51,12 +53,11 @@ class Recorder:
         self._add("steps", self._step(cell, report, step))
         self._add("packets", {name: column[ended] for name, column in packets.items()})
         self._add("grants", self._grants(cell, cell.grant_log[:grants], step))
-        self._sinrs_db += cell.ues["sinr_db"]
 
     def _add(self, table: str, columns: Columns) -> None:
         self._parts[table].append(columns)
         self._rows[table] += len(columns["step"])
-        _require_room(table, self._rows[table])
+        _require_room(table, self._rows[table] * self._whole)
 
     def _step(self, cell: Cell, report: Floats, step: int) -> Columns:
         slices = cell.slices
@@ -95,6 +96,7 @@ class Recorder:
     def _grants(self, cell: Cell, grants: Records, step: int) -> Columns:
         slots = grants["slot"] + np.int64(step * self._scenario.step_slots)
         of_nr = ("symbols", "rank", "mcs", "transmission", "sinr_db", "failed") * isinstance(cell.link, NrLink)
+        of_nr += ("subbands",) * bool(cell.bands.size)
         return {
             "step": np.full(len(grants), step, np.int32),
             "slot": slots,
@@ -117,7 +119,7 @@ class Recorder:
         found["ues"] = {
             "slice": cell.ues["slice"].copy(),
             "ue": np.arange(count, dtype=np.uint32),
-            "sinr_db": self._sinrs_db / steps,
+            "sinr_db": by_ue[2] / steps,
             "throughput_bps": by_ue[0] / (steps * self._scenario.step_s),
             "ue_throughput_bps": by_ue[0] / np.where(by_ue[1], by_ue[1] * self._scenario.cell.slot_s, np.nan),
             "in_time": in_time.astype(np.int64),

@@ -21,12 +21,14 @@ from bandwise.problems.slicing.reports import (
 from bandwise.ran.queues import NEVER
 from bandwise.ran.state import Cell
 
+BY_UE = ("received_bits", "waiting_slots", "sinr_db", "arrived", "failed")
+
 
 @kernel
 def close_step(cell: Cell, report: Floats, delays: Ints, by_ue: Floats) -> None:
     """Accept the step as it was last simulated, and fill in `report` [slice, field].
 
-    Its delays are added to `delays`, and each UE's received bits and waiting slots to the two rows of `by_ue`.
+    Its delays are added to `delays`, and each UE's results to `by_ue`, whose rows are `BY_UE`.
     """
     gnb = cell.gnb[0]
     for number in range(len(cell.slices)):
@@ -36,6 +38,9 @@ def close_step(cell: Cell, report: Floats, delays: Ints, by_ue: Floats) -> None:
             count.received_bits += ue.received_bits
             by_ue[0, index] += ue.received_bits
             by_ue[1, index] += ue.waiting_slots
+            by_ue[2, index] += ue.sinr_db
+            by_ue[3, index] += ue.arrived
+            by_ue[4, index] += ue.failed
             backlog_bits += 0.0 if own.full_buffer else ue.extra_bits - ue.sent_bits
             packet = ue.unsent
             while cell.packets[packet].slot != NEVER:

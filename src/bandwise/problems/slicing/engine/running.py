@@ -6,68 +6,50 @@ from typing import Any
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
-from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
-from bandwise.problems.slicing.engine.building import Blueprint, build_cell, scheduler_records
-from bandwise.problems.slicing.engine.offering import load_scales
+from bandwise.problems.slicing.engine.building import Blueprint, scheduler_records
+from bandwise.problems.slicing.engine.offering import stream_of
 from bandwise.problems.slicing.engine.recording import Recorder
-from bandwise.problems.slicing.engine.reporting import close_step
+from bandwise.problems.slicing.engine.reporting import BY_UE, close_step
 from bandwise.problems.slicing.engine.shannon import ShannonLink, open_shannon_slice, simulate_shannon_step
 from bandwise.problems.slicing.reports import FIELDS, GRANTED
 from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
 from bandwise.ran.counters import COUNTS
 from bandwise.ran.hook import NoPriorityError
 from bandwise.ran.inter_slice import ISOLATED, POOLED
-from bandwise.ran.nr_link import NrLink, open_nr_slice, simulate_nr_step
+from bandwise.ran.nr_link import open_nr_slice, simulate_nr_step
 from bandwise.ran.queues import PACKET
+from bandwise.ran.state import Cell
+from bandwise.ran.subbands import simulate_subband_step
 from bandwise.traffic.arrivals import SOURCE
-
-_KERNELS: dict[type, Any] = {
-    NrLink: (open_nr_slice, simulate_nr_step),
-    ShannonLink: (open_shannon_slice, simulate_shannon_step),
-}
+from bandwise.traffic.windows import Window
 
 
 class RunningCell:
-    """A cell with its traffic. The steps up to step 0 are for warming up; `steps` more follow them."""
+    """One of a `RunningNetwork`'s cells, with its traffic. `speeds` [step, slice] and `scales` multiply its rates."""
 
     def __init__(
-        self,
-        blueprint: Blueprint,
-        episode: Episode,
-        steps: int,
-        traffic_factor: float = 1.0,
-        favour_busy: bool = False,
+        self, blueprint: Blueprint, cell: Cell, number: int, window: Window, speeds: Floats, scales: list[float]
     ) -> None:
         self.scenario = scenario = blueprint.scenario
-        self.slots = scenario.step_slots
-        self._blueprint, offer = blueprint, blueprint.offer
+        self.slots, self.cell, self.window, self.speeds = scenario.step_slots, cell, window, speeds
+        self._blueprint, self._scales, offer, episode = blueprint, scales, blueprint.offer, window.episode
         self._is_open = False
         self._simulated: tuple[bytes, bool] | None = None  # the shares whose results the cell holds, and if they passed
-        self._scales = [
-            scenario.traffic_scale
-            * traffic_factor
-            * each.traffic_scale
-            * (each.flood if episode.split == "test" else 1)
-            for each in scenario.slices.values()
-        ]
-        self.window = offer.timetable.window(episode, steps, favour_busy)
-        self.cell = build_cell(blueprint, self.window, steps)
         self.step = -scenario.settling_steps
-        self.speeds = load_scales(scenario, self.window, steps)  # [step, slice]
         self.report = np.zeros((len(scenario.slices), len(FIELDS)))
-        self.delays = np.zeros_like(self.cell.delays)
-        self.by_ue = np.zeros((2, len(self.cell.ues)))
-        """Each UE's received bits, and the slots in which it had data waiting."""
-        self.recorder = Recorder(blueprint, self.speeds) if episode.recorded else None
-        self._sources = np.zeros((2, len(self.cell.ues)), SOURCE)
-        stops = self.cell.slices["stop_ue"].tolist()
+        self.delays = np.zeros_like(cell.delays)
+        self.by_ue = np.zeros((len(BY_UE), len(cell.ues)))
+        """Sums over the scored steps."""
+        self.recorder = Recorder(blueprint, speeds, len(cell.ues)) if episode.recorded else None
+        self._sources = np.zeros((2, len(cell.ues)), SOURCE)
+        stops = cell.slices["stop_ue"].tolist()
         self._laws = [
-            sources.start(self._sources[0, first:stop], episode, f"traffic/{name}")
+            sources.start(self._sources[0, first:stop], episode, stream_of("traffic", name, number))
             for sources, name, first, stop in zip(offer.sources, scenario.slices, [0, *stops], stops, strict=False)
         ]
         self._spare_packets = np.zeros(0, PACKET)
-        self._usual_room = int(1.2 * offer.packets_per_step * traffic_factor * self.speeds[0].max()) + 2 * stops[-1]
+        self._usual_room = int(1.2 * offer.packets_per_step * speeds[0].max()) + 2 * stops[-1] + 1
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
         constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link)
@@ -79,6 +61,13 @@ class RunningCell:
         """A scheduler's machine code has another address in another process."""
         self.__dict__ = dict(state)
         self.cell = self.cell._replace(schedulers=scheduler_records(self._blueprint))
+
+    @property
+    def _kernels(self) -> tuple[Any, Any]:
+        """Those that open a slice and simulate a step."""
+        if isinstance(self.cell.link, ShannonLink):
+            return open_shannon_slice, simulate_shannon_step
+        return open_nr_slice, simulate_subband_step if self.cell.bands.size else simulate_nr_step
 
     @property
     def counts(self) -> Floats:
@@ -105,7 +94,7 @@ class RunningCell:
         self._is_open = True
 
     def _fill(self, old_packets: Ints) -> bool:
-        end, step, open_slice = 0, max(self.step, 0), _KERNELS[type(self.cell.link)][0]
+        end, step, open_slice = 0, max(self.step, 0), self._kernels[0]
         self.cell.calendar.fill(0)
         for number, (law, pieces) in enumerate(zip(self._laws, self._blueprint.offer.pieces, strict=True)):
             if pieces > 1:
@@ -122,7 +111,7 @@ class RunningCell:
         if self.recorder and self.step > 0:
             self.cell = self.recorder.with_empty_logs(self.cell, self._packets_end)
         try:
-            return bool(_KERNELS[type(self.cell.link)][1](self.cell, rule, first, stop, stop_early))
+            return bool(self._kernels[1](self.cell, rule, first, stop, stop_early))
         except NoPriorityError:
             view = self.cell.seen[0]
             failed = self._blueprint.schedulers[-1 if rule == POOLED else view["slice"]]

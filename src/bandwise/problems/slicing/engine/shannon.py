@@ -11,8 +11,9 @@ from bandwise.compiled.tabulated import EXPONENTIAL, draw, log2
 from bandwise.core.arrays import Record
 from bandwise.ran.arrivals import open_slice
 from bandwise.ran.counters import log_grant
+from bandwise.ran.inter_slice import scheduler_of
 from bandwise.ran.queues import deliver, take, unsent_bits
-from bandwise.ran.slots import serve_by_grants, simulate_step
+from bandwise.ran.slots import has_work, serve_by_grants, simulate_step
 from bandwise.ran.state import Cell
 
 
@@ -69,12 +70,14 @@ def _send(cell: Cell, ue: Record, now: int, bits: float) -> None:
 
 
 @part
-def _serve(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
+def _serve(cell: Cell, first: int, stop: int, now: int) -> None:
     """In this cell, a slice's round robin has no address."""
-    if scheduler.address:
-        serve_by_grants(cell, own, scheduler, now)
-    else:
-        _grant_everything(cell, own, now)
+    for number in range(first, stop):
+        own, scheduler = cell.slices[number], scheduler_of(cell, number)
+        if has_work(own) and scheduler.address:
+            serve_by_grants(cell, own, scheduler, now)
+        elif has_work(own):
+            _grant_everything(cell, own, now)
 
 
 @part

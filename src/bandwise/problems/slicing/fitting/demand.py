@@ -31,7 +31,7 @@ def fit_network(scenario: SlicingScenario, labels: Labels, fitting: Fitting, for
     # One spread for all slices, so that a difference of two inputs is the same ratio in each.
     spread = np.broadcast_to(np.maximum((logs - mean).std(axis=(0, 1, 2)), 0.1), mean.shape)
     inputs = network_inputs(signals, mean, spread)
-    low = np.where(labels.prbs > 1, np.log(labels.prbs - 0.5) - anchor(signals), -_OPEN_END)
+    low = np.where(labels.prbs > 1, np.log(np.maximum(labels.prbs, 1) - 0.5) - anchor(signals), -_OPEN_END)
     high = np.where(labels.beyond, _OPEN_END, np.log(labels.prbs + 0.5) - anchor(signals))
 
     def examples(episodes: Array) -> Examples:

@@ -57,6 +57,10 @@ def fit_flat(learner: str, scenario: SlicingScenario, fitting: Fitting) -> Model
 
     Of several checkpoints late in training, the one that does best on tuning episodes is kept.
     """
+    if scenario.cell_count > 1:
+        raise InputError(
+            f"{learner} learns in one cell. Train it with cells = 1, and give that run folder as a policy."
+        )
     splits, simulator = all_splits(scenario, learner), SlicingSimulator(scenario, _ENVS, _EPISODE_STEPS)
     agent = _new_agent(learner, simulator, len(splits), fitting)
     fields = np.array(OBSERVED[scenario.control.observations])
@@ -67,7 +71,7 @@ def fit_flat(learner: str, scenario: SlicingScenario, fitting: Fitting) -> Model
     checkpoints: list[dict[str, Array]] = []
     with progress(f"Training {learner}", rounds) as advance:
         for number in explore(agent, simulator, splits, _ENVS, rounds, fitting.training_seed):
-            failed = np.mean([env.running.report[:, FAILED] for env in simulator.envs.values()], axis=0)
+            failed = np.mean([each.report[:, FAILED] for each in simulator.cells], axis=0)
             sums[number * len(sums) // rounds] += [1, *simulator.scores[:, 2::-1].mean(axis=0), *(1 - failed)]
             if number in saved_rounds:
                 learned = agent.to_arrays()

@@ -26,6 +26,7 @@ from bandwise.traffic.folds import training_thirds
 # In real time the load hardly moves within an episode, so many short ones teach more than a few long ones.
 _EPISODE_STEPS, _FAST_CLOCK_STEPS = 12, 72
 _BRIEF_STEPS, _BRIEF_EPISODE_STEPS = 480, 2
+_LEAST_NETWORKS = 24  # episodes of many cells, which must still cover the day
 _EPISODES_APART = 10**6
 _SCALED_SHARE = 0.3
 _SCALE_RANGE = (0.5, 2.0)
@@ -33,7 +34,10 @@ _BEHAVIOUR_NOISE = 0.12
 
 
 class Labels(NamedTuple):
-    """Arrays by [episode, step, slice]: what a controller knew, and what the step that it decided needed."""
+    """Arrays by [episode, step, slice]: what a controller knew, and what the step that it decided needed.
+
+    Each of many cells counts as an episode.
+    """
 
     signals: Floats  # [episode, step, slice, signal]
     growth: Floats  # the mean load of that step over that of the last one reported, which no controller knows
@@ -87,7 +91,10 @@ def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int,
     all_steps = -(-scenario.training.steps // (2 if scenario.lends else 1))
     all_steps = min(all_steps, _BRIEF_STEPS) if brief else all_steps
     steps = min(_BRIEF_EPISODE_STEPS if brief else _FAST_CLOCK_STEPS if fast else _EPISODE_STEPS, -(-all_steps // 4))
-    count, first = max(all_steps // steps // parts_in_all, 4), third * _EPISODES_APART
+    steps = (
+        min(steps, max(all_steps // (_LEAST_NETWORKS * scenario.cell_count), 2)) if scenario.cell_count > 1 else steps
+    )
+    count, first = max(all_steps // steps // parts_in_all // scenario.cell_count, 4), third * _EPISODES_APART
     all_episodes, rough = episodes(seed, "train", count, first), count if brief else count // 4
     line = np.stack([np.full(len(scenario.slices), 2.0), np.ones(len(scenario.slices))])
     scaled_from = first + (count if brief else round(count * (1 - _SCALED_SHARE)))
@@ -116,37 +123,35 @@ def _play(scenario: SlicingScenario, line: Floats, batch: Sequence[Episode], ste
     roomy = isinstance(scenario.cell, NrCell) and not scenario.quotas
     most = np.full_like(shares.most, min(2 * shares.total, MOST_PRBS)) if roomy else shares.most
     simulator, memory = SlicingSimulator(scenario, len(batch), steps + lag), Memory()
-    finders, wobbles = [LeastShares(scenario, most) for _ in batch], []
+    finders, wobbles, cells = [LeastShares(scenario, most) for _ in simulator.reports], [], scenario.cell_count
     for number, episode in enumerate(batch):
         generator = episode.generator("behaviour")
         factor = np.exp(generator.uniform(*np.log(_SCALE_RANGE))) if episode.number >= scaled_from else 1.0
         simulator.start(number, LiveEpisode(simulator.blueprint, episode, steps + lag, factor, favour_busy=True))
-        noise = generator.normal(0, _BEHAVIOUR_NOISE, (steps + lag + 1, len(most)))
+        noise = generator.normal(0, _BEHAVIOUR_NOISE, (steps + lag + 1, cells, len(most)))
         wobbles.append(np.exp(noise[1:] + noise[0]))
     signals, growth, splits, least, offered = [], [], [], [], []
-    for step, wobble in enumerate(np.stack(wobbles, axis=1)):
+    for step, wobble in enumerate(np.concatenate(wobbles, axis=1)):
         signals.append(memory.update(simulator.reports))
         growth.append(load_growth(simulator))
         splits.append(shares.repair((line[0] + line[1] * signals[-1][..., NEED]) * wobble))
         if step >= lag:
-            least.append(
-                [finder.find(env.running) for finder, env in zip(finders, simulator.envs.values(), strict=True)]
-            )
-            offered.append([env.running.coming_need() > 0 for env in simulator.envs.values()])
+            least.append([finder.find(each) for finder, each in zip(finders, simulator.cells, strict=True)])
+            offered.append([each.coming_need() > 0 for each in simulator.cells])
         simulator.step(splits[-1])
     found = np.array(least).swapaxes(0, 1)
     prbs = scenario.share_prbs[np.minimum(found, most)] + (found > most) if scenario.quotas else found
     known = (np.array(each[:steps], np.float32).swapaxes(0, 1) for each in (signals, growth))
-    usual = np.array([episode.number < scaled_from for episode in batch])
-    weights = np.array([env.running.window.weight for env in simulator.envs.values()])
+    usual = np.array([episode.number < scaled_from for episode in batch]).repeat(cells)
+    weights = np.array([each.window.weight for each in simulator.cells])
     return Labels(next(known), next(known), prbs, found > most, np.array(offered).swapaxes(0, 1), usual, weights)
 
 
 def load_growth(simulator: SlicingSimulator) -> Floats:
-    """[env, slice]: the true mean load of the step being decided, over that of the last step reported."""
+    """[row, slice]: the true mean load of the step being decided, over that of the last step reported."""
     scenario, ratios = simulator.scenario, []
     lag, age = (scenario.steps_in(each) for each in (scenario.control.actuation_delay_s, scenario.control.report_age_s))
-    for env in simulator.envs.values():
-        speeds, step = env.running.speeds, max(env.running.step, 1)
+    for each in simulator.cells:
+        speeds, step = each.speeds, max(each.step, 1)
         ratios.append((speeds[min(step + lag, len(speeds) - 1)] + 0.01) / (speeds[max(step - 1 - age, 0)] + 0.01))
     return np.array(ratios)

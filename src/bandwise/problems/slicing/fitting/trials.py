@@ -12,6 +12,8 @@ from bandwise.problems.slicing.control.rules import Controller
 from bandwise.problems.slicing.playing import play_controller
 from bandwise.problems.slicing.scenario import SlicingScenario
 
+_LEAST_NETWORKS = 6
+
 
 def played(
     scenario: SlicingScenario, controller: Callable[[], Controller], seed: int, effort: float = 1.0
@@ -19,7 +21,9 @@ def played(
     """A short trial on tuning episodes, which are the same for every controller."""
     # Results differ most between layouts and hours, so the episodes are many and short.
     steps, share = (3, 1 / 24) if scenario.objective == "utility" else (8, 1 / 6)
-    trial = episodes(seed, "tune", max(int(scenario.training.steps * share * effort / steps), 2))
+    steps = steps if scenario.cell_count == 1 else 3
+    count = int(scenario.training.steps * share * effort / steps / scenario.cell_count)
+    trial = episodes(seed, "tune", max(count, 2 if scenario.cell_count == 1 else _LEAST_NETWORKS))
     return in_batches(lambda batch: play_controller(scenario, lambda _: controller(), batch, steps), trial)
 
 

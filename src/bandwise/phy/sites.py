@@ -1,27 +1,30 @@
 """A user's own list of sites."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import Field, model_validator
 
-from bandwise.core.arrays import Floats
+from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.errors import InputError
 from bandwise.core.settings import FileSettings
 from bandwise.data.options import Column
 from bandwise.data.reading import read_once
-from bandwise.phy.geometry import ground_distances
+from bandwise.phy.geometry import as_points, ground_distances
 
-MOST_CELLS = 500
+MOST_SITES = 500
 LEAST_UE_DISTANCE_M = 10.0
 _MOST_COORDINATE_M = 2e7
-_MOST_ROWS = 20 * MOST_CELLS
+_MOST_SECTORS = 6
+_MOST_ROWS = 20 * MOST_SITES
 _LEAST_EXTENT_M = 100.0
 _EARTH_RADIUS_M = 6_371_000.0
 
 
 def checked_sites(sites_m: Floats, source: str) -> Floats:
     """The same sites [site, 2], if UEs can be placed around each of them."""
-    if not 1 <= len(sites_m) <= MOST_CELLS:
-        raise InputError(f"{source} has {len(sites_m)} sites. Give 1 to {MOST_CELLS}.")
+    if not 1 <= len(sites_m) <= MOST_SITES:
+        raise InputError(f"{source} has {len(sites_m)} sites. Give 1 to {MOST_SITES}.")
     if np.abs(sites_m).max() > _MOST_COORDINATE_M:
         raise InputError(f"{source} has a site over 20,000 km from the origin. Give metres east and north.")
     apart_m = ground_distances(sites_m, sites_m)
@@ -33,6 +36,22 @@ def checked_sites(sites_m: Floats, source: str) -> Floats:
     return sites_m
 
 
+class Sites(NamedTuple):
+    """Sites, and the antennas on them in the order of their rows."""
+
+    points_m: tuple[complex, ...]
+    """East + j north."""
+    antenna_sites: tuple[int, ...] = ()
+    """Empty where no azimuths are given."""
+    azimuths_deg: tuple[float, ...] = ()
+    """Clockwise from north."""
+
+    @staticmethod
+    def at(positions_m: Floats, *antennas: Array) -> "Sites":
+        """From arrays."""
+        return Sites(*(tuple(each.tolist()) for each in (as_points(positions_m), *antennas)))
+
+
 class SiteFile(FileSettings):
     """A table with one row for each site or for each sector. A column is a name, or a number counted from 1."""
 
@@ -42,6 +61,8 @@ class SiteFile(FileSettings):
     latitude: Column | None = None
     """The column of degrees north, in place of `east` and `north`."""
     longitude: Column | None = None
+    azimuth: Column | None = None
+    """The column of each sector's bearing, in degrees clockwise from north. Rows with the same one are one cell."""
     where: dict[str, str | int | float] = Field(default_factory=dict)
     """Keep only the rows with these values, such as one band or one operator."""
     separator: str | None = None
@@ -54,29 +75,33 @@ class SiteFile(FileSettings):
             raise ValueError("Name the columns east and north, in metres, or else latitude and longitude, in degrees.")
         return self
 
-    def read(self) -> Floats:
-        """East and north of each site [site, 2], in metres."""
+    def read(self) -> Sites:
+        """The sites, in metres east and north."""
         return read_once(_read_sites, self)
 
 
-def _read_sites(source: SiteFile) -> Floats:
+def _read_sites(source: SiteFile) -> Sites:
     from bandwise.data.formats import read_table
     from bandwise.data.selection import rows_where
     from bandwise.data.table import LINE
 
     table = read_table(source.file, source.separator, source.sheet)
-    columns = [
-        column for column in (source.east, source.north, source.longitude, source.latitude) if column is not None
-    ]
+    named = source.east, source.north, source.longitude, source.latitude, source.azimuth
+    columns = [column for column in named if column is not None]
     rows = rows_where(table, columns, source.where)
     sites = np.column_stack([table.numbers(column, rows) for column in columns])
-    for row, _ in np.argwhere(np.isnan(sites)):
-        raise table.error("the site lacks a coordinate. Fill it in or remove the row.", rows[LINE][int(row)])
+    for row, column in np.argwhere(np.isnan(sites)):
+        lacking = "a coordinate" if column < 2 else "an azimuth"
+        raise table.error(f"the site lacks {lacking}. Fill it in or remove the row.", rows[LINE][int(row)])
+    for row, _ in np.argwhere(np.abs(sites[:, 2:]) > 360):
+        raise table.error("the azimuth is over 360. Give degrees clockwise from north.", rows[LINE][int(row)])
     sites = sites[np.sort(np.unique(sites, axis=0, return_index=True)[1])]
     if len(sites) > _MOST_ROWS:
         raise table.error(
-            f"it has {len(sites):,} positions, and the limit is {MOST_CELLS} sites. Keep fewer with where."
+            f"it has {len(sites):,} positions, and the limit is {MOST_SITES} sites. Keep fewer with where."
         )
+    sites, azimuths_deg = sites[:, :2], sites[:, 2:] % 360
+    owners: Ints = np.arange(len(sites))
     if source.latitude is not None and len(sites):
         if (np.abs(sites) > (360, 90)).any():
             raise table.error("these are not degrees of latitude and longitude. For metres, name east and north.")
@@ -84,16 +109,21 @@ def _read_sites(source: SiteFile) -> Floats:
         degrees = (sites - sites[0] + 180) % 360 - 180
         sites = _EARTH_RADIUS_M * np.radians(degrees) * (np.cos(np.radians(sites[:, 1].mean())), 1)
     # Degrees or kilometres that were named east and north would all merge, so they are left to be refused.
-    if len(sites) and (source.latitude is not None or np.ptp(sites, axis=0).max() > _LEAST_EXTENT_M):
-        sites = _merge_sectors(sites)
-    return checked_sites(sites, str(source.file))
+    if len(sites) and (source.latitude is not None or not 0 < np.ptp(sites, axis=0).max() <= _LEAST_EXTENT_M):
+        sites, owners = _merge_sectors(sites)
+    if source.azimuth is None:
+        return Sites.at(checked_sites(sites, str(source.file)))
+    cells = np.sort(np.unique(np.column_stack([owners, azimuths_deg]), axis=0, return_index=True)[1])
+    if np.bincount(owners[cells]).max(initial=0) > _MOST_SECTORS:
+        raise table.error(f"a site has over {_MOST_SECTORS} azimuths. Keep one band and operator with where.")
+    return Sites.at(checked_sites(sites, str(source.file)), owners[cells], azimuths_deg[cells, 0])
 
 
-def _merge_sectors(antennas_m: Floats) -> Floats:
-    """One site at the centre of each group of antennas that stand within 20 m of the group's first one."""
-    sites_m = []
-    while len(antennas_m):
-        near = ground_distances(antennas_m[:1], antennas_m)[0] < 2 * LEAST_UE_DISTANCE_M
+def _merge_sectors(antennas_m: Floats) -> tuple[Floats, Ints]:
+    """One site at the centre of each group of antennas within 20 m of the group's first one, and each one's site."""
+    sites_m, owners = list[Floats](), np.full(len(antennas_m), -1)
+    while len(left := np.flatnonzero(owners < 0)):
+        near = left[ground_distances(antennas_m[left[:1]], antennas_m[left])[0] < 2 * LEAST_UE_DISTANCE_M]
+        owners[near] = len(sites_m)
         sites_m.append(antennas_m[near].mean(axis=0))
-        antennas_m = antennas_m[~near]
-    return np.array(sites_m)
+    return np.array(sites_m), owners

@@ -1,0 +1,85 @@
+"""Each episode's UEs: where they are, which cell serves them, and their random streams."""
+
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.episodes import Episode
+from bandwise.phy.fading import TRACK_SAMPLES
+from bandwise.phy.layouts import Layout
+from bandwise.ran.interference import Attached, Heard, attach
+
+if TYPE_CHECKING:
+    from bandwise.problems.slicing.scenario import SlicingScenario
+
+_DROPPED_TOGETHER = 256
+_ONE_CELL = np.zeros(1)
+
+
+class Drop(NamedTuple):
+    """UEs in order of cell, and within a cell of slice."""
+
+    counts: Ints  # [cell, slice]
+    slices: Ints  # [UE]
+    keys: Ints
+    track_starts: Floats
+    attached: Attached
+
+
+def drop_ues(scenario: "SlicingScenario", episode: Episode) -> Drop:
+    """Every cell gets each slice's `users`. Hot spots and attachment offsets then move some of them."""
+    cells, parts = scenario.cell_count, []
+    for name, each in scenario.slices.items():
+        if cells == 1:
+            parts.append(_of_one_cell(scenario.layout, name, each.users, episode))
+        else:
+            generator = episode.generator(f"users/{name}")
+            streams = _streams(cells * each.users, generator)
+            parts.append((*streams, *_placed(scenario, np.arange(cells).repeat(each.users), generator)))
+    keys, starts, *links = (np.concatenate(each) for each in zip(*parts, strict=True))
+    attached, slices = Attached(*links), np.arange(len(parts)).repeat([len(each[0]) for each in parts])
+    counts = np.bincount(attached.cells * len(parts) + slices, minlength=cells * len(parts)).reshape(cells, -1)
+    order = np.argsort(attached.cells, kind="stable") if cells > 1 else slice(None)
+    return Drop(counts, slices[order], keys[order], starts[order], attached.take(order))
+
+
+def sample_locations(scenario: "SlicingScenario", ues: int, load: float) -> Heard:
+    """What as many UEs from all over the network hear, with the simulated cells at this load."""
+    generator, cell = Episode(0, "train", 0).generator("locations"), scenario.cell
+    attached = _placed(scenario, generator.integers(scenario.cell_count, size=ues), generator)
+    return attached.heard(
+        np.full(scenario.cell_count, load), cell.neighbour_load, cell.noise_share, cell.bursty_neighbours
+    )
+
+
+def _placed(scenario: "SlicingScenario", homes: Ints, generator: np.random.Generator) -> Attached:
+    links, spots = scenario.layout.served_by(homes, generator), scenario.hot_spots.values()
+    if spots:
+        ends = np.floor(np.cumsum([each.share for each in spots]) * len(homes) + generator.random()).astype(int)
+        for spot, ues in zip(spots, np.split(generator.permutation(len(homes)), ends), strict=False):
+            spot.gather(links, ues, scenario.layout, scenario.cell_count, generator)
+    offsets_db = np.zeros(scenario.cell_count)
+    offsets_db[[number - 1 for number in scenario.attachment_offsets]] = list(scenario.attachment_offsets.values())
+    return attach(links, offsets_db)
+
+
+def _streams(ues: int, generator: np.random.Generator) -> tuple[Ints, Floats]:
+    """Each UE's random key, and its start on the fading track."""
+    return generator.integers(2**63, size=ues), generator.uniform(0, TRACK_SAMPLES, ues)
+
+
+def _of_one_cell(layout: Layout, name: str, ues: int, episode: Episode) -> tuple[Array, ...]:
+    """Several episodes' UEs are dropped at once, since a few hundred cost hardly more than ten."""
+    together = max(_DROPPED_TOGETHER // ues, 1)
+    batch, place = divmod(episode.number, together)
+    drop = _batch if together > 1 else _batch.__wrapped__
+    dropped = drop(layout, name, together * ues, Episode(episode.seed, episode.split, batch))
+    return tuple(each[place * ues : (place + 1) * ues] for each in dropped)
+
+
+@functools.lru_cache(2048)
+def _batch(layout: Layout, name: str, ues: int, batch: Episode) -> tuple[Array, ...]:
+    generator = batch.generator(f"users/{name}")
+    return *_streams(ues, generator), *attach(layout.served_by(np.zeros(ues, np.int64), generator), _ONE_CELL)

@@ -1,0 +1,113 @@
+"""One episode of all a scenario's cells. They meet only between steps, when each hears the load of the last.
+
+So within a step each cell can be replayed alone.
+"""
+
+import copy
+import itertools
+
+import numpy as np
+
+from bandwise.core.arrays import Floats
+from bandwise.core.episodes import Episode
+from bandwise.problems.slicing.engine.building import Blueprint, build_cell
+from bandwise.problems.slicing.engine.dropping import drop_ues
+from bandwise.problems.slicing.engine.offering import load_scales
+from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.reports import USED
+from bandwise.ran.interference import Heard
+from bandwise.ran.link_adaptation import SINRS_DB
+
+_STEADY_ROUNDS = 25
+
+
+class RunningNetwork:
+    """The steps up to step 0 are for warming up; `steps` more follow them."""
+
+    def __init__(
+        self, blueprint: Blueprint, episode: Episode, steps: int, traffic_factor: float = 1.0, favour_busy: bool = False
+    ) -> None:
+        self.scenario = scenario = blueprint.scenario
+        self.window = blueprint.offer.timetable.window(episode, steps, favour_busy)
+        self.speeds = load_scales(scenario, self.window, steps)  # [step, slice]
+        self.drop = drop = drop_ues(scenario, episode)
+        floods = [each.flood if episode.split == "test" else 1 for each in scenario.slices.values()]
+        scales = [
+            scenario.traffic_scale * traffic_factor * each.traffic_scale * flood
+            for each, flood in zip(scenario.slices.values(), floods, strict=True)
+        ]
+        self._modelled = np.array([not each.channel for each in scenario.slices.values()])[drop.slices, None]
+        self.loads = np.full(len(drop.counts), scenario.cell.neighbour_load)
+        """The share of its downlink PRBs that each cell used in the last step."""
+        heard = usual = self.heard()
+        if len(self.loads) > 1:
+            heard = self._settle(blueprint, traffic_factor * self.speeds[0] * floods)
+        self._sending = blueprint.frame["symbols"] > 0
+        self._parts = list(
+            itertools.starmap(slice, itertools.pairwise([0, *drop.counts.sum(axis=1).cumsum().tolist()]))
+        )
+        self.cells = []
+        for number, ues in enumerate(self._parts):
+            placed = {
+                "key": drop.keys[ues],
+                "track_start": drop.track_starts[ues],
+                "sinr_db": heard.sinr_db[ues],
+                "bursts": heard.bursts[ues],
+                "location_db": usual.sinr_db[ues],
+            }
+            cell = build_cell(blueprint, self.window, steps, number, drop.counts[number], placed)
+            self.cells.append(RunningCell(blueprint, cell, number, self.window, self.speeds, scales))
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "RunningNetwork":
+        twin = copy.copy(self)
+        twin.cells = copy.deepcopy(self.cells, memo)
+        return twin
+
+    def warm_up(self) -> None:
+        """Simulate the first step. See `RunningCell.warm_up`."""
+        for each in self.cells:
+            each.warm_up()
+        self.couple()
+
+    def couple(self) -> None:
+        """After every cell has closed a step, set each UE's SINR for the next."""
+        if len(self.cells) == 1:
+            return
+        gnb = self.cells[0].cell.gnb[0]
+        sending = self._sending[np.arange(gnb["first_slot"] - gnb["slots"], gnb["first_slot"]) % len(self._sending)]
+        if sending.any():
+            used = np.array([each.report for each in self.cells])[..., USED].sum(axis=1)
+            self.loads = np.minimum(used / (gnb["prbs"] * sending.mean()), 1)
+        self.hear(self.heard())
+
+    def hear(self, heard: Heard) -> None:
+        """Give each UE its interference from the next step on."""
+        for each, ues in zip(self.cells, self._parts, strict=True):
+            each.cell.ues["coming_db"], each.cell.ues["bursts"] = heard.sinr_db[ues], heard.bursts[ues]
+
+    def heard(self) -> Heard:
+        """Under `loads`. A channel log holds its own interference."""
+        cell = self.scenario.cell
+        heard = self.drop.attached.heard(self.loads, cell.neighbour_load, cell.noise_share, cell.bursty_neighbours)
+        return heard._replace(bursts=heard.bursts * self._modelled)
+
+    def _settle(self, blueprint: Blueprint, factors: Floats) -> Heard:
+        """Find the loads at which each cell just carries its mean traffic, and return what is heard under them.
+
+        Simulated, they would creep up for many steps, and those steps would flatter.
+        """
+        drop, slices = self.drop, self.scenario.slices.values()
+        mean_bps = [np.inf if each.full_buffer else each.load[1] / each.users for each in slices]
+        ue_bps = np.minimum(np.multiply(mean_bps, np.maximum(factors, 1e-9) * self.scenario.traffic_scale), 1e15)
+        self.loads = np.zeros(len(self.loads))
+        for _ in range(_STEADY_ROUNDS):
+            heard, prbs = self.heard(), np.zeros(len(drop.slices))
+            for number, rates_bps in enumerate(blueprint.prb_rates_bps):
+                own = drop.slices == number
+                covered = heard.sinr_db[own] >= blueprint.slices["coverage_db"][number]
+                prbs[own] = covered * ue_bps[number] / np.interp(heard.usable_db[own], SINRS_DB, rates_bps)
+            loads = np.bincount(drop.attached.cells, prbs, len(self.loads)) / self.scenario.cell.total_prbs
+            before, self.loads = self.loads, np.minimum(loads, 1)
+            if np.abs(self.loads - before).max() < 0.005:
+                break
+        return self.heard()
