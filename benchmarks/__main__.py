@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.places import SHARED
 
-_NOT_AREAS = {"__main__", "places", "processes", "timing", "peer_jobs"}
+_NOT_AREAS = {"__main__", "places", "processes", "timing", "peer_jobs", "sionna_network"}
 
 
 def baseline_step_s() -> float:

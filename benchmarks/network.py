@@ -42,7 +42,7 @@ def _mean(outcomes: list[Outcome], metric: str) -> float:
 
 def half_loaded(cells: int, subbands: int) -> SlicingScenario:
     """Ten UEs a cell under proportional fair, with packets of 1,500 B."""
-    traffic = {"model": "poisson", "rate": "23.5 Mbit/s" if subbands == 1 else "26 Mbit/s"}
+    traffic = {"model": "poisson", "rate": "20 Mbit/s" if subbands == 1 else "22.3 Mbit/s"}
     slices = {"all": {"users": 10, "deadline": "100 ms", "scheduler": "proportional-fair", "traffic": traffic}}
     return _scenario(cells, slices, {"cell.subbands": subbands})
 

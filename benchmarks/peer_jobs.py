@@ -34,7 +34,7 @@ def sionna(resources):
         for slot in range(slots):
             sinr = channel[slot % len(channel)]
             chosen = scheduler(bits, torch.log2(1 + sinr)[:, None, None, :].expand(cells, 1, resources, ues))
-            elements = (chosen.sum(dim=(1, 2, 4)) * (51 * 156 // resources)).to(torch.int32)
+            elements = (chosen.sum(dim=(1, 2, 4)) * (51 * 126 // resources)).to(torch.int32)
             mcs = adaptation(elements, feedback, sinr, mcs_table_index=2, mcs_category=1)
             bits, feedback, *_ = phy(mcs, sinr_eff=sinr, num_allocated_re=elements, mcs_table_index=2, mcs_category=1)
 

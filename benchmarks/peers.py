@@ -21,12 +21,17 @@ _HERE = Path(__file__).parent
 _PEERS = ("torch==2.13.0", "sionna-no-rt==2.2.0", "mobile-env==2.1.0", "stable-baselines3==2.9.2")
 
 
-def _peer_seconds(job: str, size: int) -> float:
+def peer_output(script: str, *arguments: object) -> bytes:
+    """The last line that a script prints in the peers' environment."""
     python = Path(os.environ.get("BANDWISE_PEERS") or _HERE / ".peers" / "bin" / "python")
     if not python.exists():
         subprocess.check_call([sys.executable, "-m", "venv", python.parents[1]])
         subprocess.check_call([python, "-m", "pip", "install", "--quiet", *_PEERS])
-    return float(subprocess.check_output([python, "-P", _HERE / "peer_jobs.py", job, str(size)]).split()[-1])
+    return subprocess.check_output([python, "-P", _HERE / script, *map(str, arguments)]).splitlines()[-1]
+
+
+def _peer_seconds(job: str, size: int) -> float:
+    return float(peer_output("peer_jobs.py", job, size))
 
 
 def _ue_slot_seconds() -> float:

@@ -44,6 +44,7 @@ def far_cells(_baseline_step_s: float) -> Iterator[Figure]:
     """The error of sampling the far cells, among 61."""
     cases = {
         "": {},
+        ", 40% of the traffic": {"traffic_scale": 0.4},
         ", half the traffic and no line of sight": {"traffic_scale": 0.5, "radio.propagation": "non-line-of-sight"},
     }
     for (case, keys), rule in itertools.product(cases.items(), ("fixed", "lend", "coordinated")):

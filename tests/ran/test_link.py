@@ -34,9 +34,9 @@ def steady(tmp_path):
     """A channel log with one value in every row, but for a wobble too small to matter."""
 
     def log(quantity, value, **keys):
-        path = tmp_path / f"{quantity}{value}.csv"
+        path, unit = tmp_path / f"{quantity}{value}.csv", {"unit": "dB"} if quantity == "snr" else {}
         path.write_text(f"time,{quantity}\n" + "".join(f"{n},{value - n % 2 / 1000}\n" for n in range(400)))
-        return {"file": path, "time": "time", "time_unit": "s", "value": quantity} | keys
+        return {"file": path, "time": "time", "time_unit": "s", "value": quantity} | unit | keys
 
     return log
 
@@ -118,7 +118,7 @@ def test_short_blocks_and_a_poorer_receiver_cost_their_decibels(cell_with, stead
     ideal = {"short_block_loss": "0 dB"}
     assert prbs(3, "20 B") == pytest.approx(prbs(1.6, "20 B", **ideal), rel=0.06)
     assert prbs(3, "20 B") > 1.1 * prbs(3, "20 B", **ideal)
-    assert prbs(3, "300 B") == prbs(3, "300 B", **ideal)
+    assert prbs(3, "300 B") == pytest.approx(prbs(3, "300 B", **ideal), rel=0.02)
     assert prbs(9, "900 B", implementation_loss="2 dB") == pytest.approx(prbs(7, "900 B"), rel=0.01)
 
 

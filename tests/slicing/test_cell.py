@@ -97,7 +97,7 @@ def test_a_saturated_perfect_link_carries_one_full_block_each_downlink_slot(
 def test_proportional_fair_gives_unequal_users_equal_time(running_cell, cell_with):
     """Then the cell carries the mean of their rates; equal throughput would give the much lower harmonic mean."""
     slice_ = {"users": 2, "scheduler": "proportional-fair", "traffic": SATURATING, "speed": "0 km/h"}
-    scenario, carried = cell_with(slice_, cell={"diversity": 64}, step="1 s"), []
+    scenario, carried = cell_with(slice_, cell={"diversity": 64, "neighbour_load": 1}, step="1 s"), []
     for sinr_db in ([2, 2], [35, 35], [2, 35]):
         running = running_cell(scenario, EPISODE, 2)
         running.cell.ues["sinr_db"] = sinr_db

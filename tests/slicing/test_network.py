@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import bandwise
 from bandwise import InputError
@@ -12,6 +13,7 @@ from bandwise.phy.layouts import Links
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.dropping import drop_ues
 from bandwise.problems.slicing.engine.network import RunningNetwork
+from bandwise.problems.slicing.maps import draw_map
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.interference import attach
@@ -137,7 +139,11 @@ def test_a_network_trains_plans_has_tables_and_draws_its_map(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     keys = SHORT | {"cells": 6, "training.steps": 100, "training.seeds": 1}
     found = bandwise.run("network", overrides=keys)
-    assert "PRBs used (%)" in "".join(each.read_text() for each in found.folder.glob("**/episode-1.svg"))
+    figure, sample = Figure(), found["demand-model"].samples[0]
+    draw_map(figure, found.scenario, sample.timeline | sample.sums)
+    sinrs, loads, _ = (axes.collections[0].get_array() for axes in figure.axes[:3])
+    assert (len(sinrs), len(loads)) == (72, 6)
+    assert 0 < loads.min() < loads.max() <= 100
     tables = bandwise.tables(found, "demand-model")
     assert tables["ues"]["ue"].to_list() == list(range(72))
     assert tables["steps"].height == 6 * 2 * 3

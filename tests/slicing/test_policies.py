@@ -34,7 +34,7 @@ def contest(scenario, *names):
 def moving(cell_with):
     traffic = {"model": "poisson", "rate": "12 Mbit/s", "size": "1500 B"}
     slices = ({"traffic": traffic, "profile": {"shape": shape, "steps_per_row": 1}} for shape in ("office", "evening"))
-    return cell_with(*slices, training={"steps": 4000, "seeds": 1}, evaluation={"episodes": 16, "steps": 144})
+    return cell_with(*slices, training={"steps": 4000, "seeds": 1}, evaluation={"episodes": 96, "steps": 36})
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,8 @@ class Harm(NamedTuple):
     loss: float
     wall_loss: float
     broken: bool
+    kept: bool
+    """Neither is true where the mean excess is over the margin, but not clearly."""
 
 
 def harms_under(floods: Floods[Any], wall: Entry, calm: Entry, flooded: Mapping[str, Entry]) -> list[Harm]:
@@ -39,8 +41,9 @@ def harms_under(floods: Floods[Any], wall: Entry, calm: Entry, flooded: Mapping[
             if name != flooder and loss[..., 1].any():
                 excesses = [estimate_difference(loss, bar) for bar in bars[: 1 if name in floods.stated else 2]]
                 broken = all(each.low > MARGIN for each in excesses)
-                harm = Harm(flooder, name, _mean(loss), _mean(bars[0]), broken)
-                options.append((broken, harm.loss - broken * harm.wall_loss, harm))
+                kept = not all(each.mean > MARGIN for each in excesses)
+                harm = Harm(flooder, name, _mean(loss), _mean(bars[0]), broken, kept)
+                options.append((broken, not kept, harm.loss - (not kept) * harm.wall_loss, harm))
         found += [max(options)] if options else []
     return [harm for *_, harm in sorted(found, reverse=True)]
 
@@ -61,7 +64,7 @@ def flood_rows(harms: Mapping[str, Sequence[Harm]], every_flood: bool) -> list[l
             each.flooder,
             each.slice,
             *(value_text(x, "%") for x in (each.loss, each.wall_loss)),
-            "broken" if each.broken else "kept",
+            "broken" if each.broken else "kept" if each.kept else "unclear",
         ]
         for policy, own in harms.items()
         for each in (own if every_flood else own[:1])

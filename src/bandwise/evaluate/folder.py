@@ -220,6 +220,7 @@ class _Harm(_Shape):
     loss: float
     wall_loss: float
     broken: bool
+    kept: bool
 
 
 class _Comparison(_Shape):

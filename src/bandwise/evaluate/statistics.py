@@ -139,7 +139,7 @@ def estimate_relative_change(first: Floats, second: Floats) -> Estimate:
     if its_effects is None or others_effects is None:
         return Estimate(one / other - 1, math.nan, math.nan)
     half = half_width(its_effects, -others_effects)
-    return Estimate(*(one / other * math.exp(min(end, 700)) - 1 for end in (0.0, -half, half)))
+    return Estimate(*(round(one / other * math.exp(min(end, 700)) - 1, 12) + 0.0 for end in (0.0, -half, half)))
 
 
 def log_effects(tallies: Floats) -> Floats | None:

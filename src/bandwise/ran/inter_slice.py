@@ -66,7 +66,9 @@ def _by_demand(cell: Cell, now: int, waiting: int) -> None:
         satisfied = (own.budget == own.demand) & (own.demand < own.max_prbs)
         own.granted = satisfied & gnb.exact_demands
         if gnb.rule == GUARANTEED:
-            own.short_slots = 0 if satisfied else own.short_slots + 1
+            # In a full cell, UEs left off a shortlist that fills the floor are short of PRBs too.
+            crowded = own.shortlisted & (own.demand >= own.min_prbs) & (taken > gnb.prbs)
+            own.short_slots = 0 if satisfied and not crowded else own.short_slots + 1
         elif gnb.rule == NVS:
             own.mean_prbs += _NVS_WEIGHT * (own.budget - own.mean_prbs)
 

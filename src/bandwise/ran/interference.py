@@ -5,6 +5,7 @@ reports by. But in any one slot a neighbour either uses a PRB or does not, so a 
 loud or quiet, which have the mean and the variance of all the neighbours' sum.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,13 @@ from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.phy.layouts import Links
 from bandwise.phy.pathloss import from_db, to_db
 
-_LOUD_WEIGHT = 0.6
+# By log10 of the BLER target: about how much of a loud slot's loss OLLA comes to allow for, as found by simulation.
+_LOUD_SHARES = {-3.0: 0.85, -1.0: 0.6}
+
+
+def loud_share(bler_target: float) -> float:
+    """The share of a loud slot's loss that link adaptation holds back. A low target can afford few loud failures."""
+    return float(np.interp(math.log10(bler_target), [*_LOUD_SHARES], [*_LOUD_SHARES.values()]))
 
 
 class Heard(NamedTuple):
@@ -22,10 +29,9 @@ class Heard(NamedTuple):
     sinr_db: Floats  # [UE]: the mean, before fading
     bursts: Floats  # [UE, 3]: the chance of the loud level, and what it and the quiet one add to the SINR in dB
 
-    @property
-    def usable_db(self) -> Floats:
+    def usable_db(self, bler_target: float) -> Floats:
         """About the steady SINR that would carry as much, since link adaptation must allow for the loud slots."""
-        return np.asarray(self.sinr_db + _LOUD_WEIGHT * self.bursts[:, 1])
+        return np.asarray(self.sinr_db + loud_share(bler_target) * self.bursts[:, 1])
 
 
 class Attached(NamedTuple):

@@ -199,7 +199,9 @@ def _pictures(comparison: Comparison) -> Iterator[Chart]:
     for number, name in enumerate(names, 1):
         if (sample := comparison[name].samples[0]).timeline:
             draw = functools.partial(problem.draw, scenario=scenario, timeline={**sample.timeline, **sample.sums})
-            caption = "The day is the mean of all test episodes, and the rest is the first one."
+            caption = (
+                "The day, or each cell's load and violations, is from all test episodes; the rest is from the first."
+            )
             yield Chart(
                 f"episode-{number}", name, draw, caption if sample.sums else "From the first test episode.", 4.6
             )

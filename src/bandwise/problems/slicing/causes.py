@@ -29,10 +29,12 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
                 "its deadline is shorter than a retransmission, so every decoding error loses packets "
                 f"(the BLER is {errors:.2%}, and its target allows {1 - each.target:.2%} of packets)"
             )
-        if errors > failed / 3 and scenario.deadline_slots(each) <= cell.frame.round_trips_slots[1] * (
-            cell.harq_tries - 1
-        ):
+        tries = min(math.ceil(scenario.deadline_slots(each) / cell.frame.round_trips_slots[1]), cell.harq_tries)
+        if errors**tries > failed / 3:
             return "its deadline leaves time for too few retransmissions. Lower its block_error_target"
+        waiting = min(each.users, each.load[0] * scenario.traffic_scale * cell.slot_s * scenario.deadline_slots(each))
+        if waiting > cell.grants * scenario.deadline_slots(each) / 2:
+            return f"more of its UEs wait than {cell.grants} grants a slot can serve in time (cell.grants_per_slot)"
     if each.min_rate_bps and delay_s < each.deadline_s / 4:
         return "its packets are in time, but slower than its min_rate"
     if each.max_share < 1:

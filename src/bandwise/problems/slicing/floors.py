@@ -27,7 +27,7 @@ def prbs_for_rate(scenario: "SlicingScenario", each: "Slice", rate_bps: float) -
     if log := each.channel:
         sinr_db = generator.choice(logged_sinr_db(log, log.loops().training), shape)
     else:
-        sinr_db = sample_locations(scenario, math.prod(shape), 1.0).usable_db.reshape(shape)
+        sinr_db = sample_locations(scenario, math.prod(shape), 1.0).usable_db(scenario.bler_target(each)).reshape(shape)
     if isinstance(cell, PaperCell):
         prb_bps = shannon_prb_rate_bps(cell, sinr_db)
     else:

@@ -19,14 +19,16 @@ _MOST_NUMBERED = 21
 def draw_map(figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
     """Three panels. Where the cells' positions are not known, they stand side by side by number."""
     ues_m, sinr_db, placed = timeline["ue_m"], timeline["ue_sinr_db"], np.isfinite(timeline["cell_m"]).all()
-    figure.set_figheight(3.4)
-    first, *others = figure.subplots(1, 3, sharex=bool(placed), sharey=bool(placed))
+    upright = figure.get_figheight() > figure.get_figwidth()
+    figure.set_figheight(figure.get_figwidth() * (1.9 if upright else 0.47))
+    side, grid = ("right", (3, 1)) if upright else ("top", (1, 3))
+    first, *others = figure.subplots(*grid, sharex=bool(placed), sharey=bool(placed))
     if np.isfinite(ues_m).all():
         low_db, high_db = np.percentile(sinr_db, [2, 98])
         dots = first.scatter(*ues_m.T, c=sinr_db, s=min(4000 / len(ues_m), 12), lw=0, vmin=low_db, vmax=high_db)
         first.plot(*timeline["cell_m"].T, "^", color="black", markersize=3)
         first.set(aspect="equal", xlabel="East (m)", ylabel="North (m)")
-        figure.colorbar(dots, ax=first, location="top", label="Each UE's SINR (dB)")
+        figure.colorbar(dots, ax=first, location=side, label="Each UE's SINR (dB)")
     else:
         first.plot(timeline["ue_cell"] + 1, sinr_db, ".", markersize=2)
         first.set(xlabel="Cell", ylabel="Each UE's SINR (dB)")
@@ -34,10 +36,12 @@ def draw_map(figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str,
     for axes, (key, label, colours) in zip(others, shown, strict=True):
         percent = 100 * timeline[key][0] / np.maximum(timeline[key][1], 1e-9)
         if placed:
-            figure.colorbar(_draw_cells(axes, timeline, percent, colours), ax=axes, location="top", label=label)
+            figure.colorbar(_draw_cells(axes, timeline, percent, colours), ax=axes, location=side, label=label)
         else:
             axes.bar(np.arange(len(percent)) + 1, percent)
             axes.set(xlabel="Cell", ylabel=label)
+    for axes in (first, *others) if placed else ():
+        axes.label_outer()
 
 
 def _draw_cells(axes: "Axes", timeline: Mapping[str, Array], percent: Floats, colours: str) -> Any:
@@ -65,5 +69,5 @@ def _draw_cells(axes: "Axes", timeline: Mapping[str, Array], percent: Floats, co
     wedges.set(array=percent, clim=(0, max(percent.max(), 1)))
     axes.add_collection(wedges)
     axes.autoscale_view()
-    axes.set(aspect="equal", xlabel="East (m)")
+    axes.set(aspect="equal", xlabel="East (m)", ylabel="North (m)")
     return wedges

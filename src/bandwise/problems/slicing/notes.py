@@ -1,11 +1,14 @@
 """What a reader must know beside every slicing result."""
 
 from bandwise.problems.slicing.engine.building import blueprint_of
+from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
+
+_MOST_ELEMENTS = 144  # 168 less the standard's overhead of 14%
 
 
 def notes_on(scenario: SlicingScenario) -> list[str]:
-    """What the SLA leaves out, where each rate came from, and how the clock ran."""
+    """Which radio it was, what the SLA leaves out, where each rate came from, and how the clock ran."""
     offer = blueprint_of(scenario).offer
     exemptions = [
         f"The SLA of {name} is promised to {100 * each.coverage:g}% of locations, those with a mean SINR of "
@@ -23,4 +26,22 @@ def notes_on(scenario: SlicingScenario) -> list[str]:
         for name, each in scenario.slices.items()
         if each.flood > 1
     ]
-    return floods + rates + exemptions + offer.timetable.notes()
+    return _radio(scenario) + floods + rates + exemptions + offer.timetable.notes()
+
+
+def _radio(scenario: SlicingScenario) -> list[str]:
+    cell = scenario.cell
+    if not isinstance(cell, NrCell):
+        return []
+    usual, notes = cell.usual, []
+    if not all(each.channel for each in scenario.slices.values()):
+        sites = "your sites" if cell.sites else f"sites {usual.site_distance_m:g} m apart"
+        place = f"{cell.environment}, with {sites} and {usual.indoor_share:.0%} of UEs indoors"
+        load = f"use {cell.neighbour_load:.0%} of their PRBs" if scenario.cell_count == 1 else "interfere by their load"
+        notes.append(
+            f"The radio is {'from your gains' if cell.gains else place}. Neighbours {load}. "
+            f"UEs have {cell.antennas} {'antennas' if cell.antennas > 1 else 'antenna'}, and layers = {cell.layers}."
+        )
+    if cell.elements > _MOST_ELEMENTS:
+        notes.append(f"With cell.elements over {_MOST_ELEMENTS}, peak rates pass the ceiling of TS 38.306.")
+    return notes

@@ -26,6 +26,7 @@ from bandwise.ran.grants import GRANT
 from bandwise.ran.harq import PROCESS
 from bandwise.ran.hook import SCHEDULER, VIEW, Compiled
 from bandwise.ran.inter_slice import BORROWING, ISOLATED, LENDING
+from bandwise.ran.interference import loud_share
 from bandwise.ran.link_adaptation import SINRS_DB
 from bandwise.ran.queues import NEVER, PACKET
 from bandwise.ran.schedulers import earliest_deadline, find_scheduler, round_robin
@@ -35,7 +36,6 @@ from bandwise.traffic.windows import Window
 
 _LEAST_LOSS = 1e-9
 _LOGGED_SINR_DB = 14.0  # a log's SINR moves, so its UEs start with the OLLA offset of a middling link
-_LOUD_SHARES = {-3.0: 0.85, -1.0: 0.6}  # by log10 of the BLER target: how much of a loud slot's loss OLLA takes up
 _CQIS = 16
 _PATIENT_SLOTS = 100
 
@@ -146,13 +146,10 @@ def _link(blueprint: Blueprint, window: Window, steps: int, number: int, slices:
     if split not in blueprint.links:
         blueprint.links[split] = nr_link(cell, blueprint.slices, blueprint.branches, split)
     link, offsets_db = blueprint.links[split]
-    parts, loud_db = slices[["first_ue", "stop_ue", "gain_db"]].tolist(), ues["bursts"][:, 1]
-    shares = np.interp(np.log10(slices["bler_target"]), [*_LOUD_SHARES], [*_LOUD_SHARES.values()])
-    for (first, stop, gain_db), each, own_db, share in zip(
-        parts, scenario.slices.values(), offsets_db, shares, strict=True
-    ):
+    parts, loud_db = slices[["first_ue", "stop_ue", "gain_db", "bler_target"]].tolist(), ues["bursts"][:, 1]
+    for (first, stop, gain_db, target), each, own_db in zip(parts, scenario.slices.values(), offsets_db, strict=True):
         sinr_db = _LOGGED_SINR_DB if each.channel else ues["sinr_db"][first:stop] + gain_db
-        ues["olla_db"][first:stop] = np.interp(sinr_db, SINRS_DB, own_db) - share * loud_db[first:stop]
+        ues["olla_db"][first:stop] = np.interp(sinr_db, SINRS_DB, own_db) - loud_share(target) * loud_db[first:stop]
     return link._replace(log_db=follow_logs(scenario, blueprint.offer, window, steps, number, slices, ues))
 
 

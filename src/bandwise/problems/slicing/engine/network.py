@@ -105,7 +105,8 @@ class RunningNetwork:
             for number, rates_bps in enumerate(blueprint.prb_rates_bps):
                 own = drop.slices == number
                 covered = heard.sinr_db[own] >= blueprint.slices["coverage_db"][number]
-                prbs[own] = covered * ue_bps[number] / np.interp(heard.usable_db[own], SINRS_DB, rates_bps)
+                usable_db = heard.usable_db(blueprint.slices["bler_target"][number])[own]
+                prbs[own] = covered * ue_bps[number] / np.interp(usable_db, SINRS_DB, rates_bps)
             loads = np.bincount(drop.attached.cells, prbs, len(self.loads)) / self.scenario.cell.total_prbs
             before, self.loads = self.loads, np.minimum(loads, 1)
             if np.abs(self.loads - before).max() < 0.005:
