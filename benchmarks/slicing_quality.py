@@ -7,7 +7,7 @@ import bandwise
 from bandwise.core.executor import using_jobs
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import hold_contest
-from bandwise.evaluate.statistics import Estimate
+from bandwise.evaluate.statistics import UNKNOWN, Estimate
 from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.study.candidates import find_candidates
@@ -74,7 +74,7 @@ def spectrum(_baseline_step_s: float) -> Iterator[Figure]:
         with tempfile.TemporaryDirectory() as folder:
             found = bandwise.plan(MILAN, overrides={"inter_slice": rule}, out=folder)
         for policy, estimates in found.policies.items():
-            prbs[rule, policy], low, high = estimates["blocks"]
+            prbs[rule, policy], low, high = estimates.get("blocks", UNKNOWN)
             yield Figure(f"{rule}: PRBs for {policy}", prbs[rule, policy], f"({low:g} to {high:g})")
             if "saving" in estimates:
                 yield _percent("its saving against static", estimates["saving"])

@@ -257,7 +257,7 @@ class Twin:
             return self.nvs(demands, least) if self.waiting else demands
         budgets = np.minimum(demands, least)
         if rule == "guaranteed":
-            return self.guaranteed(groups, demands, budgets, now) if self.waiting else budgets
+            return self.guaranteed(groups, demands, least, now) if self.waiting else budgets
         for priority in sorted(set(self.priorities), reverse=True):
             equals = [number for number in range(3) if self.priorities[number] == priority]
             free = PRBS - np.maximum(budgets, dedicated).sum()
@@ -271,7 +271,7 @@ class Twin:
         self.means += 0.01 * (budgets - self.means)
         return budgets
 
-    def guaranteed(self, groups, demands, budgets, now):
+    def guaranteed(self, groups, demands, floors, now):
         def place(ue):
             number = ue.state["slice"]
             oldest = max(
@@ -284,12 +284,13 @@ class Twin:
                 -math.inf if ue.is_due(now) else ue.slice["deadline_slots"] - ue.delay(now),
             )
 
-        claimed = np.zeros(3, int)
+        budgets, claimed = np.minimum(demands, floors), np.zeros(3, int)
         for ue in sorted(itertools.chain(*groups), key=place):
             number = ue.state["slice"]
             claimed[number] += self.demand(ue, now, int(budgets[number] + PRBS - budgets.sum() - claimed[number]))
             budgets[number] = max(budgets[number], claimed[number])
-        self.short_slots = (self.short_slots + 1) * ((budgets < demands) | (demands == PRBS))
+        crowded = np.array(self.shortlisted) & (demands >= floors) & (demands.sum() > PRBS)
+        self.short_slots = (self.short_slots + 1) * ((budgets < demands) | (demands == PRBS) | crowded)
         return budgets
 
     def slot(self, now, rule, shares):

@@ -33,12 +33,13 @@ def test_with_far_cells_sampled_no_rule_harms_a_file_under_the_mask(lab, rates, 
 
 
 @pytest.mark.parametrize("rule", ["fixed", "lend"])
-def test_sampling_far_cells_adds_at_most_a_tenth_to_the_delay(lab, rule):
+def test_sampling_far_cells_changes_the_delay_by_under_three_percent(lab, rule):
     exact, sampled = (
         lab.mean(lab.play(lab.scenario((0.6,) * 3, 20, cells=61, radio__far_cells=each), rule), "delay_s")
         for each in ("exact", "sampled")
     )
-    assert 1 < sampled / exact < 1.1
+    assert sampled != exact
+    assert sampled == pytest.approx(exact, rel=0.03)
 
 
 def test_booking_late_and_slot_by_slot_give_the_same_results(lab):

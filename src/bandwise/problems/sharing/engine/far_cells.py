@@ -55,12 +55,18 @@ def sample_far_cells(state: State) -> None:
 def far_interference(state: State, queue: Record, ue: int, band: int) -> np.float32:
     """What a queue's UE hears of the far cells on a band, over the noise."""
     power = state.far_power[int(state.run[0].protecting and band == queue.operator), band]
-    return _sum_of_products(state.far_gains[ue], power)
+    return _steady_sum(state.far_gains[ue], power)
 
 
 @vectorised
-def _sum_of_products(gains: Floats, power: Floats) -> np.float32:
-    total = np.float32(0)
+def _steady_sum(gains: Floats, power: Floats) -> np.float32:
+    """The steady interference that costs as much rate as this sum would under fading.
+
+    To second order, fading lowers the mean log of a sum by half its squares over its square. The near cells' part is
+    unknown here, and is taken as half the far ones'. The result still rises with every term.
+    """
+    total = squares = np.float32(0)
     for cell in range(len(gains)):
         total += gains[cell] * power[cell]
-    return total
+        squares += (gains[cell] * power[cell]) ** 2
+    return np.float32(total - squares / (np.float32(3) * total + np.float32(1e-30)))
