@@ -15,6 +15,7 @@ _LEAST_AVERAGE_BITS = 1e-100
 _FULL_BUFFER_BITS = 1e12
 _HIGHEST = sys.float_info.max
 QUALITY, _AVERAGE, _QUEUE = reading("cqi", "rate_bps"), reading("average_bps"), reading("queue_bits")
+_DELAY = reading("head_delay_s", "deadline_s", "slack_s", "urgency")
 _PLACE, _MEAN_URGENCY = reading("number", "turn", "draw"), reading("mean_urgency")
 
 
@@ -42,10 +43,12 @@ def priority_of(cell: Cell, own: Record, scheduler: Record, index: int, now: int
 def describe(cell: Cell, own: Record, scheduler: Record, index: int, now: int) -> None:
     """Put what a scheduler reads of a UE in `cell.seen`."""
     gnb, ue, view = cell.gnb[0], cell.ues[index], cell.seen[0]
-    its_slice, delay_slots, slot = cell.slices[ue.slice], head_delay_slots(cell, ue, now), gnb.first_slot + now
-    view.head_delay_s, view.deadline_s = delay_slots * gnb.slot_s, its_slice.deadline_slots * gnb.slot_s
-    view.slack_s = (its_slice.deadline_slots - delay_slots) * gnb.slot_s
-    view.urgency, view.slice = delay_slots * its_slice.urgency_per_slot, ue.slice
+    slot, view.slice = gnb.first_slot + now, ue.slice
+    if scheduler.reads & _DELAY:
+        its_slice, delay_slots = cell.slices[ue.slice], head_delay_slots(cell, ue, now)
+        view.head_delay_s, view.deadline_s = delay_slots * gnb.slot_s, its_slice.deadline_slots * gnb.slot_s
+        view.slack_s = (its_slice.deadline_slots - delay_slots) * gnb.slot_s
+        view.urgency = delay_slots * its_slice.urgency_per_slot
     if scheduler.reads & QUALITY:
         view.cqi, prb_bits = cell.link.quality(cell, ue, now)
         view.rate_bps = prb_bits * (gnb.prbs / gnb.slot_s)

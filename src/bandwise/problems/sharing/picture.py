@@ -23,7 +23,9 @@ def draw(figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Arr
     shares = timeline["used"] / subchannels  # [cell, operator, band], of the band's time
     upright = figure.get_figheight() > figure.get_figwidth()
     cell_map, ledger = figure.subplots(2, height_ratios=(5, 3)) if upright else figure.subplots(1, 2)
-    _draw_map(cell_map, timeline["sites_m"], cell_widths_m(scenario, timeline["sites_m"]), shares)
+    # Sectors' neighbours lie toward a hexagon's corners, where it is wider.
+    widths_m = cell_widths_m(scenario, timeline["sites_m"]) * (0.86 if scenario.deployment else 1)
+    _draw_map(cell_map, timeline["sites_m"], widths_m, shares)
     _draw_ledger(ledger, [literal(name) for name in scenario.operators], shares.mean(axis=0))
     if "time_of_day_s" in timeline:
         figure.suptitle(f"From {clock_text(timeline['time_of_day_s'][0])}", fontsize="medium")
