@@ -1,6 +1,7 @@
 """Floors, caps, priorities and best effort, and what a flood can do to the other slices."""
 
 from pathlib import Path
+from types import SimpleNamespace as Namespace
 
 import gymnasium
 import numpy as np
@@ -10,6 +11,7 @@ import bandwise
 from bandwise import InputError
 from bandwise.contract.method import Fitting
 from bandwise.core.episodes import episodes
+from bandwise.evaluate.floods import harms_under
 from bandwise.phy.nr import transport_block_table
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scenario import SlicingScenario
@@ -113,11 +115,17 @@ def test_a_policy_that_breaks_a_guarantee_ranks_below_one_that_keeps_it(saved):
     assert found["guaranteed"].means["sla_miss"] < 0.5 < found["guaranteed"].means["sla_miss.tenant"]
 
 
-def test_a_large_harm_on_few_episodes_is_never_called_kept(clean_slate):
-    found = bandwise.compare("network", "static:embb=50,urllc=1", flood="embb", episodes=2, steps=2)
-    ((harm,),) = found.harms.values()
-    assert harm.loss > harm.wall_loss + 0.1
-    assert not harm.kept
+@pytest.mark.parametrize(
+    ("lost", "broken", "kept"),
+    [([10, 11, 9], False, True), ([10, 900, 10], False, False), ([500, 510, 490], True, False)],
+)
+def test_a_large_harm_that_is_not_clear_is_neither_kept_nor_broken(lost, broken, kept):
+    def entry(packets):
+        return Namespace(samples=[Namespace(tallies={"loss.a": np.column_stack([packets, [1000.0] * 3])})])
+
+    wall = entry([10, 11, 9])
+    (harm,) = harms_under(Namespace(judged=["a"], stated=["a"]), wall, wall, {"b": entry(lost)})
+    assert (harm.broken, harm.kept) == (broken, kept)
 
 
 def test_too_many_ues_for_the_grants_is_named_as_the_cause(saved):
