@@ -61,6 +61,7 @@ class Shares:
 
     With `caps`, an action has twice the numbers: each part's share, and then the most that each may borrow up to.
     With `agents`, each has a `total` of its own, and actions and masks are [env, agent, part].
+    With `pools`, the parts of each pool share a `total` of their own.
     """
 
     parts: tuple[str, ...]
@@ -69,6 +70,34 @@ class Shares:
     most: Ints  # [part]
     caps: Ints | None = None  # [part]: the highest caps
     agents: tuple[str, ...] = ()
+    pools: tuple[Ints, ...] = ()
+    """The parts in each, if there are several."""
+
+    def sums(self, shares: Array) -> Array:
+        """For each part [..., part], the sum over its pool. With one pool the last axis has one entry."""
+        if not self.pools:
+            return np.asarray(shares.sum(axis=-1, keepdims=True))
+        sums = np.zeros(shares.shape, np.result_type(shares, np.int64))
+        for pool in self.pools:
+            sums[..., pool] = shares[..., pool].sum(axis=-1, keepdims=True)
+        return sums
+
+    def fits(self, shares: Array) -> bool:
+        """Whether no pool has more than its total."""
+        return bool((self.sums(shares) <= self.total).all())
+
+    def of_pool(self, pool: Ints) -> "Shares":
+        """One pool alone."""
+        return Shares(tuple(self.parts[each] for each in pool), self.total, self.least[pool], self.most[pool])
+
+    def divide(self, weights: Floats, least: Ints, most: Ints) -> Ints:
+        """`apportion` in each pool."""
+        if not self.pools:
+            return apportion(weights, self.total, least, most)
+        shares = np.zeros(weights.shape, np.int64)
+        for pool in self.pools:
+            shares[..., pool] = apportion(weights[..., pool], self.total, least[..., pool], most[pool])
+        return shares
 
     @property
     def size(self) -> int:
@@ -97,12 +126,12 @@ class Shares:
         for part, share, least, most in zip(self.parts, action, self.least, self.most, strict=True):
             if not least <= share <= most:
                 return f"{part} must get {least} to {most}"
-        return f"it adds up to {action.sum():g}, but there are {self.total}" if action.sum() > self.total else None
+        return None if self.fits(action) else f"it adds up to {self.sums(action).max():g}, but there are {self.total}"
 
     def repair(self, actions: Array, masks: Bools | None = None) -> Ints:
         """Feasible shares in proportion to `actions`, which may be any weights. Caps are rounded and clipped."""
         weights = np.minimum(np.fmax(np.asarray(actions, np.float64), 0.0), 1e30)
-        shares = apportion(weights[..., : len(self.parts)], self.total, self.least, self.most)
+        shares = self.divide(weights[..., : len(self.parts)], self.least, self.most)
         if weights.shape[-1] == len(self.parts):
             return shares
         return np.concatenate([shares, np.clip(weights[..., len(self.parts) :].round(), shares, self.caps)], -1).astype(

@@ -49,6 +49,9 @@ def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
         shares, repaired = decoded(dataclasses.replace(kind, caps=None), floors, masks)
         caps = shares + np.rint((kind.caps - shares) * (np.fmin(np.fmax(wishes, -1), 1) + 1) / 2).astype(np.int64)
         return np.hstack([shares, caps]), repaired | ~(np.abs(wishes) <= 1).all(axis=1)
+    if isinstance(kind, Shares) and kind.pools:
+        parts, faults = zip(*(decoded(kind.of_pool(each), actions[:, each], masks) for each in kind.pools), strict=True)
+        return np.hstack(parts)[:, np.concatenate(kind.pools).argsort()], np.any(faults, axis=0)
     if isinstance(kind, Shares):
         shares, repaired = np.empty(actions.shape, np.int64), np.empty(len(actions), np.bool_)
         if _divide(actions.astype(np.float64, order="C"), kind.total, kind.least, kind.most, shares, repaired):

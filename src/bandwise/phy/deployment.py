@@ -14,7 +14,7 @@ from bandwise.phy.buildings import Buildings
 from bandwise.phy.gain_table import GainFile
 from bandwise.phy.geometry import hexagonal_site_count, hexagonal_sites
 from bandwise.phy.layouts import HEARD_SITES, Layout, SiteList, WrappedGrid
-from bandwise.phy.pathloss import Environment, PathLoss
+from bandwise.phy.pathloss import FACTORIES, Environment, PathLoss
 from bandwise.phy.propagation import Propagation
 from bandwise.phy.sites import SiteFile, Sites, checked_sites
 
@@ -42,22 +42,42 @@ class Usual(NamedTuple):
     antenna_loss_db: float = 3.0
 
 
-# The first is RP-180524's dense urban, and the next two are those of TR 38.901, clause 7.8.1. The last has the sites
+_FACTORIES: list[tuple[str, Environment, float]] = [
+    ("sparse-low", "InF-SL", 1.5),
+    ("dense-low", "InF-DL", 1.5),
+    ("sparse-high", "InF-SH", 8),
+    ("dense-high", "InF-DH", 8),
+]
+# The first is RP-180524's dense urban, and the next two are those of TR 38.901, clause 7.8.1. The fourth has the sites
 # and UEs of its Table 7.2-3.
 ENVIRONMENTS = {
     "dense-urban": Usual("urban-macro", 200, 25, 10, 44, 7, 4, 0.8, 112.5, True, 0.8, 0.2, True, True),
     "urban-macro": Usual("urban-macro", 500, 25, 35, 49, 9, 10, 0.5, 102, False, 0.8, 0.5, True, False),
     "urban-micro": Usual("urban-micro", 200, 10, 10, 44, 9, 10, 0.5, 102, False, 0.8, 0.5, True, False),
     "rural-macro": Usual("rural-macro", 1732, 35, 35, 49, 7, 8, 0.8, 96, False, 0.5, 0.0, False, True),
+    # Its Table 7.8-7, in the large hall. No wall lies between a UE and a site.
+    **{
+        f"factory-{name}": Usual(law, 50, height_m, 1, 23, 9, 1, 0.5, 90, False, 0.0, 0.0, False, False)
+        for name, law, height_m in _FACTORIES
+    },
 }
 
 
 class Deployment(Settings):
     """Sites, antennas and buildings. A key that is left out has the value that its environment brings."""
 
-    environment: Literal["dense-urban", "urban-macro", "urban-micro", "rural-macro"] = "dense-urban"
-    site_distance_m: Annotated[float, Quantity("distance", "30 m", "10 km")] | None = None
-    mast_height_m: Annotated[float, Quantity("distance", "2 m", "150 m")] | None = None
+    environment: Literal[
+        "dense-urban",
+        "urban-macro",
+        "urban-micro",
+        "rural-macro",
+        "factory-sparse-low",
+        "factory-dense-low",
+        "factory-sparse-high",
+        "factory-dense-high",
+    ] = "dense-urban"
+    site_distance_m: Annotated[float, Quantity("distance", "20 m", "10 km")] | None = None
+    mast_height_m: Annotated[float, Quantity("distance", "1.5 m", "150 m")] | None = None
     least_distance_m: Annotated[float, Quantity("distance", "1 m", "1 km")] | None = None
     """From a site to a UE, along the ground."""
     sectors: Literal[1, 3] = 3
@@ -86,6 +106,12 @@ class Deployment(Settings):
     """Your own sites in place of the grid: [east, north] pairs in metres, or a file, which may have azimuths."""
     gains: GainFile | None = None
     """Your own gains, in place of all the keys above."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _isotropic_in_a_factory(cls, table: Any) -> Any:
+        in_a_factory = isinstance(table, dict) and str(table.get("environment")).startswith("factory")
+        return {"sectors": 1} | table if in_a_factory else table
 
     @field_validator("tilt_deg")
     @classmethod
@@ -126,7 +152,9 @@ class Deployment(Settings):
         deepest_m = 10.0 if usual.law == "rural-macro" else 25.0
         buildings = Buildings(usual.indoor_share, usual.high_loss_share, usual.floors, usual.in_cars, deepest_m)
         law, least_m = PathLoss(usual.law, carrier_hz, usual.mast_height_m), usual.least_distance_m
-        return Propagation(law, antenna, usual.antenna_loss_db, buildings, self.angular_spread, least_m)
+        return Propagation(
+            law, antenna, usual.antenna_loss_db, buildings, self.angular_spread and usual.law not in FACTORIES, least_m
+        )
 
     def layout(self, carrier_hz: float, cells: int, alone: bool = False) -> Layout:
         """A network whose first `cells` are simulated. Equal networks are the same object, whatever else differs.

@@ -12,6 +12,7 @@ from bandwise.core.episodes import Episode, Split
 
 SAMPLES_PER_CYCLE = 32
 TRACK_SAMPLES = 2**17
+DEEP_LAPS = 32
 _PROCESSES = 4
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -41,6 +42,23 @@ def fading_track_db(split: Split, branches: int) -> Floats:
     It is sampled by Doppler cycle, not by time, so UEs of any speed read it, each from a start of its own.
     """
     return np.asarray(10 * np.log10(sum(np.abs(_branch(split, each)) ** 2 for each in range(branches)) / branches))
+
+
+@functools.lru_cache(8)
+def deep_track_db(split: Split, branches: int) -> Floats:
+    """A loop of `DEEP_LAPS` times the length, whose values follow their Gamma law down to a chance of 1 in 8 million.
+
+    In each lap the branches are shifted against each other. Each sample then gets the exact quantile of its rank.
+    """
+    powers = [np.abs(_branch(split, each)) ** 2 for each in range(branches)]
+    shifts = Episode(0, split, 0).generator("deep track").integers(TRACK_SAMPLES, size=(DEEP_LAPS, branches))
+    power = np.concatenate([sum(map(np.roll, powers, lap)) for lap in shifts])
+    logits, track_db = np.linspace(-17, 17, 2000), np.empty(len(power), np.float32)
+    quantiles_db = 10 * np.log10(special.gammaincinv(branches, special.expit(logits)) / branches)
+    track_db[power.argsort()] = np.interp(
+        special.logit((np.arange(len(power)) + 0.5) / len(power)), logits, quantiles_db
+    )
+    return track_db
 
 
 @functools.lru_cache(6)

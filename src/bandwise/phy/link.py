@@ -4,6 +4,7 @@ An MCS has a threshold: the SINR at which Shannon's bound equals its efficiency,
 threshold in dB, BLER = 1 / (1 + 9 exp(3.5 x)), which is 10% at x = 0. The gap and slope follow LDPC link simulations.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,11 +12,12 @@ import numpy as np
 from bandwise.compiled.jit import inline
 from bandwise.compiled.tabulated import draw, quantile_table
 from bandwise.core.arrays import Floats, Ints
-from bandwise.phy.nr import CQI_EFFICIENCY, CQI_EFFICIENCY_64QAM, MCS_EFFICIENCY
+from bandwise.phy.nr import CQI_EFFICIENCY, CQI_EFFICIENCY_64QAM, MCS, MCS_EFFICIENCY
 
 _GAP_DB = 1.5
 _GAP_DB_PER_BIT = 0.25
 _LOGITS_PER_DB = 3.5
+_MOST_RATE, _MCS_ORDERS = 0.95, np.array([order for order, _ in MCS])
 _SHORT_BLOCK_BITS, LONG_BLOCK_BITS, _SIZE_STEP_BITS = 256, 2048, 32
 # The inverse of the BLER curve: a draw from it is the x that one transport block needs to be decoded.
 _EXCESS_SINR_NEEDED_DB = quantile_table(lambda chance: np.log((1 / chance - 1 + 1e-9) / 9) / _LOGITS_PER_DB)
@@ -61,6 +63,18 @@ def short_block_db(losses_db: Floats, bits: float) -> float:
 
 
 @inline
+def erasure_db(mcs: int, share: float) -> float:
+    """How much more SINR a transport block needs when the UE is told that a share of it is missing.
+
+    The rest must carry all its bits. No SINR is enough once that takes a code rate over 0.95 (TS 38.214, 5.1.3).
+    """
+    efficiency = MCS_EFFICIENCY[mcs] / max(1 - share, 1e-6)
+    if efficiency > _MOST_RATE * _MCS_ORDERS[mcs]:
+        return 100.0
+    return float(10 * math.log10(2**efficiency - 1) + _GAP_DB + _GAP_DB_PER_BIT * efficiency - MCS_THRESHOLD_DB[mcs])
+
+
+@inline
 def _grid_point(sinr_db: float) -> int:
     return min(max(int((sinr_db - _GRID_FLOOR_DB) * _GRID_PER_DB), 0), len(_GRID_DB) - 1)
 
@@ -83,7 +97,7 @@ def decoding_fails(sinr_db: float, mcs: int, random_bits: np.uint64) -> bool:
     return bool(sinr_db - MCS_THRESHOLD_DB[mcs] < draw(_EXCESS_SINR_NEEDED_DB, random_bits))
 
 
-def bler_with_offset(measured_db: Floats, sent_db: Floats) -> Callable[[Floats], Floats]:
+def bler_with_offset(measured_db: Floats, sent_db: Floats, weights: Ints | None = None) -> Callable[[Floats], Floats]:
     """Each link's mean BLER as a function of its OLLA offset. The SINRs [link, sample] are at report and at send."""
 
     def grid_points(sinr_db: Floats) -> Ints:
@@ -94,7 +108,7 @@ def bler_with_offset(measured_db: Floats, sent_db: Floats) -> Callable[[Floats],
     def bler(offsets_db: Floats) -> Floats:
         by_cqi = MCS_THRESHOLD_DB[_MCS_AT[grid_points(CQI_SINR_DB[1:] - offsets_db[:, None])]].astype(np.float32)
         logits = _LOGITS_PER_DB * (sent_db - np.take_along_axis(by_cqi, cqis, axis=1))
-        means: Floats = (1 / (1 + 9 * np.exp(np.clip(logits, -40, 40)))).mean(axis=1)
+        means: Floats = np.average(1 / (1 + 9 * np.exp(np.clip(logits, -40, 40))), 1, weights)
         return means
 
     return bler

@@ -1,7 +1,7 @@
 """Path loss and line of sight, from 3GPP TR 38.901 Tables 7.4.1-1 and 7.4.2-1.
 
 Distances are along the ground and may be arrays of any shape. The formulas hold from 10 m to 5 km, and from 0.5 to
-100 GHz (rural: 30 GHz).
+100 GHz (rural: 30 GHz). In a factory they hold from 1 to 600 m.
 """
 
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ _TALL_UE_M = 13.0
 _RURAL_BUILDING_M, _RURAL_STREET_M = 5.0, 20.0
 _ALWAYS_IN_SIGHT_M = 18.0
 
-Environment = Literal["urban-macro", "urban-micro", "rural-macro"]
+Environment = Literal["urban-macro", "urban-micro", "rural-macro", "InF-SL", "InF-DL", "InF-SH", "InF-DH"]
 
 
 class _Law(NamedTuple):
@@ -39,8 +39,31 @@ _URBAN = {
     "urban-macro": _Table(_Law(28.0, 22.0, 20.0), _Law(13.54, 39.08, 20.0), 9.0, 0.6, 63.0),
     "urban-micro": _Table(_Law(32.4, 21.0, 20.0), _Law(22.4, 35.3, 21.3), 9.5, 0.3, 36.0),
 }
+
+
+class _Factory(NamedTuple):
+    """An indoor factory: sparse or dense clutter, with antennas low among it or high above. See also Table 7.8-7."""
+
+    nlos: _Law
+    shadowing_db: float
+    clutter_share: float
+    clutter_size_m: float
+    clutter_height_m: float | None = None  # where the antennas are above it
+
+
+_FACTORY_LOS, _FACTORY_LOS_DB = _Law(31.84, 21.5, 19.0), 4.3
+FACTORIES = {
+    "InF-SL": _Factory(_Law(33.0, 25.5, 20.0), 5.7, 0.2, 10.0),
+    "InF-DL": _Factory(_Law(18.6, 35.7, 20.0), 7.2, 0.6, 2.0),
+    "InF-SH": _Factory(_Law(32.4, 23.0, 20.0), 5.9, 0.2, 10.0, 2.0),
+    "InF-DH": _Factory(_Law(33.63, 21.9, 20.0), 4.0, 0.6, 2.0, 6.0),
+}
 # Deviations with line of sight before and after the breakpoint, without it, and indoors (Table 7.5-6).
-_SHADOWING_DB = {"urban-macro": (4, 4, 6, 7), "urban-micro": (4, 4, 7.82, 7), "rural-macro": (4, 6, 8, 8)}
+_SHADOWING_DB: dict[str, tuple[float, ...]] = {
+    "urban-macro": (4, 4, 6, 7),
+    "urban-micro": (4, 4, 7.82, 7),
+    "rural-macro": (4, 6, 8, 8),
+} | {name: (_FACTORY_LOS_DB, _FACTORY_LOS_DB, each.shadowing_db, each.shadowing_db) for name, each in FACTORIES.items()}
 
 
 def from_db(db: Floats | float) -> Floats:
@@ -80,6 +103,8 @@ class PathLoss(NamedTuple):
     def los_db(self, ground_m: Floats) -> Floats:
         """Median loss with line of sight."""
         corner_m, direct_m = self.breakpoint_m, self._direct_m(ground_m)
+        if self.environment in FACTORIES:
+            return self._loss_db(_FACTORY_LOS, direct_m)
         if self.environment == "rural-macro":
             far = self._rural_los_db(np.asarray(corner_m)) + 40 * np.log10(direct_m / corner_m)
             return np.where(ground_m <= corner_m, self._rural_los_db(direct_m), far)
@@ -97,6 +122,13 @@ class PathLoss(NamedTuple):
         """The chance of line of sight."""
         if self.environment == "rural-macro":
             return np.asarray(np.exp(-np.maximum(ground_m - 10, 0) / 1000))
+        if hall := FACTORIES.get(self.environment):
+            top_m, rise_m = (
+                min(hall.clutter_height_m or np.inf, self.site_height_m),
+                self.site_height_m - self.ue_height_m,
+            )
+            among = np.clip((top_m - self.ue_height_m) / np.maximum(rise_m, 1e-9), 0, 1) if hall.clutter_height_m else 1
+            return np.asarray((1 - hall.clutter_share) ** (ground_m * among / hall.clutter_size_m))
         near = _ALWAYS_IN_SIGHT_M / np.maximum(ground_m, _ALWAYS_IN_SIGHT_M)
         chance = near + np.exp(-ground_m / _URBAN[self.environment].sight_decay_m) * (1 - near)
         return np.asarray(np.minimum(chance * (1 + self._tall(ground_m)), 1))
@@ -126,6 +158,9 @@ class PathLoss(NamedTuple):
         return np.asarray((np.maximum(self.ue_height_m - _TALL_UE_M, 0) / 10) ** 1.5 * by_distance)
 
     def _blocked_db(self, direct_m: Floats) -> Floats:
+        if hall := FACTORIES.get(self.environment):
+            least = FACTORIES["InF-SL"] if self.environment == "InF-DL" else hall
+            return np.asarray(np.maximum(self._loss_db(hall.nlos, direct_m), self._loss_db(least.nlos, direct_m)))
         if self.environment != "rural-macro":
             table = _URBAN[self.environment]
             return self._loss_db(table.nlos, direct_m) - table.ue_height_db_per_m * (self.ue_height_m - 1.5)

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from bandwise.core.arrays import Bools, Floats, Records
-from bandwise.phy.pathloss import PathLoss, from_db
+from bandwise.phy.pathloss import FACTORIES, PathLoss, from_db
 
 _MOST_ZENITH_DEG, _MOST_AZIMUTH_DEG = 52.0, 104.0
 _RICE_DB = {"urban-macro": (9.0, 3.5), "urban-micro": (9.0, 5.0), "rural-macro": (7.0, 4.0)}
+
+_FACTORY_DELAY_SPREAD_S = 55e-9  # in a hall of 120 by 60 by 10 m (Table 7.5-6, part 3)
 
 
 def scatter(
@@ -33,6 +35,8 @@ def scatter(
 
 def delay_spread_s(law: PathLoss, indoor_share: float) -> float:
     """The median delay spread, between that of indoor links and that of outdoor ones with and without sight."""
+    if law.environment in FACTORIES:
+        return _FACTORY_DELAY_SPREAD_S
     log_ghz = _log_carrier(law)
     outdoor, indoor = {
         "urban-macro": (-6.6175 - 0.15 * log_ghz, -6.62),

@@ -8,7 +8,7 @@ from bandwise.core.arrays import Floats, Ints, Record
 from bandwise.ran.harq import retransmission_due
 from bandwise.ran.priorities import prepare_view, priority_of
 from bandwise.ran.queues import has_new_data
-from bandwise.ran.state import Cell
+from bandwise.ran.state import OCCASIONS, Cell
 
 FIRST, LAST = math.inf, -math.inf
 """The priorities of a retransmission, and of a UE that has nothing to send."""
@@ -34,12 +34,19 @@ def rank_waiting(cell: Cell, own: Record, scheduler: Record, stop: int, now: int
     prepare_view(cell, own.start, stop, scheduler, now)
     for place in range(stop - own.start):
         index = cell.waiting[own.start + place]
-        if retransmission_due(cell, index, now):
+        if goes_first(cell, index, now):
             cell.priorities[place] = FIRST
         elif has_new_data(cell, cell.ues[index], now):
             cell.priorities[place] = priority_of(cell, own, scheduler, index, now)
         else:
             cell.priorities[place] = LAST
+
+
+@part
+def goes_first(cell: Cell, index: int, now: int) -> bool:
+    """Whether no scheduler is asked: for a retransmission, and for a grant that is there with data or without."""
+    blind = cell.link.direction() and cell.slices[cell.ues[index].slice].access == OCCASIONS
+    return bool(blind or retransmission_due(cell, index, now))
 
 
 @part
@@ -57,6 +64,7 @@ def next_grant(cell: Cell, own: Record, scheduler: Record, number: int, now: int
 def demand_of(cell: Cell, grant: Record, entry: int, now: int, most: int) -> int:
     """Make `grant` what a waiting UE would need of `most` PRBs, and return its PRBs."""
     grant.ue, grant.prbs, grant.symbols = cell.waiting[entry], 0, cell.frame[cell.gnb[0].phase].symbols
+    grant.direction = cell.link.direction()
     if most:
         cell.link.request(cell, grant, now, most)
     return int(grant.prbs)

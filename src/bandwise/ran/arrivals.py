@@ -94,5 +94,5 @@ def _admit(cell: Cell, own: Record, ue: Record, start: int, stop: int) -> None:
     mean_cqi, prbs_per_bit = cell.link.expected(cell, ue)
     own.arrived += stop - start
     own.arrived_bits += bits
-    own.needed_prbs += bits * prbs_per_bit / cell.gnb[0].slots
+    own.needed_prbs += own.need_scale * bits * prbs_per_bit / cell.gnb[0].slots
     own.mean_cqi += mean_cqi

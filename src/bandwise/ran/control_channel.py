@@ -7,9 +7,9 @@ less than its wall's.
 
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
-from bandwise.ran.allocator import demand_of, rank_waiting, take_highest
+from bandwise.ran.allocator import LAST, demand_of, rank_waiting, take_highest
 from bandwise.ran.inter_slice import ISOLATED, POOLED, scheduler_of
-from bandwise.ran.state import Cell
+from bandwise.ran.state import DYNAMIC, Cell
 
 
 @part
@@ -37,7 +37,7 @@ def shortlist(cell: Cell, first: int, stop: int, now: int, waiting: int) -> int:
         for entry in range(own.start, end):
             cell.demands[entry] = not own.shortlisted
         taken = _choose(cell, own, scheduler_of(cell, number), end, grants, now) if own.shortlisted else end - own.start
-        spare -= taken
+        spare -= taken * (own.access == DYNAMIC)
     count = 0
     for number in range(first, stop):
         own, start = cell.slices[number], count
@@ -51,8 +51,11 @@ def shortlist(cell: Cell, first: int, stop: int, now: int, waiting: int) -> int:
 @part
 def _choose(cell: Cell, own: Record, scheduler: Record, end: int, grants: int, now: int) -> int:
     """Mark a scheduler's first UEs in `cell.demands`, and count them. It stops early if they already fill the cell."""
-    gnb, room = cell.gnb[0], cell.gnb[0].prbs
+    gnb, room = cell.gnb[0], cell.gnb[0].free_prbs
     rank_waiting(cell, own, scheduler, end, now)
+    for place in range(end - own.start if cell.link.direction() else 0):
+        if cell.slices[cell.ues[cell.waiting[own.start + place]].slice].access != DYNAMIC:
+            cell.demands[own.start + place], cell.priorities[place] = 1, LAST  # a configured grant needs no message
     for taken in range(grants):
         place = take_highest(cell.priorities, end - own.start) if room else -1
         if place < 0:

@@ -6,8 +6,7 @@ In every slot a slice gets its demand up to its floor, as it would behind a wall
 import math
 
 from bandwise.compiled.jit import part
-from bandwise.ran.allocator import demand_of
-from bandwise.ran.harq import retransmission_due
+from bandwise.ran.allocator import demand_of, goes_first
 from bandwise.ran.priorities import head_delay_slots, prepare_view, priority_of
 from bandwise.ran.queues import has_new_data
 from bandwise.ran.state import Cell
@@ -18,7 +17,7 @@ _OVERLOAD_SLOTS = 200
 @part
 def pool_with_floors(cell: Cell, now: int, waiting: int) -> None:
     """Set each slice's budget to what its UEs would get, in the order of the pool's scheduler."""
-    free, short = cell.gnb[0].prbs, 0
+    free, short = cell.gnb[0].free_prbs, 0
     for number in range(len(cell.slices)):
         own = cell.slices[number]
         own.budget, own.claimed = min(own.demand, own.min_prbs), 0
@@ -50,7 +49,7 @@ def _rank(cell: Cell, now: int, waiting: int) -> None:
             index, cell.priorities[entry] = cell.waiting[entry], -math.inf
             if own.budget == own.demand:
                 continue
-            if retransmission_due(cell, index, now):
+            if goes_first(cell, index, now):
                 cell.priorities[entry] = math.inf
             elif has_new_data(cell, cell.ues[index], now):
                 cell.priorities[entry] = priority_of(cell, cell.slices[0], scheduler, index, now)

@@ -7,8 +7,11 @@ new, so there are never more of them than slots in a round trip.
 import numpy as np
 
 from bandwise.compiled.jit import part
-from bandwise.core.arrays import record_type
+from bandwise.core.arrays import Record, record_type
 from bandwise.ran.state import Cell
+
+NO_PACKET = 2**30
+"""The first packet of a process that holds none back, because it only repeats what is decoded."""
 
 PROCESS = record_type(
     first=np.int32,  # the packets that it carries a part of
@@ -37,6 +40,18 @@ def remove_first(cell: Cell, index: int) -> None:
     for place in range(1, ue.processes):
         cell.processes[index, place - 1] = cell.processes[index, place]
     ue.processes -= 1
+
+
+@part
+def add_process(cell: Cell, index: int, due_slot: int) -> Record:
+    """Make room for a process, in order of the slot in which it is due."""
+    place = cell.ues[index].processes
+    cell.ues[index].processes += 1
+    while place and cell.processes[index, place - 1].due_slot > due_slot:
+        cell.processes[index, place] = cell.processes[index, place - 1]
+        place -= 1
+    cell.processes[index, place].due_slot = due_slot
+    return cell.processes[index, place]
 
 
 @part

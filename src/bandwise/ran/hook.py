@@ -43,6 +43,8 @@ class Ue(NamedTuple):
     """How many UEs come before it in a round robin."""
     draw: float
     """A random number between 0 and 1, new in each slot."""
+    granted_prbs: int
+    """0, unless a mini-slot must pre-empt someone. Then each UE with a grant is asked again, and the lowest loses."""
 
 
 SchedulerFunction: TypeAlias = Callable[[Ue], float]

@@ -23,13 +23,19 @@ def set_budgets(cell: Cell, first: int, stop: int, now: int, waiting: int) -> No
         _borrow(cell)
     elif gnb.rule == POOLED:
         # The first slice stands for the pool.
-        cell.slices[0].stop, cell.slices[0].budget = waiting, gnb.prbs
+        cell.slices[0].stop, cell.slices[0].budget = waiting, gnb.free_prbs
 
 
 @part
 def scheduler_of(cell: Cell, number: int) -> Record:
     """The scheduler that spends a slice's budget."""
     return cell.schedulers[len(cell.slices) if cell.gnb[0].rule == POOLED else number]
+
+
+@part
+def kept_prbs(cell: Cell, own: Record) -> int:
+    """A slice's dedicated PRBs, if it is in the current lane."""
+    return int(own.dedicated_prbs * (own.lane == cell.gnb[0].lane))
 
 
 @part
@@ -53,8 +59,8 @@ def _by_demand(cell: Cell, now: int, waiting: int) -> None:
             demand += demand_of(cell, cell.grants[entry], entry, now, own.max_prbs - demand)
             entry += 1
         own.budget = own.demand = demand
-        taken += max(demand, own.dedicated_prbs)
-    if taken > gnb.prbs:
+        taken += max(demand, kept_prbs(cell, own))
+    if taken > gnb.free_prbs:
         if gnb.rule == LENDING:
             _lend(cell, now)
         elif gnb.rule == GUARANTEED:
@@ -65,9 +71,11 @@ def _by_demand(cell: Cell, now: int, waiting: int) -> None:
         own = cell.slices[number]
         satisfied = (own.budget == own.demand) & (own.demand < own.max_prbs)
         own.granted = satisfied & gnb.exact_demands
+        if own.lane != gnb.lane:
+            continue
         if gnb.rule == GUARANTEED:
             # In a full cell, UEs left off a shortlist that fills the floor are short of PRBs too.
-            crowded = own.shortlisted & (own.demand >= own.min_prbs) & (taken > gnb.prbs)
+            crowded = own.shortlisted & (own.demand >= own.min_prbs) & (taken > gnb.free_prbs)
             own.short_slots = 0 if satisfied and not crowded else own.short_slots + 1
         elif gnb.rule == NVS:
             own.mean_prbs += _NVS_WEIGHT * (own.budget - own.mean_prbs)
@@ -76,11 +84,11 @@ def _by_demand(cell: Cell, now: int, waiting: int) -> None:
 @part
 def _lend(cell: Cell, now: int) -> None:
     """Each slice gets its demand up to its minimum. The rest goes by priority, and in equal parts among equals."""
-    free = cell.gnb[0].prbs
+    free = cell.gnb[0].free_prbs
     for number in range(len(cell.slices)):
         own = cell.slices[number]
         own.budget = min(own.demand, own.min_prbs)
-        free -= max(own.budget, own.dedicated_prbs)
+        free -= max(own.budget, kept_prbs(cell, own))
     first = 0
     while first < len(cell.slices) and free > 0:
         count = cell.slices[cell.slices[first].nth_in_priority].equals
@@ -103,7 +111,7 @@ def _nvs(cell: Cell) -> None:
 
     What it leaves goes to the next.
     """
-    free = cell.gnb[0].prbs
+    free = cell.gnb[0].free_prbs
     for number in range(len(cell.slices)):
         cell.slices[number].budget = 0
     while free > 0:

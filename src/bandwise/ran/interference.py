@@ -15,7 +15,7 @@ from bandwise.phy.layouts import Links
 from bandwise.phy.pathloss import from_db, to_db
 
 # By log10 of the BLER target: about how much of a loud slot's loss OLLA comes to allow for, as found by simulation.
-_LOUD_SHARES = {-3.0: 0.85, -1.0: 0.6}
+_LOUD_SHARES = {-5.0: 1.0, -3.0: 0.85, -1.0: 0.6}
 
 
 def loud_share(bler_target: float) -> float:

@@ -9,9 +9,11 @@ from bandwise.core.arrays import Floats, Record
 from bandwise.phy.link import bler_with_offset, mcs_at
 from bandwise.phy.mimo import Layers
 
-_LEAST_DB, _MOST_DB = -4.0, 12.0
+_LEAST_DB, _MOST_DB, _MOST_DEEP_DB = -4.0, 12.0, 36.0
+DEEP_BLER = 1e-4
+"""A target under this needs the far tail of the fading."""
 SINRS_DB = np.concatenate([np.arange(-6.0, 36.0, 2.0), np.arange(36.0, 70.0, 4.0)])
-_LEAST_BLER, _MOST_BLER = 1e-6, 0.1
+_LEAST_BLER, _MOST_BLER = 1e-7, 0.1
 _SAMPLES = 4096
 _HALVINGS = 7
 
@@ -23,10 +25,15 @@ def choose_mcs(ue: Record, reported_db: float) -> int:
 
 
 @part
-def adapt_offset(ue: Record, failed: bool, bler_target: float) -> None:
+def adapt_offset(ue: Record, own: Record, failed: bool) -> None:
     """Move the offset after a first transmission. The steps balance when the BLER is at its target."""
-    step_db = 0.5 if failed else -0.5 * bler_target / (1 - bler_target)
-    ue.olla_db = min(max(ue.olla_db + step_db, _LEAST_DB), _MOST_DB)
+    step_db = 0.5 if failed else -0.5 * own.bler_target / (1 - own.bler_target)
+    ue.olla_db = min(max(ue.olla_db + step_db, _LEAST_DB), own.most_olla_db)
+
+
+def most_offset_db(target: float) -> float:
+    """The limit of the offset."""
+    return _MOST_DEEP_DB if target < DEEP_BLER else _MOST_DB
 
 
 def bler_target(allowed_loss: float, transmissions: float) -> float:
@@ -45,13 +52,19 @@ def steady_offsets_db(
     At a target of 0.1% the loop takes tens of seconds to get there, which is longer than an episode. A CQI is up to
     `oldest_cqi` samples old when it is used. It is measured on the fading track `reported_db`.
     """
-    measured = np.arange(_SAMPLES) * (len(track_db) // _SAMPLES)
-    sent = measured + oldest_cqi * (np.arange(_SAMPLES) % 16) / 15
-    measured_db = SINRS_DB[:, None] + reported_db[measured]
-    sent_db = SINRS_DB[:, None] + np.interp(sent % len(track_db), np.arange(len(track_db)), track_db)
+    count = len(track_db) // 2 if target < DEEP_BLER else _SAMPLES
+    measured, weights = np.arange(count) * (len(track_db) // count), None
+    sent = measured + oldest_cqi * (np.arange(count) % 16) / 15
+    before_db, after_db = reported_db[measured], np.interp(sent % len(track_db), np.arange(len(track_db)), track_db)
+    if target < DEEP_BLER:
+        # The steepest falls all count, and ever fewer of the milder ones.
+        kept = np.unique(np.geomspace(1, count, _SAMPLES).astype(np.int64))
+        chosen, weights = np.argsort(after_db - before_db)[kept - 1], np.diff(kept, prepend=0)
+        before_db, after_db = before_db[chosen], after_db[chosen]
+    measured_db, sent_db = SINRS_DB[:, None] + before_db, SINRS_DB[:, None] + after_db
     ranks = layers.chosen(measured_db)
-    bler = bler_with_offset(layers.each_db(ranks, measured_db), layers.each_db(ranks, sent_db))
-    low, high = np.full(len(SINRS_DB), _LEAST_DB), np.full(len(SINRS_DB), _MOST_DB)
+    bler = bler_with_offset(layers.each_db(ranks, measured_db), layers.each_db(ranks, sent_db), weights)
+    low, high = np.full(len(SINRS_DB), _LEAST_DB), np.full(len(SINRS_DB), most_offset_db(target))
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         low, high = np.where(bler(middle) > target, (middle, high), (low, middle))

@@ -14,8 +14,9 @@ from bandwise.phy.mimo import layer_db, rank_at
 from bandwise.phy.nr import CQI_EFFICIENCY
 from bandwise.ran.arrivals import open_slice
 from bandwise.ran.counters import LOST
-from bandwise.ran.harq import first_held, remove_first, retransmission_due
+from bandwise.ran.harq import NO_PACKET, add_process, first_held, remove_first, retransmission_due
 from bandwise.ran.link_adaptation import adapt_offset, choose_mcs
+from bandwise.ran.mini_slots import simulate_mini_step
 from bandwise.ran.queues import deliver, drop, take, unsent_bits
 from bandwise.ran.slots import serve_in_turn, simulate_step
 from bandwise.ran.state import Cell
@@ -36,6 +37,12 @@ def simulate_nr_step(cell: Cell, rule: int, first: int, stop: int, stop_early: b
     return simulate_step(cell, serve_in_turn, rule, first, stop, stop_early)
 
 
+@kernel
+def simulate_nr_mini_step(cell: Cell, rule: int, first: int, stop: int, stop_early: bool) -> bool:
+    """The same with mini-slots."""
+    return simulate_mini_step(cell, rule, first, stop, stop_early)
+
+
 @with_compiled_methods
 class NrLink(NamedTuple):
     """See `state.Link`."""
@@ -48,6 +55,12 @@ class NrLink(NamedTuple):
     ranks: Ints
     short_block_db: Floats  # see phy.link
     elements: float  # resource elements with data in a PRB of a downlink slot
+
+    def direction(self) -> int:
+        return 0
+
+    def may_send(self, cell: Cell, index: int, now: int) -> bool:
+        return True
 
     def mean_sinr_db(self, cell: Cell, ue: Record) -> float:
         gnb, own, total_db = cell.gnb[0], cell.slices[ue.slice], 0.0
@@ -79,8 +92,8 @@ class NrLink(NamedTuple):
     def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
         size_grant(self, cell, grant, CQI_SINR_DB[reported_cqi(self, cell, cell.ues[grant.ue])], now, most)
 
-    def transmit(self, cell: Cell, grant: Record, now: int) -> None:
-        send(self, cell, grant, _faded_db(self, cell, cell.ues[grant.ue], cell.gnb[0].first_slot + now), now)
+    def transmit(self, cell: Cell, grant: Record, now: int, loss_db: float) -> None:
+        send(self, cell, grant, _faded_db(self, cell, cell.ues[grant.ue], cell.gnb[0].first_slot + now) - loss_db, now)
 
 
 @part
@@ -93,9 +106,10 @@ def size_grant(link: NrLink, cell: Cell, grant: Record, reported_db: float, now:
         grant.rank, grant.mcs, grant.transmission = failed.rank, failed.mcs, failed.transmissions + 1
         return
     loss_db = short_block_db(link.short_block_db, unsent_bits(cell, ue, now, LONG_BLOCK_BITS))
+    loss_db -= cell.slices[ue.slice].repetition_db
     grant.rank, grant.mcs, grant.transmission = ue.rank, choose_mcs(ue, reported_db - loss_db), 1
     sizes = link.tbs_bits[slot.kind, ue.rank - 1, grant.mcs]
-    grant.prbs = _fewest_prbs(sizes, unsent_bits(cell, ue, now, sizes[most]), most)
+    grant.prbs = fewest_prbs(sizes, unsent_bits(cell, ue, now, sizes[most]), most)
 
 
 @part
@@ -117,25 +131,18 @@ def send(link: NrLink, cell: Cell, grant: Record, single_db: float, now: int) ->
         first, grant.bits = ue.unsent, link.tbs_bits[slot.kind, grant.rank - 1, grant.mcs, grant.prbs]
         payload, loss_db = take(cell, ue, now, grant.bits), short_block_db(link.short_block_db, grant.bits)
         last = ue.unsent - (ue.sent_bits == 0)
-    failed = decoding_fails(sinr_db - loss_db, grant.mcs, luck)
-    grant.failed, grant.sinr_db = failed, sinr_db
-    if grant.transmission == 1:
-        adapt_offset(ue, failed, own.bler_target)
+    failed = payload > 0 and decoding_fails(sinr_db - loss_db, grant.mcs, luck)
+    grant.failed, grant.sinr_db, repeats = failed, sinr_db, grant.transmission < own.repetitions
+    if grant.transmission <= own.repetitions and payload > 0 and not (failed and repeats):
+        adapt_offset(ue, own, failed)
         counter.first_transmissions += 1
         counter.errors += failed
     ue.received_bits += 0.0 if failed else payload
-    if failed and grant.transmission < own.most_transmissions:
-        new = cell.processes[index, ue.processes]
-        new.first, new.last, new.mcs, new.rank, new.transmissions = (
-            first,
-            last,
-            grant.mcs,
-            grant.rank,
-            grant.transmission,
-        )
-        new.due_slot, new.elements, new.loss_db = now + slot.harq_slots, elements, loss_db
-        new.sinr, new.bits = math.exp(sinr_db * _NEPERS_PER_DB), payload
-        ue.processes += 1
+    if repeats or (failed and grant.transmission < own.most_transmissions):
+        new = add_process(cell, index, now + (slot.next_slots if repeats else slot.harq_slots))
+        new.first, new.last, new.bits = first if failed else NO_PACKET, last, payload * failed
+        new.mcs, new.rank, new.transmissions = grant.mcs, grant.rank, grant.transmission
+        new.elements, new.loss_db, new.sinr = elements, loss_db, math.exp(sinr_db * _NEPERS_PER_DB)
     elif failed:
         drop(cell, ue, last + 1, now, LOST)
     deliver(cell, ue, first_held(cell, index), now, grant.bits)
@@ -195,7 +202,7 @@ def report_subbands(link: NrLink, cell: Cell, ue: Record) -> None:
 
 
 @part
-def _fewest_prbs(sizes: Floats, bits: float, most: int) -> int:
+def fewest_prbs(sizes: Floats, bits: float, most: int) -> int:
     """Transport block sizes are nearly proportional to the PRBs, so the first guess is seldom more than one out."""
     room = sizes[most]
     if bits > room:

@@ -25,31 +25,58 @@ def simulate_step(cell: Cell, serve: Serve, rule: int, first: int, stop: int, st
 
     Returns whether they all met their targets. With `stop_early`, it ends as soon as the first cannot.
     """
-    gnb = cell.gnb[0]
-    gnb.rule, gnb.logged_grants = rule, 0
-    for number in range(first, stop):
-        _rewind(cell, number)
-    phase = gnb.first_slot % len(cell.frame) - 1
-    gnb.cqi_slot = gnb.first_slot - gnb.first_slot % gnb.cqi_period_slots
+    gnb, phase = cell.gnb[0], begin_step(cell, rule, first, stop)
     for now in range(gnb.slots):
-        gnb.cqi_slot += gnb.cqi_period_slots * (gnb.first_slot + now == gnb.cqi_slot + gnb.cqi_period_slots)
-        phase = phase + 1 if phase + 1 < len(cell.frame) else 0
-        gnb.phase = phase
-        count = 0
-        for number in range(first, stop):
-            count = _list_waiting(cell, cell.slices[number], now, count)
-        if count == 0 or cell.frame[phase].symbols == 0:
-            continue
-        if count > (gnb.grants if gnb.lends_grants and rule != GUARANTEED else gnb.sure_grants):
+        phase = begin_slot(cell, now, phase)
+        gnb.phase = phase + 2 * cell.link.direction() * gnb.pattern_slots
+        schedule(cell, serve, first, stop, now, 1)
+        if stop_early and is_lost(cell.slices[first], cell.counters[first]):
+            return False
+    return end_step(cell, first, stop)
+
+
+@part
+def begin_step(cell: Cell, rule: int, first: int, stop: int) -> int:
+    """Put the slices of the link's direction in their opening state. Returns the last slot's place in the pattern."""
+    gnb = cell.gnb[0]
+    gnb.rule, gnb.lane, gnb.free_prbs = rule, 2 * cell.link.direction(), gnb.prbs
+    for number in range(first, stop):
+        cell.slices[number].granted = False
+        if cell.slices[number].lane >> 1 == cell.link.direction():
+            _rewind(cell, number)
+    gnb.cqi_slot = gnb.first_slot - gnb.first_slot % gnb.cqi_period_slots
+    return int(gnb.first_slot % gnb.pattern_slots - 1)
+
+
+@part
+def begin_slot(cell: Cell, now: int, phase: int) -> int:
+    """Move on from the slot at this place in the pattern, and return the new one."""
+    gnb = cell.gnb[0]
+    gnb.cqi_slot += gnb.cqi_period_slots * (gnb.first_slot + now == gnb.cqi_slot + gnb.cqi_period_slots)
+    return phase + 1 if phase + 1 < gnb.pattern_slots else 0
+
+
+@part
+def schedule(cell: Cell, serve: Serve, first: int, stop: int, now: int, span: int) -> None:
+    """Serve the slices of the current lane, whose last turn was `span` slots ago."""
+    gnb, count = cell.gnb[0], 0
+    for number in range(first, stop):
+        count = _list_waiting(cell, cell.slices[number], now, span, count)
+    if count and cell.frame[gnb.phase].symbols:
+        if count > (gnb.grants if gnb.lends_grants and gnb.rule != GUARANTEED else gnb.sure_grants):
             count = shortlist(cell, first, stop, now, count)
         set_budgets(cell, first, stop, now, count)
         serve(cell, first, stop, now)
-        if stop_early and _is_lost(cell.slices[first], cell.counters[first]):
-            return False
+
+
+@part
+def end_step(cell: Cell, first: int, stop: int) -> bool:
+    """Whether the slices of the link's direction met their targets."""
     met = True
     for number in range(first, stop):
-        cell.slices[number].met = meets_target(cell, number)
-        met &= cell.slices[number].met != 0
+        if cell.slices[number].lane >> 1 == cell.link.direction():
+            cell.slices[number].met = meets_target(cell, number)
+            met &= cell.slices[number].met != 0
     return met
 
 
@@ -75,7 +102,7 @@ def serve_by_grants(cell: Cell, own: Record, scheduler: Record, now: int) -> Non
         if own.budget == 0:
             break
         if next_grant(cell, own, scheduler, entry, now):
-            cell.link.transmit(cell, cell.grants[entry], now)
+            cell.link.transmit(cell, cell.grants[entry], now, 0.0)
             count_grant(cell, cell.grants[entry], now)
 
 
@@ -94,7 +121,6 @@ def count_grant(cell: Cell, grant: Record, now: int) -> None:
 def _rewind(cell: Cell, number: int) -> None:
     own, opening = cell.slices[number], cell.opening_slices[number]
     own.turn, own.mean_prbs, own.short_slots = opening.turn, opening.mean_prbs, opening.short_slots
-    own.granted = False
     clear_counters(cell, number)
     for word in range(own.first_word, own.stop_word):
         cell.backlogged[word] = 0
@@ -108,10 +134,12 @@ def _rewind(cell: Cell, number: int) -> None:
 
 
 @part
-def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
+def _list_waiting(cell: Cell, own: Record, now: int, span: int, count: int) -> int:
     """Drop what has expired, admit arrivals, and add the slice's backlogged UEs to the `count` listed."""
     own.start, own.shortlisted = count, False
-    for word in range(own.first_word, own.stop_word):
+    for word in range(own.first_word, own.stop_word if own.lane == cell.gnb[0].lane else 0):
+        for earlier in range(max(now - span + 1, 0), now):
+            cell.backlogged[word] |= cell.calendar[earlier, word]
         base = own.first_ue + 64 * (word - own.first_word)
         bits = cell.backlogged[word]
         while bits:
@@ -121,14 +149,14 @@ def _list_waiting(cell: Cell, own: Record, now: int, count: int) -> int:
         while bits:
             index = base + lowest_one(bits)
             cell.waiting[count] = index
-            cell.ues[index].waiting_slots += 1
-            count += 1
+            cell.ues[index].waiting_slots += span
+            count += cell.link.may_send(cell, index, now)
             bits &= bits - _ONE
     own.stop = count
     return count
 
 
 @part
-def _is_lost(own: Record, counter: Record) -> bool:
+def is_lost(own: Record, counter: Record) -> bool:
     """Whether a slice has already dropped more than its target allows in this step."""
     return bool(counter.dropped > (1 - own.target) * (own.carried_over + own.arrived + own.unreached) + 1e-6)

@@ -7,6 +7,8 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints, Record, Records, record_type
 
 MOST_SUBBANDS = 32
+DYNAMIC, ALIGNED, OCCASIONS = range(3)
+"""How a slice's UEs get grants: by the scheduler; configured for each packet's known time; or at fixed occasions."""
 
 GNB = record_type(
     prbs=np.int64,
@@ -28,9 +30,16 @@ GNB = record_type(
     reads=np.int64,  # all that any of its schedulers reads; see hook
     average_weight=np.float64,  # of a slot, in a UE's average rate
     logged_grants=np.int64,
+    pattern_slots=np.int64,  # the length of each lane's part of `frame`
+    parts=np.int64,  # mini-slots in a slot
+    preempts=np.bool_,
     # In the current slot.
     cqi_slot=np.int64,  # when the latest CQIs were measured
     phase=np.int64,  # its place in `frame`
+    lane=np.int64,  # that is being scheduled
+    free_prbs=np.int64,  # for that lane
+    held_grants=np.int64,  # see mini_slots
+    held_prbs=np.int64,
 )
 
 SLICE = record_type(
@@ -39,6 +48,14 @@ SLICE = record_type(
     first_word=np.int64,  # of its UEs' bits in `backlogged` and `calendar`
     stop_word=np.int64,
     full_buffer=np.bool_,
+    lane=np.int64,  # 2 for the uplink, plus 1 for mini-slots
+    access=np.int64,
+    occasion_slots=np.int64,  # between a UE's chances to ask for a grant, or between its configured ones
+    blind_bits=np.float64,  # the size of a grant for a queue that the gNB does not know
+    repetitions=np.int64,  # of each transport block, the first included, with no feedback
+    repetition_db=np.float64,  # what they add to the SINR
+    most_olla_db=np.float64,
+    need_scale=np.float64,  # of `needed_prbs`, for its lane
     priority_class=np.int64,  # the number of slices with a higher priority
     equals=np.int64,  # and with the same, itself included
     nth_in_priority=np.int64,  # in record n, the slice that is nth in order of priority
@@ -69,6 +86,7 @@ SLICE = record_type(
     budget=np.int64,
     granted=np.bool_,  # whether its grants are already made, since all its UEs get what they need
     shortlisted=np.bool_,  # whether some of its UEs were left out for lack of grants
+    held_prbs=np.int64,
     claimed=np.int64,  # of its budget, by the UEs that the pool has come to
     # What the rules remember from slot to slot.
     turn=np.int64,  # the next UE in a round robin
@@ -107,6 +125,12 @@ UE = record_type(
     cqi=np.uint8,
     rank=np.uint8,
     processes=np.uint8,  # HARQ processes that wait for a retransmission
+    # In the uplink. These slots count from the start of the episode.
+    powered_prbs=np.float32,
+    occasion=np.int32,  # its first
+    known_to=np.int64,  # the gNB knows of the packets that arrived before this
+    told_from=np.int64,  # the first buffer report that is still on its way
+    told_to=np.int64,  # and after the last
     # Its places in other arrays.
     slice=np.uint16,
     row=np.uint16,  # of `counters`
@@ -130,6 +154,12 @@ UE = record_type(
 class Link(Protocol):
     """What happens to a UE's bits on the air. Each kind of link gets a compiled slot loop of its own."""
 
+    def direction(self) -> int:
+        """0 for the downlink, 1 for the uplink. A slot loop serves only the slices of its link's direction."""
+
+    def may_send(self, cell: "Cell", index: int, now: int) -> bool:
+        """Whether a backlogged UE can have a grant now."""
+
     def mean_sinr_db(self, cell: "Cell", ue: Record) -> float:
         """A UE's SINR in the coming step, before fading. It is asked once a step, before anything else."""
 
@@ -142,15 +172,15 @@ class Link(Protocol):
     def request(self, cell: "Cell", grant: Record, now: int, most: int) -> None:
         """Fill in a grant for its UE's data, with the fewest PRBs that hold it, or else `most`, which is at least 1."""
 
-    def transmit(self, cell: "Cell", grant: Record, now: int) -> None:
-        """Send a grant's transport block, and note its size and its fate in the grant."""
+    def transmit(self, cell: "Cell", grant: Record, now: int, loss_db: float) -> None:
+        """Send a grant's transport block with `loss_db` less SINR, and note its size and its fate in the grant."""
 
 
 class Cell(NamedTuple):
     """One episode. `opening` is the state at the start of the step, from which it can be simulated many times."""
 
     gnb: Records  # [1]
-    frame: Records  # [slot of the TDD pattern]
+    frame: Records  # [slot of the TDD pattern], lane after lane
     link: Link
     slices: Records  # [slice]
     opening_slices: Records
@@ -169,6 +199,7 @@ class Cell(NamedTuple):
     priorities: Floats  # [entry]
     seen: Records  # [1]: what a scheduler sees of one UE
     grants: Records  # [entry], and one spare
+    held: Records  # [entry]; see mini_slots
     bands: Records  # [entry, sub-band], and last a row for the cell; see subbands
     # Results of the step.
     counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any

@@ -12,7 +12,7 @@ from bandwise.phy.fading import fading_db
 from bandwise.phy.link import CQI_SINR_DB
 from bandwise.ran.allocator import FIRST, begin_allocation, next_grant
 from bandwise.ran.harq import retransmission_due
-from bandwise.ran.inter_slice import LENDING, POOLED, scheduler_of
+from bandwise.ran.inter_slice import LENDING, POOLED, kept_prbs, scheduler_of
 from bandwise.ran.nr_link import NrLink, prb_bits, report_subbands, reported_cqi, send, size_grant, unfaded_db
 from bandwise.ran.priorities import QUALITY, ask, describe, prepare_view
 from bandwise.ran.queues import has_new_data
@@ -39,7 +39,7 @@ def _serve(cell: Cell, first: int, stop: int, now: int) -> None:
     shared = gnb.rule == POOLED or gnb.rule >= LENDING
     _free_first(cell, gnb.prbs)
     for number in range(first, stop):
-        spare -= max(cell.slices[number].budget, cell.slices[number].dedicated_prbs)
+        spare -= max(cell.slices[number].budget, kept_prbs(cell, cell.slices[number]))
     for _ in range(first, stop):
         number = _smallest_budget(cell, first, stop)
         if number < 0:

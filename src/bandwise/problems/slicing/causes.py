@@ -21,19 +21,19 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
             "More PRBs do not help; improve the radio, or lower the slice's coverage"
         )
     if isinstance(cell, NrCell):
-        pause_slots = cell.frame.longest_pause_slots
-        if pause_slots >= scenario.deadline_slots(each):
-            return f"the TDD pattern pauses for {pause_slots} slots, which uses up its deadline"
-        if scenario.transmissions(each) == 1 and errors > failed / 3:
+        timing = scenario.timing(each)
+        if timing.longest_unloaded_slots > timing.deadline_slots:
+            return f"even alone in the cell, a packet can take {timing.longest_unloaded_text()}"
+        if timing.transmissions == each.repetitions and errors > failed / 3:
             return (
                 "its deadline is shorter than a retransmission, so every decoding error loses packets "
-                f"(the BLER is {errors:.2%}, and its target allows {1 - each.target:.2%} of packets)"
+                f"(the BLER is {100 * errors:.2g}%, and its target allows {100 * (1 - each.target):.2g}% of packets)"
             )
-        tries = min(math.ceil(scenario.deadline_slots(each) / cell.frame.round_trips_slots[1]), cell.harq_tries)
+        tries = min(math.ceil(timing.deadline_slots / timing.frame.round_trips_slots[1]), cell.harq_tries)
         if errors**tries > failed / 3:
             return "its deadline leaves time for too few retransmissions. Lower its block_error_target"
-        waiting = min(each.users, each.load[0] * scenario.traffic_scale * cell.slot_s * scenario.deadline_slots(each))
-        if waiting > cell.grants * scenario.deadline_slots(each) / 2:
+        waiting = min(each.users, each.load[0] * scenario.traffic_scale * cell.tti_s * scenario.deadline_slots(each))
+        if each.grant == "dynamic" and waiting > cell.grants * scenario.deadline_slots(each) / 2:
             return f"more of its UEs wait than {cell.grants} grants a slot can serve in time (cell.grants_per_slot)"
     if each.min_rate_bps and delay_s < each.deadline_s / 4:
         return "its packets are in time, but slower than its min_rate"

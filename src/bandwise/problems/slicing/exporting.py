@@ -44,6 +44,8 @@ _USAGE = {
 def export(scenario: SlicingScenario, method: str, model: Model, rules: Mapping[str, Model]) -> Export:
     """A learner, or one of the tuned rules. Both fall back on the best fixed split."""
     arrays = model.arrays
+    if any(each.uplink for each in scenario.slices.values()):
+        raise InputError("An exported controller reads and sets the downlink only. Train on those slices alone.")
     if method == "demand-model":
         kind, graphs = "demand", {"policy": _demand_graph(arrays)}
     elif "splits" in arrays:
@@ -120,7 +122,7 @@ def _cell_settings(scenario: SlicingScenario) -> dict[str, Any]:
         "least": shares.least.tolist(),
         "most": shares.most.tolist(),
         "caps_percent": [int(100 * each.max_share + 1e-9) for each in slices],
-        "deadlines_s": [scenario.deadline_slots(each) * scenario.cell.slot_s for each in slices],
+        "deadlines_s": [scenario.deadline_slots(each) * scenario.cell.tti_s for each in slices],
         "priorities": [each.priority for each in slices],
     }
 

@@ -22,15 +22,19 @@ def prbs_for_rate(scenario: "SlicingScenario", each: "Slice", rate_bps: float) -
 
     Simulated neighbours may come to any load, so they are taken to be full.
     """
-    cell, shape = scenario.cell, (_DROPS, min(each.users, _MOST_UES))
+    cell, shape = scenario.cell.in_direction(each.uplink), (_DROPS, min(each.users, _MOST_UES))
     generator = Episode(0, "train", 0).generator("guaranteed rate")
     if log := each.channel:
         sinr_db = generator.choice(logged_sinr_db(log, log.loops().training), shape)
     else:
-        sinr_db = sample_locations(scenario, math.prod(shape), 1.0).usable_db(scenario.bler_target(each)).reshape(shape)
+        sinr_db = (
+            sample_locations(scenario, math.prod(shape), 1.0, each.uplink)
+            .usable_db(scenario.bler_target(each))
+            .reshape(shape)
+        )
     if isinstance(cell, PaperCell):
         prb_bps = shannon_prb_rate_bps(cell, sinr_db)
     else:
-        prb_bps = prb_rate_bps(cell, reception_of(cell, log, each.packet_bits), scenario.bler_target(each), sinr_db)
+        prb_bps = prb_rate_bps(cell, reception_of(cell, log, each.packet_bits), scenario.timing(each), sinr_db)
     prbs = rate_bps * (1 / prb_bps).sum(axis=1) / np.maximum(np.isfinite(prb_bps).sum(axis=1), 1)
     return max(math.ceil(np.quantile(prbs, _SURE)), 1)

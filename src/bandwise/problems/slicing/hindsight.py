@@ -70,14 +70,15 @@ def transfers(split: Ints, size: int, shares: Shares) -> Iterator[Ints]:
             moved = split.copy()
             moved[giver] -= size
             moved[taker] += size
-            yield moved
+            if (shares.sums(moved) == shares.sums(split)).all():
+                yield moved
 
 
 def toward(split: Ints, failures: Floats, size: float, shares: Shares) -> Ints:
     """The split with about `size` more for the slices that fail, by how much they do, and less for the others."""
-    gaining = failures / max(failures.sum(), 1e-12)
-    spare = (split - shares.least) * (gaining < 1 / len(split))
-    return shares.repair(split + size * (gaining - spare / max(spare.sum(), 1)))
+    gaining = failures / np.maximum(shares.sums(failures), 1e-12)
+    spare = (split - shares.least) * (gaining < 1 / shares.sums(np.ones(len(split)))) * (shares.sums(gaining) > 0)
+    return shares.repair(split + size * (gaining - spare / np.maximum(shares.sums(spare), 1)))
 
 
 def climb(starts: Sequence[Ints], cost: Callable[[Ints], float], shares: Shares, size: int) -> Ints:
@@ -108,7 +109,7 @@ class Clairvoyant:
             expected = self._least.expected(running)
             if (
                 expected is not None
-                and expected.sum() < self._shares.total
+                and self._shares.fits(expected)
                 and running.simulate(split := self._shares.repair(expected))
             ):
                 return split
@@ -129,7 +130,9 @@ class Clairvoyant:
         """Where slices lend: from the last split, a few moves toward those that fail, however many slices there are."""
         split, size, tried = self._last, self._shares.total / 3, []
         # No split saves a step whose mean need is well over the cell.
-        for _ in range(1 if running.coming_need().sum() > 1.1 * running.scenario.cell.total_prbs else _MOVES):
+        for _ in range(
+            1 if self._shares.sums(running.coming_need()).max() > 1.1 * running.scenario.cell.total_prbs else _MOVES
+        ):
             if running.simulate(split):
                 return split
             tried.append((self._scorer.score(running.counts)[3], split))
@@ -139,9 +142,9 @@ class Clairvoyant:
 
     def _from_least_shares(self, running: RunningCell, least: Ints) -> Ints:
         weights: Floats = least.astype(np.float64)
-        if least.sum() > self._shares.total or (least > self._shares.most).any():
+        if not self._shares.fits(least) or (least > self._shares.most).any():
             return self._shares.repair(weights)
         # Spare PRBs shorten the queues that the next step inherits. But more PRBs also reshuffle decoding
         # errors, so the generous split is tried before it is trusted.
-        generous = Shares(self._shares.parts, self._shares.total, least, self._shares.most).repair(weights)
+        generous = self._shares.divide(weights, least, self._shares.most)
         return generous if running.simulate(generous) else least

@@ -11,6 +11,7 @@ from bandwise.phy.link import COVERAGE_DB, MCS_THRESHOLD_DB, sinr_of_cqi_db
 from bandwise.phy.nr import MCS_EFFICIENCY
 from bandwise.phy.pathloss import from_db, to_db
 from bandwise.problems.slicing.radios import NrCell, PaperCell
+from bandwise.problems.slicing.timing import Timing
 from bandwise.traffic.channel import ChannelLog
 
 _FADE_CHANCES = (np.arange(16) + 0.5) / 16
@@ -52,10 +53,12 @@ def logged_sinr_db(log: ChannelLog, values: Floats) -> Floats:
     return (sinr_of_cqi_db(values, log.cqi_table) if log.quantity == "cqi" else values).astype(np.float32)
 
 
-def prb_rate_bps(cell: NrCell, reception: Reception, bler: float, sinr_db: Floats) -> Floats:
+def prb_rate_bps(cell: NrCell, reception: Reception, timing: Timing, sinr_db: Floats) -> Floats:
     """About what one PRB in every slot carries to a UE of each mean SINR. It is endless for one out of coverage."""
+    bler, repetitions = timing.bler_target, timing.slice.repetitions
     faded_db = (
         sinr_db[..., None]
+        + to_db(repetitions)
         + reception.gain_db
         + np.quantile(fading_track_db("train", reception.branches), _FADE_CHANCES)
     )
@@ -64,7 +67,7 @@ def prb_rate_bps(cell: NrCell, reception: Reception, bler: float, sinr_db: Float
     margin_db = 1.0 + 1.2 * max(math.log10(0.1 / bler), 0.0)
     mcs = np.searchsorted(MCS_THRESHOLD_DB, cell.spatial_layers.each_db(ranks, faded_db) - margin_db, "right") - 1
     efficiency = 1 / (1 / (ranks * MCS_EFFICIENCY[np.maximum(mcs, 0)])).mean(axis=-1)
-    rate_bps = efficiency * (1 - bler) * cell.frame.mean_elements / cell.slot_s
+    rate_bps = efficiency * (1 - bler) * timing.frame.mean_elements / (cell.tti_s * repetitions)
     return np.where(sinr_db >= reception.coverage_db, rate_bps, np.inf)
 
 

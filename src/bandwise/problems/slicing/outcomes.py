@@ -19,6 +19,7 @@ HOURS = 24
 _BINS_PER_OCTAVE, _BINS_PER_DB = 64, 20
 _MOST_MAPPED_UES = 3000
 _DROPPED, _RATED, _SLOW, _USED = map(COUNTS.index, ("dropped", "rated_ues", "slow_ues", "used_prbs"))
+_DELIVERED, _DELAY = COUNTS.index("delivered"), COUNTS.index("delay_slots")
 _DRAWN = {"needed": NEEDED, "granted": GRANTED, "failed": FAILED, "missed": MISSED}
 
 
@@ -37,14 +38,18 @@ def outcome_of(ledger: Ledger, network: RunningNetwork) -> Outcome:
     in_sla[[_RATED, _SLOW]] = 0
     # A late or lost packet counts as one slot past its deadline, which is the least that its delay can be.
     late_slots = cells[0].cell.slices["deadline_slots"] + 1
-    lost_s = offered[:, _DROPPED] * late_slots * scenario.cell.slot_s
-    tallies |= _tallies(scenario, steps, offered.sum(axis=0), in_sla, scenario.ue_count, lost_s.sum())
+    fixed_s = np.array([scenario.timing(each).fixed_delay_s for each in scenario.slices.values()])
+    delivered_s = offered[:, _DELAY] * scenario.cell.tti_s + offered[:, _DELIVERED] * fixed_s
+    delays_s = np.column_stack([delivered_s, offered[:, _DROPPED] * (late_slots * scenario.cell.tti_s + fixed_s)])
+    tallies |= _tallies(scenario, steps, offered.sum(axis=0), in_sla, scenario.ue_count, delays_s.sum(axis=0))
+    if network.sending.all():  # two carriers
+        tallies["block_use"] = Tally(tallies["block_use"][0], 2 * tallies["block_use"][1])
     by_ue = np.concatenate([each.by_ue for each in cells], axis=1)
     by_ue[2] /= max(steps / len(cells), 1)
     of_ues, histograms = _ue_results(scenario, by_ue, network.drop.slices, steps > 0)
     tallies |= of_ues
     for number, (name, each) in enumerate(scenario.slices.items()):
-        own = _tallies(scenario, steps, offered[number], promised[number], each.users, lost_s[number])
+        own = _tallies(scenario, steps, offered[number], promised[number], each.users, delays_s[number])
         tallies[f"sla_miss.{name}"] = Tally(ledger.slice_violations[number], steps - ledger.slice_idle[number])
         tallies[f"quota.{name}"] = Tally(ledger.quotas[number], steps)
         tallies |= {f"{metric}.{name}": tally for metric, tally in own.items()}
@@ -52,7 +57,9 @@ def outcome_of(ledger: Ledger, network: RunningNetwork) -> Outcome:
             continue
         slots = np.append(np.minimum(BIN_ENDS[: delays.shape[1]], late_slots[number] - 1), late_slots[number])
         packets = np.append(delays[number], offered[number, _DROPPED])
-        histograms[f"delay_s.{name}"] = Histogram(slots[packets > 0] * scenario.cell.slot_s, packets[packets > 0])
+        histograms[f"delay_s.{name}"] = Histogram(
+            slots[packets > 0] * scenario.cell.tti_s + fixed_s[number], packets[packets > 0]
+        )
     timeline, sums = _mapped(ledger, network, by_ue[2]) if len(cells) > 1 else _timed(ledger, network)
     outcome = Outcome(tallies, histograms, timeline, window.block, window.weight, sums)
     if recorder := cells[0].recorder:
@@ -61,7 +68,7 @@ def outcome_of(ledger: Ledger, network: RunningNetwork) -> Outcome:
 
 
 def _tallies(
-    scenario: SlicingScenario, steps: int, offered: Floats, promised: Floats, ues: int, lost_s: float
+    scenario: SlicingScenario, steps: int, offered: Floats, promised: Floats, ues: int, delays_s: Floats
 ) -> dict[str, Tally]:
     count, (broken, due) = dict(zip(COUNTS, offered.tolist(), strict=True)), judged_counts(promised.tolist())
     failed, packets = count["too_slow"] + count["dropped"], count["delivered"] + count["dropped"]
@@ -72,8 +79,8 @@ def _tallies(
         **({"promised_loss": Tally(broken, due)} if scenario.exempts else {}),
         "throughput_bps": Tally(count["received_bits"], seconds),
         "goodput_bps": Tally(count["delivered_bits"], seconds),
-        "delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s, count["delivered"]),
-        "offered_delay_s": Tally(count["delay_slots"] * scenario.cell.slot_s + lost_s, packets),
+        "delay_s": Tally(delays_s[0], count["delivered"]),
+        "offered_delay_s": Tally(delays_s.sum(), packets),
         "block_use": Tally(count["used_prbs"], steps * scenario.step_slots * scenario.cell.total_prbs),
         "block_error": Tally(count["errors"], count["first_transmissions"]),
         "out_of_coverage": Tally(count["uncovered"], steps * ues),
@@ -85,7 +92,7 @@ def _ue_results(
 ) -> tuple[dict[str, Tally], dict[str, Histogram]]:
     """A UE's throughput is the bits that it received over the time in which it had data waiting, if it ever had."""
     bits, slots, sinr_db, arrived, failed = by_ue
-    rates_bps = bits / np.maximum(slots * scenario.cell.slot_s, 1e-12)
+    rates_bps = bits / np.maximum(slots * scenario.cell.tti_s, 1e-12)
     with np.errstate(divide="ignore"):
         binned_bps = np.exp2(np.rint(np.log2(rates_bps) * _BINS_PER_OCTAVE) / _BINS_PER_OCTAVE)
     allowed = np.array([1 - each.target if each.has_deadline else np.nan for each in scenario.slices.values()])[slices]
@@ -125,7 +132,7 @@ def _mapped(ledger: Ledger, network: RunningNetwork, sinr_db: Floats) -> tuple[C
         "cell_m": as_positions(layout.points_m[:cells]),
         "cell_bearing_deg": layout.bearings_deg[:cells],
     }
-    sending = np.mean(network.cells[0].cell.frame["symbols"] > 0)
+    sending = network.sending.sum(axis=0).mean()
     prbs = ledger.steps / cells * scenario.step_slots * sending * scenario.cell.total_prbs
     used = [ledger.counts[..., _USED].sum(axis=1), np.full(cells, prbs)]
     return places, {"cell_load": np.array(used), "cell_missed": np.array([ledger.violations, ledger.judged], float)}

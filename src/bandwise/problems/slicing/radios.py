@@ -17,7 +17,8 @@ from bandwise.phy.layouts import Links
 from bandwise.phy.mimo import Layers, adaptive_layers, fixed_layers
 from bandwise.phy.pathloss import from_db, noise_dbm
 from bandwise.phy.scattering import delay_spread_s
-from bandwise.ran.frame import Frame
+from bandwise.ran.frame import SYMBOLS_PER_SLOT, Frame
+from bandwise.ran.power_control import PowerControl
 from bandwise.ran.state import MOST_SUBBANDS
 
 Width = Annotated[float, Quantity("frequency", "1 kHz", "10 GHz")]
@@ -26,10 +27,29 @@ Gain = Annotated[float, Quantity("gain", "0 dB", "60 dB")]
 
 _PRBS_PER_GRANT, _FEWEST_GRANTS, _MOST_GRANTS = 6, 4, 16
 _MOST_PAPER_PRBS = 10_000
+_PROCESSING_SYMBOLS = 9  # at each end, the 4.5 of a fast UE at 30 kHz (TS 38.214, Table 5.3-2)
+
+
+class Uplink(Settings):
+    """What the uplink has of its own. It has one layer, and is wideband."""
+
+    power_dbm: Power = 23.0
+    """A UE's most."""
+    p0_dbm: Annotated[float, Quantity("power", "-202 dBm", "24 dBm")] = -80.0
+    alpha: float = Field(0.8, ge=0, le=1)
+    """The share of its path loss that a UE makes up for."""
+    noise_figure_db: Gain = 5.0
+    antennas: int = Field(2, ge=1, le=8)
+    """That the gNB combines, beyond the gain of its column or beam."""
+    elements: int = Field(132, ge=12, le=154)
+    request_period_slots: int = Field(20, ge=1, le=640)
+    """Between a UE's chances to ask for a grant. It is rounded up to whole TDD patterns."""
+    first_grant_bits: Annotated[float, Quantity("size", "3 B", "100 kB")] = 4096.0
+    """What a request is answered with."""
 
 
 class NrCell(Deployment):
-    """The downlink of each NR cell, and the network that it stands in."""
+    """Each NR cell, and the network that it stands in."""
 
     model: Literal["nr"] = "nr"
     bandwidth_hz: Width = 20e6
@@ -81,6 +101,13 @@ class NrCell(Deployment):
     short_block_loss_db: Gain = 1.4
     """The SINR that the shortest transport blocks need beyond long ones."""
     implementation_loss_db: Gain = 0.0
+    mini_slot_symbols: Literal[2, 4, 7] | None = None
+    """For the slices with `mini_slots`. A slot holds 7, 3 or 2 of them."""
+    preemption: bool = True
+    """Whether downlink mini-slots overwrite other grants. Otherwise their slices' minimums are kept free."""
+    processing_s: Annotated[float, Quantity("time", "0 s", "1 s")] | None = None
+    """What is added to each packet's delay. By default 0 or, with mini-slots, one of those and 9 symbols."""
+    uplink: Uplink = Uplink()
 
     @model_validator(mode="before")
     @classmethod
@@ -152,6 +179,28 @@ class NrCell(Deployment):
         return nr.slot_duration_s(self.subcarrier_spacing_hz)
 
     @property
+    def tti_s(self) -> float:
+        """What the slot loop counts in: mini-slots, if the cell has them."""
+        return self.slot_s / (SYMBOLS_PER_SLOT // (self.mini_slot_symbols or SYMBOLS_PER_SLOT))
+
+    @property
+    def fixed_delay_s(self) -> float:
+        """`processing`, with its default."""
+        usual_s = self.tti_s + _PROCESSING_SYMBOLS * self.slot_s / SYMBOLS_PER_SLOT if self.mini_slot_symbols else 0.0
+        return usual_s if self.processing_s is None else self.processing_s
+
+    @property
+    def power_control(self) -> PowerControl:
+        """The uplink's."""
+        keys = self.uplink
+        prb_dbm = keys.p0_dbm + 10 * math.log10(self.subcarrier_spacing_hz / 15e3)
+        return PowerControl(prb_dbm, keys.alpha, keys.power_dbm, noise_dbm(self.block_hz, keys.noise_figure_db))
+
+    def in_direction(self, uplink: bool) -> "NrCell":
+        """For the uplink, the cell whose downlink keys describe that link."""
+        return _reversed(self) if uplink else self
+
+    @property
     def noise_share(self) -> float:
         """A UE's noise over a sector's power."""
         return _noise_share(self)
@@ -160,7 +209,8 @@ class NrCell(Deployment):
     def frame(self) -> Frame:
         """The pattern with its timing."""
         timed = self.harq_feedback == "uplink-slot"
-        return Frame(self.pattern, self.elements, self.special_symbols, self.harq_slots, timed)
+        mini_symbols = self.mini_slot_symbols or SYMBOLS_PER_SLOT
+        return Frame(self.pattern, self.elements, self.special_symbols, self.harq_slots, timed, False, mini_symbols)
 
     @property
     def grants(self) -> int:
@@ -188,10 +238,11 @@ class NrCell(Deployment):
         spread_s = self.delay_spread_s or delay_spread_s(self.propagation(self.carrier_hz).law, self.usual.indoor_share)
         return spread_s * self.block_hz * self.total_prbs / self.subband_count
 
-    @property
-    def without_width(self) -> "NrCell":
-        """What stays the same as a plan tries other widths."""
-        return self.model_copy(update={"blocks": None})
+
+@derived
+def _reversed(cell: NrCell) -> NrCell:
+    keys = {"layers": 1, "subbands": 1, "ue_antennas": cell.uplink.antennas, "elements": cell.uplink.elements}
+    return cell.model_copy(update=keys | {"mimo": "adaptive"})
 
 
 @derived
@@ -223,11 +274,21 @@ class PaperCell(Settings):
     average_slots: ClassVar[int] = 100
     bursty_neighbours: ClassVar[bool] = False
     noise_share: ClassVar[float] = 1.0
+    fixed_delay_s: ClassVar[float] = 0.0
 
     @model_validator(mode="after")
     def _has_prbs(self) -> Self:
         if not 1 <= self.total_prbs <= _MOST_PAPER_PRBS:
             raise ValueError(f"bandwidth / block is {self.total_prbs} PRBs. Make it 1 to {_MOST_PAPER_PRBS}")
+        return self
+
+    @property
+    def tti_s(self) -> float:
+        """It has no mini-slots."""
+        return self.slot_s
+
+    def in_direction(self, uplink: bool) -> "PaperCell":
+        """It has no uplink."""
         return self
 
     @property

@@ -1,5 +1,6 @@
 """The keys of a slicing scenario."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, cast
@@ -18,10 +19,11 @@ from bandwise.phy.layouts import Layout
 from bandwise.problems.slicing.floors import prbs_for_rate
 from bandwise.problems.slicing.hot_spots import HotSpot
 from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
-from bandwise.ran.link_adaptation import bler_target
+from bandwise.problems.slicing.timing import DISCARD_S, Timing, timing_mistakes
 from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
+from bandwise.ran.state import ALIGNED, DYNAMIC, OCCASIONS
 from bandwise.traffic.channel import ChannelLog
-from bandwise.traffic.models import ONE_PACE, Drawn, FullBuffer, Poisson, Traffic, lacks_rate, mean_load
+from bandwise.traffic.models import ONE_PACE, Drawn, FullBuffer, Periodic, Poisson, Traffic, lacks_rate, mean_load
 from bandwise.traffic.own import OwnTraffic
 from bandwise.traffic.profiles import MeasuredProfile, Profile
 
@@ -31,7 +33,6 @@ MOST_NETWORK_UES = 200_000
 MOST_SLOTS_PER_STEP = 200_000
 MOST_UE_SLOTS_PER_STEP = 10**9
 MOST_PACKETS_PER_STEP = 20_000_000
-_DISCARD_S = 100
 _LEAST_EPISODES = 20
 _MOST_DELAY_STEPS = 100
 _MOST_SETTLING_STEPS = 10_000
@@ -76,8 +77,19 @@ class Slice(Settings):
     flood: float = Field(1.0, ge=1, le=1000)
     """Multiplies its traffic in the test alone. It has then broken its contract, so the SLA leaves it out."""
     speed_mps: Annotated[float, Quantity("speed", "0 km/h", "500 km/h")] = 5 / 6
-    block_error_target: float | None = Field(None, ge=1e-6, le=0.5)
+    block_error_target: float | None = Field(None, ge=1e-7, le=0.5)
     """By default it follows from `target` and the time to retransmit, and is at most 10%."""
+    direction: Literal["downlink", "uplink"] = "downlink"
+    uplink_keys: dict[str, Any] | None = Field(None, alias="uplink")
+    """For traffic both ways: the keys that differ in the uplink. That half becomes the slice NAME-up."""
+    grant: Literal["dynamic", "configured"] = "dynamic"
+    """In the uplink. Configured grants need no request."""
+    grant_period_slots: int | None = Field(None, ge=1, le=5120)
+    """Between a UE's configured grants. By default they follow periodic traffic, and are otherwise in every slot."""
+    repetitions: int = Field(1, ge=1, le=16)
+    """How often each transport block is sent, with no wait for feedback."""
+    mini_slots: bool = False
+    """Whether it uses the cell's mini-slots."""
 
     @model_validator(mode="before")
     @classmethod
@@ -85,7 +97,7 @@ class Slice(Settings):
         traffic = table.get("traffic") if isinstance(table, dict) else None
         is_full = isinstance(traffic, dict) and traffic.get("model") == "full-buffer"
         if is_full or (isinstance(table, dict) and table.get("best_effort") is True):
-            return {"deadline": f"{_DISCARD_S} s", "scheduler": "proportional-fair"} | table
+            return {"deadline": f"{DISCARD_S} s", "scheduler": "proportional-fair"} | table
         return table
 
     @field_validator("scheduler")
@@ -97,6 +109,10 @@ class Slice(Settings):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
+        if self.grant == "configured" and (not self.uplink or self.full_buffer):
+            raise ValueError('configured grants are for uplink packets. Set direction = "uplink", or leave grant out')
+        if self.grant_period_slots and self.grant != "configured":
+            raise ValueError('grant_period_slots is for configured grants. Set grant = "configured"')
         if self.full_buffer and self.profile:
             raise ValueError("a full buffer has no load for a profile to scale. Leave the profile out")
         if self.min_share is not None and self.guaranteed_rate_bps:
@@ -110,6 +126,17 @@ class Slice(Settings):
     def own_names(self) -> list[tuple[str, str]]:
         """See `catalog.own_code`."""
         return [] if self.scheduler in SCHEDULERS else [("scheduler", self.scheduler)]
+
+    @property
+    def uplink(self) -> bool:
+        """Whether its UEs are the senders."""
+        return self.direction == "uplink"
+
+    @property
+    def access(self) -> int:
+        """See `ran.state.DYNAMIC`."""
+        on_a_beat = isinstance(self.traffic, Periodic) and not self.traffic.jitter_s and not self.grant_period_slots
+        return DYNAMIC if self.grant == "dynamic" else ALIGNED if on_a_beat else OCCASIONS
 
     @property
     def full_buffer(self) -> bool:
@@ -258,9 +285,29 @@ class SlicingScenario(Scenario):
             }
         return table
 
+    @field_validator("slices", mode="before")
+    @classmethod
+    def _one_slice_for_each_direction(cls, slices: Any) -> Any:
+        halves = {}
+        for name, table in slices.items() if isinstance(slices, dict) else ():
+            keys = table.get("uplink") if isinstance(table, dict) else None
+            if not isinstance(keys, dict):
+                halves[name] = table
+                continue
+            if f"{name}-up" in slices or "direction" in table or "direction" in keys:
+                raise ValueError(f"{name}.uplink makes the slice {name}-up. Give no direction, and no such slice")
+            halves[name] = down = {key: value for key, value in table.items() if key != "uplink"}
+            same = {
+                key: down[key] | own
+                for key, own in keys.items()
+                if isinstance(own, dict) and isinstance(down.get(key), dict) and "model" not in own
+            }
+            halves[f"{name}-up"] = down | keys | same | {"direction": "uplink"}
+        return halves or slices
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        mistakes = [*self._timing_mistakes(), *self._size_mistakes()]
+        mistakes = timing_mistakes(self) or [*self._timing_mistakes(), *self._size_mistakes()]
         if self.borrowing and self.quotas:
             mistakes.append("borrowing and [quotas] are two sharing rules. Keep one")
         if isinstance(self.cell, PaperCell) and any(each.channel for each in self.slices.values()):
@@ -275,13 +322,9 @@ class SlicingScenario(Scenario):
 
     def _timing_mistakes(self) -> list[str]:
         slot = f"{self.cell.slot_s * 1e3:g} ms"
-        mistakes = [
-            f"slices.{name}.deadline is under one slot. Give at least {slot}"
-            for name, each in self.slices.items()
-            if self.deadline_slots(each) < 1
-        ]
-        if not math.isclose(self.step_s, self.step_slots * self.cell.slot_s) or self.step_slots > MOST_SLOTS_PER_STEP:
-            mistakes.append(f"step must be 1 to {MOST_SLOTS_PER_STEP} whole slots of {slot}")
+        mistakes, slots = [], round(self.step_s / self.cell.slot_s)
+        if not math.isclose(self.step_s, slots * self.cell.slot_s) or self.step_slots > MOST_SLOTS_PER_STEP:
+            mistakes.append(f"step must be 1 to {MOST_SLOTS_PER_STEP // self.cell.frame.parts} whole slots of {slot}")
         for key, lag_s in (
             ("report_age", self.control.report_age_s),
             ("actuation_delay", self.control.actuation_delay_s),
@@ -303,7 +346,8 @@ class SlicingScenario(Scenario):
         mistakes += self._load_mistakes(drawn, self.cells or 1)
         if (labelled := self.training.label_blocks) and not self.least_prbs <= labelled <= self.cell.most_prbs:
             mistakes.append(f"training.label_blocks must be {self.least_prbs} to {self.cell.most_prbs} here")
-        if (stated := sum(each.min_share or 0 for each in self.slices.values())) > 1 + 1e-9:
+        stated = max(sum(each.min_share or 0 for each in self.slices.values() if each.uplink == up) for up in (0, 1))
+        if stated > 1 + 1e-9:
             mistakes.append(f"the slices' min_share add up to {stated:g}. Lower them to 1 in all")
         elif len(self.slices) > self.cell.total_prbs:
             mistakes.append(f"{self.cell.total_prbs} PRBs cannot give each slice one. Raise cell.bandwidth")
@@ -315,7 +359,7 @@ class SlicingScenario(Scenario):
         """Why the floors do not fit in the cell, if they do not. A guaranteed rate may need a channel log read."""
         least, unit = self.shares.least, "%" if self.quotas else " PRBs"
         listed = ", ".join(f"{name} {share}{unit}" for name, share in zip(self.slices, least, strict=True))
-        if least.sum() > self.shares.total:
+        if not self.shares.fits(least):
             return [
                 f"the floors ({listed}) do not fit in {self.cell.total_prbs} PRBs. Lower them, or raise cell.bandwidth"
             ]
@@ -389,8 +433,8 @@ class SlicingScenario(Scenario):
 
     @property
     def step_slots(self) -> int:
-        """Slots in a step."""
-        return round(self.step_s / self.cell.slot_s)
+        """Slots, or mini-slots, in a step."""
+        return round(self.step_s / self.cell.tti_s)
 
     @property
     def settling_steps(self) -> int:
@@ -417,21 +461,17 @@ class SlicingScenario(Scenario):
         """A duration in whole steps."""
         return round(duration_s / self.step_s)
 
-    def deadline_slots(self, of: Slice) -> int:
-        """The most slots that a packet may take, its first included."""
-        return math.floor((of.deadline_s if of.has_deadline else _DISCARD_S) / self.cell.slot_s + 1e-9)
+    def timing(self, of: Slice) -> Timing:
+        """How a slice meets the frame."""
+        return Timing(self.cell, of)
 
-    def transmissions(self, of: Slice) -> int:
-        """How often a transport block may be sent: once, if its retransmission would come after the deadline."""
-        cell = self.cell
-        fits = isinstance(cell, NrCell) and self.deadline_slots(of) > cell.frame.round_trips_slots[0]
-        return cell.harq_tries if isinstance(cell, NrCell) and fits else 1
+    def deadline_slots(self, of: Slice) -> int:
+        """See `Timing`."""
+        return self.timing(of).deadline_slots
 
     def bler_target(self, of: Slice) -> float:
-        """`block_error_target`, with its default. Of the round trips that fit in the deadline, one is for queueing."""
-        frame = self.cell.frame
-        trips = (self.deadline_slots(of) - 1 - frame.longest_pause_slots) / frame.round_trips_slots[1]
-        return of.block_error_target or bler_target(1 - of.target, min(max(trips, 1), self.transmissions(of)))
+        """See `Timing`."""
+        return self.timing(of).bler_target
 
     @property
     def share_prbs(self) -> Ints:
@@ -492,6 +532,9 @@ def _shares(scenario: SlicingScenario) -> Shares:
         for each in scenario.slices.values()
     ]
     raised = np.maximum(least, one_prb * np.array(needs_one))
-    least = raised if raised.sum() <= total else least
-    most = np.maximum(np.minimum(scenario.caps, total - least.sum() + least), least)
-    return Shares(tuple(scenario.slices), total, least, most)
+    ways = np.array([each.uplink for each in scenario.slices.values()])
+    pools = (np.flatnonzero(~ways), np.flatnonzero(ways)) if 0 < ways.sum() < len(ways) else ()
+    shares = Shares(tuple(scenario.slices), total, least, scenario.caps, pools=pools)
+    least = np.where(shares.sums(raised) <= total, raised, least)
+    most = np.maximum(np.minimum(scenario.caps, total - shares.sums(least) + least), least)
+    return dataclasses.replace(shares, least=least, most=most)

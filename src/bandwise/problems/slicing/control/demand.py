@@ -60,6 +60,11 @@ def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
 
     Also returns the highest sum for each total [env, total].
     """
+    if shares.pools:
+        splits, sums = zip(*(best_split(values[:, pool], shares.of_pool(pool)) for pool in shares.pools), strict=True)
+        # A pool whose slices cannot take a total has its best with less.
+        best = np.maximum.accumulate(sums, axis=-1).sum(axis=0)
+        return np.concatenate(splits, axis=1)[:, np.concatenate(shares.pools).argsort()], best
     envs, sizes = np.arange(len(values)), np.arange(values.shape[-1])
     values = np.where((sizes >= shares.least[:, None]) & (sizes <= shares.most[:, None]), values, -np.inf)
     bests = [values[:, 0]]

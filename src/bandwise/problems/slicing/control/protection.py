@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bandwise.contract.actions import Shares, apportion
+from bandwise.contract.actions import Shares
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.problems.slicing import reports as field
 from bandwise.problems.slicing.control.rules import Controller
@@ -16,11 +16,7 @@ _TROUBLES = [field.DELAY, field.FAILED, field.MISSED, field.BACKLOG_BITS]
 def floor_shares(floor_prbs: Array, shares: Shares, share_prbs: Ints) -> Ints:
     """Floors that were found in training, as shares. They shrink where the stated floors leave too little room."""
     floors: Ints = np.clip(np.searchsorted(share_prbs, floor_prbs), shares.least, shares.most)
-    return (
-        apportion(floors.astype(np.float64), shares.total, shares.least, floors)
-        if floors.sum() > shares.total
-        else floors
-    )
+    return floors if shares.fits(floors) else shares.divide(floors.astype(np.float64), shares.least, floors)
 
 
 class Protected:
@@ -51,16 +47,16 @@ class Protected:
         enough = np.searchsorted(self._share_prbs, arrays["enough"][0] + arrays["enough"][1] * need) * flooded
         kept = np.maximum(np.minimum(enough, self._floors), shares.least)
         wanted = np.maximum(np.minimum(enough, shares.most) - kept, 0) * ~self._flooding
-        room = (shares.total - kept.sum(axis=-1, keepdims=True)) / np.maximum(wanted.sum(axis=-1, keepdims=True), 1)
+        room = (shares.total - shares.sums(kept)) / np.maximum(shares.sums(wanted), 1)
         kept += (wanted * np.minimum(room, 1)).astype(np.int64)
-        return apportion(split.astype(np.float64), shares.total, kept, shares.most)
+        return shares.divide(split.astype(np.float64), kept, shares.most)
 
     def _unlimited(self, reports: Floats) -> Ints:
         arrays, total = self._arrays, self._shares.total
         if "fixed" not in arrays:
             return self.inner.decide(reports)
         tilted = self.inner.decide(reports) * arrays["tilt"] + 1e-9
-        tilted *= total / tilted.sum(axis=-1, keepdims=True)
+        tilted *= total / self._shares.sums(tilted)
         return self._shares.repair(arrays["weight"] * tilted + (1 - arrays["weight"]) * self._fixed)
 
     def _without_floods(self, reports: Floats) -> Floats:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.contract.actions import apportion
-from bandwise.core.arrays import Array, Floats, Ints, Records
+from bandwise.core.arrays import Array, Bools, Floats, Ints, Records
 from bandwise.core.episodes import Split
 from bandwise.core.settings import derived
-from bandwise.phy.fading import SAMPLES_PER_CYCLE
+from bandwise.phy.fading import SAMPLES_PER_CYCLE, TRACK_SAMPLES
 from bandwise.phy.pathloss import LIGHT_MPS, from_db
 from bandwise.problems.slicing.engine.links import SteadyLink, nr_link
 from bandwise.problems.slicing.engine.offering import Offer, follow_logs, offer_of
@@ -20,6 +20,7 @@ from bandwise.problems.slicing.link_budget import prb_rate_bps, reception_of
 from bandwise.problems.slicing.quotas import quota_ratios
 from bandwise.problems.slicing.radios import NrCell, PaperCell
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.problems.slicing.timing import frame_of
 from bandwise.ran.counters import COUNTER, FATE
 from bandwise.ran.delays import BIN_ENDS
 from bandwise.ran.grants import GRANT
@@ -27,10 +28,11 @@ from bandwise.ran.harq import PROCESS
 from bandwise.ran.hook import SCHEDULER, VIEW, Compiled
 from bandwise.ran.inter_slice import BORROWING, ISOLATED, LENDING
 from bandwise.ran.interference import loud_share
-from bandwise.ran.link_adaptation import SINRS_DB
+from bandwise.ran.link_adaptation import SINRS_DB, most_offset_db
+from bandwise.ran.nr_link import NrLink
 from bandwise.ran.queues import NEVER, PACKET
 from bandwise.ran.schedulers import earliest_deadline, find_scheduler, round_robin
-from bandwise.ran.state import GNB, SLICE, UE, Cell, Link
+from bandwise.ran.state import DYNAMIC, GNB, SLICE, UE, Cell, Link
 from bandwise.ran.subbands import BAND
 from bandwise.traffic.windows import Window
 
@@ -47,6 +49,8 @@ class Blueprint(NamedTuple):
     offer: Offer
     gnb: Records
     frame: Records
+    sending: Bools
+    """[direction, slot of the pattern]: where that direction has slices, and PRBs for them."""
     slices: Records
     ues: Records
     """Those of a cell with the usual number in each slice."""
@@ -57,11 +61,11 @@ class Blueprint(NamedTuple):
     """PRBs by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
     rule: int
     """See `ran.inter_slice`."""
-    branches: list[int]
-    """The diversity of each fading track."""
+    branches: dict[bool, list[int]]
+    """By `Slice.uplink`: the diversity of each fading track."""
     prb_rates_bps: list[Floats]
     """With many cells, for each slice: about what a PRB carries at each of `SINRS_DB`."""
-    links: dict[Split, SteadyLink]
+    links: dict[tuple[Split, bool], SteadyLink]
     """Filled as they are needed."""
 
 
@@ -76,39 +80,41 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
             quota_ratios(shares, quotas.dedicated, quotas.headroom * scenario.lends, scenario.caps)
         ]
     schedulers = [Compiled.of(find_scheduler(each.scheduler)) for each in scenario.slices.values()]
-    branches, rates_bps = _set_links(scenario, scenario.cell, slices) if isinstance(scenario.cell, NrCell) else ([], [])
-    gnb, frame = _gnb(scenario, slices), scenario.cell.frame.slots()
-    ues = _lay_out(slices, np.array([each.users for each in scenario.slices.values()]))
+    branches, rates_bps = _set_links(scenario, scenario.cell, slices) if isinstance(scenario.cell, NrCell) else ({}, [])
+    gnb, (frame, sending) = _gnb(scenario, slices), _lanes(scenario)
+    ues = _lay_out(slices, np.array([each.users for each in scenario.slices.values()]), frame, len(sending[0]))
     rule = LENDING if scenario.lends else BORROWING if scenario.borrowing else ISOLATED
     pooled = (*schedulers, Compiled.of(earliest_deadline))
     quotas_and_rule = scenario.share_prbs, quota_prbs, rule
-    return Blueprint(scenario, offer, gnb, frame, slices, ues, pooled, *quotas_and_rule, branches, rates_bps, {})
+    return Blueprint(
+        scenario, offer, gnb, frame, sending, slices, ues, pooled, *quotas_and_rule, branches, rates_bps, {}
+    )
 
 
 def build_cell(
     blueprint: Blueprint, window: Window, steps: int, number: int, counts: Ints, placed: Mapping[str, Array]
-) -> Cell:
-    """A cell with empty queues. It has `counts` UEs in each slice, and `placed` has some of their fields."""
+) -> tuple[Cell, NrLink | None]:
+    """A cell with empty queues, and any uplink. `counts` are each slice's UEs, and `placed` some of their fields."""
     scenario, slices = blueprint.scenario, blueprint.slices.copy()
     usual = counts.tolist() == [each.users for each in scenario.slices.values()]
-    ues = blueprint.ues.copy() if usual else _lay_out(slices, counts)
+    ues = blueprint.ues.copy() if usual else _lay_out(slices, counts, blueprint.frame, len(blueprint.sending[0]))
     words, count, subbands = slices["stop_word"][-1], len(slices), getattr(scenario.cell, "subband_count", 1)
     for field, values in placed.items():
         ues[field] = values
     ues["sinr"], ues["coming_db"] = from_db(ues["sinr_db"]), ues["sinr_db"]
-    link = _link(blueprint, window, steps, number, slices, ues)
-    processes = np.zeros((len(ues), blueprint.frame["harq_slots"].max()), PROCESS)
+    link, uplink = _links(blueprint, window, steps, number, slices, ues)
+    processes = np.zeros((len(ues), blueprint.frame["harq_slots"].max() + 1), PROCESS)
     longest_slots = slices["deadline_slots"].max(initial=1, where=~slices["full_buffer"])
     gnb, schedulers = blueprint.gnb.copy(), scheduler_records(blueprint)
     gnb["reads"] = np.bitwise_or.reduce(schedulers["reads"])
-    return Cell(
+    cell = Cell(
         gnb=gnb,
         frame=blueprint.frame,
         link=link,
         slices=slices,
         opening_slices=slices.copy(),
         schedulers=schedulers,
-        average_kept=_average_kept(scenario.cell.average_slots),
+        average_kept=_average_kept(scenario.cell.average_slots * scenario.cell.frame.parts),
         ues=ues,
         opening_ues=ues.copy(),
         processes=processes,
@@ -121,12 +127,14 @@ def build_cell(
         priorities=np.zeros(max(len(ues), _CQIS)),
         seen=np.zeros(1, VIEW),
         grants=np.zeros(len(ues) + 1, GRANT),
+        held=np.zeros((len(ues) + 1) * (scenario.cell.frame.parts > 1), GRANT),
         bands=np.zeros((len(ues) + 1, subbands * (subbands > 1)), BAND),
         counters=np.zeros(count * (1 + scenario.exempts), COUNTER),
         delays=np.zeros((count, np.searchsorted(BIN_ENDS, longest_slots) + 1), np.int64),
         fates=np.zeros(0, FATE),
         grant_log=np.zeros(0, GRANT),
     )
+    return cell, uplink
 
 
 def scheduler_records(blueprint: Blueprint) -> Records:
@@ -138,50 +146,75 @@ def scheduler_records(blueprint: Blueprint) -> Records:
     return np.array(records, SCHEDULER)
 
 
-def _link(blueprint: Blueprint, window: Window, steps: int, number: int, slices: Records, ues: Records) -> Link:
-    """The scenario's kind of link, with each UE set up for it."""
+def _links(
+    blueprint: Blueprint, window: Window, steps: int, number: int, slices: Records, ues: Records
+) -> tuple[Link, NrLink | None]:
+    """The scenario's kind of downlink and any uplink, with each UE set up for its own."""
     scenario, cell, split = blueprint.scenario, blueprint.scenario.cell, window.episode.split
     if isinstance(cell, PaperCell):
-        return ShannonLink(np.float32(cell.rate_gain * cell.block_hz * cell.slot_s))
-    if split not in blueprint.links:
-        blueprint.links[split] = nr_link(cell, blueprint.slices, blueprint.branches, split)
-    link, offsets_db = blueprint.links[split]
+        return ShannonLink(np.float32(cell.rate_gain * cell.block_hz * cell.slot_s)), None
+    log_db, links = follow_logs(scenario, blueprint.offer, window, steps, number, slices, ues), {}
+    for uplink, branches in blueprint.branches.items():
+        if (split, uplink) not in blueprint.links:
+            own = blueprint.slices[blueprint.slices["lane"] >> 1 == uplink]
+            blueprint.links[split, uplink] = nr_link(cell.in_direction(uplink), own, branches, split)
+        links[uplink] = blueprint.links[split, uplink].link._replace(log_db=log_db)
+    offsets_db = {uplink: iter(blueprint.links[split, uplink].offsets_db) for uplink in links}
     parts, loud_db = slices[["first_ue", "stop_ue", "gain_db", "bler_target"]].tolist(), ues["bursts"][:, 1]
-    for (first, stop, gain_db, target), each, own_db in zip(parts, scenario.slices.values(), offsets_db, strict=True):
+    for (first, stop, gain_db, target), each in zip(parts, scenario.slices.values(), strict=True):
         sinr_db = _LOGGED_SINR_DB if each.channel else ues["sinr_db"][first:stop] + gain_db
-        ues["olla_db"][first:stop] = np.interp(sinr_db, SINRS_DB, own_db) - loud_share(target) * loud_db[first:stop]
-    return link._replace(log_db=follow_logs(scenario, blueprint.offer, window, steps, number, slices, ues))
+        steady_db = np.interp(sinr_db, SINRS_DB, next(offsets_db[each.uplink]))
+        ues["olla_db"][first:stop] = steady_db - loud_share(target) * loud_db[first:stop]
+        ues["track_start"][first:stop] *= links[each.uplink].track_db.shape[1] // TRACK_SAMPLES
+    return links.get(False) or links[True], links.get(True)
 
 
-def _set_links(scenario: SlicingScenario, cell: NrCell, slices: Records) -> tuple[list[int], list[Floats]]:
-    """Fill in what the NR link needs of each slice. Returns the last two tables of a `Blueprint`."""
-    own = scenario.slices.values()
-    receptions = [reception_of(cell, each.channel, each.packet_bits) for each in own]
-    branches, slices["track"] = np.unique([each.branches for each in receptions], return_inverse=True)
-    _, slices["gain_db"], slices["coverage_db"] = zip(*receptions, strict=True)
+def _set_links(scenario: SlicingScenario, cell: NrCell, slices: Records) -> tuple[dict[bool, list[int]], list[Floats]]:
+    """Fill in what the NR link needs of each slice. Returns `branches` and `prb_rates_bps` for a `Blueprint`."""
+    own, branches = scenario.slices.values(), {}
+    receptions = [reception_of(cell.in_direction(each.uplink), each.channel, each.packet_bits) for each in own]
+    diversities, slices["gain_db"], slices["coverage_db"] = np.transpose(receptions)
+    slices["coverage_db"] -= slices["repetition_db"]
     doppler_hz = np.array([each.speed_mps for each in own]) * cell.carrier_hz / LIGHT_MPS
-    slices["track_speed"] = doppler_hz * cell.slot_s * SAMPLES_PER_CYCLE
+    slices["track_speed"] = doppler_hz * cell.tti_s * SAMPLES_PER_CYCLE
+    for uplink in {each.uplink for each in own}:
+        chosen = slices["lane"] >> 1 == uplink
+        found, slices["track"][chosen] = np.unique(diversities[chosen].astype(int), return_inverse=True)
+        branches[uplink] = found.tolist()
     # Shares of the grants must not follow traffic, or one slice's growth would cost another. Urgent packets cannot
     # wait to be sent together, so they need more.
-    wanted = np.minimum(slices["deadline_slots"], _PATIENT_SLOTS) ** -0.25
-    ones = np.ones(len(own), np.int64)
-    slices["grants"] = apportion(wanted, max(cell.grants, len(own)), ones, cell.grants * ones)
+    wanted = np.minimum(slices["deadline_slots"], _PATIENT_SLOTS * cell.frame.parts) ** -0.25
+    for lane in set(slices["lane"][slices["access"] == DYNAMIC]):
+        ones = np.ones((chosen := (slices["lane"] == lane) & (slices["access"] == DYNAMIC)).sum(), np.int64)
+        slices["grants"][chosen] = apportion(wanted[chosen], max(cell.grants, len(ones)), ones, cell.grants * ones)
     rates_bps = [
-        prb_rate_bps(cell, reception._replace(coverage_db=-math.inf), float(target), SINRS_DB)
-        for reception, target in zip(receptions, slices["bler_target"], strict=True)
+        prb_rate_bps(
+            cell.in_direction(each.uplink), reception._replace(coverage_db=-math.inf), scenario.timing(each), SINRS_DB
+        )
+        for reception, each in zip(receptions, own, strict=True)
         if scenario.cell_count > 1
     ]
-    return branches.tolist(), rates_bps
+    return branches, rates_bps
+
+
+def _lanes(scenario: SlicingScenario) -> tuple[Records, Bools]:
+    """`frame` and `sending` for a `Blueprint`."""
+    frames = [frame_of(scenario.cell, uplink, mini) for uplink in (False, True) for mini in (False, True)]
+    used = [[any(each.uplink == uplink for each in scenario.slices.values())] for uplink in (False, True)]
+    sending = [(each.slots()["symbols"][:: each.parts] > 0).repeat(each.parts) for each in frames[::2]]
+    return np.concatenate([each.slots() for each in frames]), np.logical_and(sending, used)
 
 
 def _gnb(scenario: SlicingScenario, slices: Records) -> Records:
     cell, gnb = scenario.cell, np.zeros(1, GNB)
     by_urgency = np.argsort(slices["deadline_slots"], kind="stable")
-    gnb["slots"], gnb["prbs"], gnb["slot_s"] = scenario.step_slots, cell.total_prbs, cell.slot_s
-    gnb["average_weight"] = 1 / cell.average_slots
+    gnb["slots"], gnb["prbs"], gnb["slot_s"] = scenario.step_slots, cell.total_prbs, cell.tti_s
+    gnb["parts"], gnb["pattern_slots"] = parts, _ = cell.frame.parts, len(cell.frame.slots())
+    gnb["average_weight"] = 1 / (cell.average_slots * parts)
     gnb["borrower"], gnb["lender"], gnb["lender_floor"] = by_urgency[0], by_urgency[-1], scenario.borrowing_floor
     if isinstance(cell, NrCell):
-        gnb["cqi_period_slots"], gnb["subband_cqi"] = cell.cqi_period_slots, cell.subband_cqi
+        gnb["cqi_period_slots"], gnb["subband_cqi"] = cell.cqi_period_slots * parts, cell.subband_cqi
+        gnb["preempts"] = cell.preemption
         gnb["finishes_late"], gnb["exact_demands"], gnb["coupled"] = (
             True,
             cell.subband_count == 1,
@@ -207,9 +240,14 @@ def _slices(scenario: SlicingScenario) -> Records:
         if each.has_deadline:
             own["urgency_per_slot"] = -math.log(max(1 - each.target, _LEAST_LOSS)) / own["deadline_slots"]
         own["min_bits_per_slot" if each.has_deadline else "min_ue_bits_per_slot"] = (
-            each.min_rate_bps * scenario.cell.slot_s
+            each.min_rate_bps * scenario.cell.tti_s
         )
-        own["most_transmissions"], own["bler_target"] = scenario.transmissions(each), scenario.bler_target(each)
+        timing = scenario.timing(each)
+        own["most_transmissions"], own["bler_target"] = timing.transmissions, timing.bler_target
+        own["lane"], own["access"] = 2 * each.uplink + each.mini_slots, each.access
+        own["repetitions"], own["repetition_db"] = each.repetitions, 10 * math.log10(each.repetitions)
+        own["occasion_slots"], own["blind_bits"] = timing.occasion_slots, timing.blind_bits
+        own["most_olla_db"], own["need_scale"] = most_offset_db(timing.bler_target), timing.need_scale
     precedence = np.array([each.precedence for each in scenario.slices.values()])
     slices["priority_class"] = (precedence > precedence[:, None]).sum(axis=1)
     slices["equals"], slices["nth_in_priority"] = (
@@ -220,8 +258,8 @@ def _slices(scenario: SlicingScenario) -> Records:
     return slices
 
 
-def _lay_out(slices: Records, counts: Ints) -> Records:
-    """Give each slice its UEs, and return them."""
+def _lay_out(slices: Records, counts: Ints, frame: Records, pattern_slots: int) -> Records:
+    """Give each slice its UEs, and return them. Their occasions are spread evenly over the slots that can have one."""
     words = -(-counts // 64)
     slices["stop_ue"], slices["stop_word"] = counts.cumsum(), words.cumsum()
     slices["first_ue"], slices["first_word"] = slices["stop_ue"] - counts, slices["stop_word"] - words
@@ -230,4 +268,10 @@ def _lay_out(slices: Records, counts: Ints) -> Records:
     word, bit = np.divmod(np.arange(len(ues)) - slices["first_ue"][owners], 64)
     ues["word"], ues["bit"] = word + slices["first_word"][owners], 1 << bit.astype(np.uint64)
     ues["cqi_slot"], ues["subband_cqi_slot"], ues["average_bits"] = -1, -1, 1.0
+    for own, count in zip(slices[slices["lane"] > 1], counts[slices["lane"] > 1], strict=True):
+        lane = frame["symbols"].reshape(-1, pattern_slots)[own["lane"]]
+        slots = np.flatnonzero(np.resize(lane, max(own["occasion_slots"], pattern_slots)))
+        ues["occasion"][own["first_ue"] : own["stop_ue"]] = slots[
+            (2 * np.arange(count) + 1) * len(slots) // (2 * count)
+        ]
     return ues

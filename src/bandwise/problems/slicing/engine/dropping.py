@@ -1,20 +1,22 @@
 """Each episode's UEs: where they are, which cell serves them, and their random streams."""
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
+from bandwise.core.settings import derived
 from bandwise.phy.fading import TRACK_SAMPLES
 from bandwise.phy.layouts import Layout
+from bandwise.problems.slicing.radios import NrCell
 from bandwise.ran.interference import Attached, Heard, attach
 
 if TYPE_CHECKING:
     from bandwise.problems.slicing.scenario import SlicingScenario
 
-_DROPPED_TOGETHER = 256
+_DROPPED_TOGETHER, _LEAKING_UES = 256, 4000
 _ONE_CELL = np.zeros(1)
 
 
@@ -45,13 +47,26 @@ def drop_ues(scenario: "SlicingScenario", episode: Episode) -> Drop:
     return Drop(counts, slices[order], keys[order], starts[order], attached.take(order))
 
 
-def sample_locations(scenario: "SlicingScenario", ues: int, load: float) -> Heard:
-    """What as many UEs from all over the network hear, with the simulated cells at this load."""
-    generator, cell = Episode(0, "train", 0).generator("locations"), scenario.cell
-    attached = _placed(scenario, generator.integers(scenario.cell_count, size=ues), generator)
-    return attached.heard(
-        np.full(scenario.cell_count, load), cell.neighbour_load, cell.noise_share, cell.bursty_neighbours
-    )
+def sample_locations(scenario: "SlicingScenario", ues: int, load: float, uplink: bool = False) -> Heard:
+    """What as many UEs from all over the network hear, or their gNBs, with the simulated cells at this load."""
+    cell, attached = scenario.cell, _sampled(scenario, ues)
+    attached, noise = (at_the_gnb(scenario, attached), 1.0) if uplink else (attached, cell.noise_share)
+    return attached.heard(np.full(scenario.cell_count, load), cell.neighbour_load, noise, cell.bursty_neighbours)
+
+
+def at_the_gnb(scenario: "SlicingScenario", ues: Attached) -> Attached:
+    """See `PowerControl.at_the_gnb`."""
+    return cast(NrCell, scenario.cell).power_control.at_the_gnb(ues, scenario.cell_count, _leakage(scenario))
+
+
+@derived
+def _leakage(scenario: "SlicingScenario") -> tuple[float, float]:
+    return cast(NrCell, scenario.cell).power_control.leakage(_sampled(scenario, _LEAKING_UES))
+
+
+def _sampled(scenario: "SlicingScenario", ues: int) -> Attached:
+    generator = Episode(0, "train", 0).generator("locations")
+    return _placed(scenario, generator.integers(scenario.cell_count, size=ues), generator)
 
 
 def _placed(scenario: "SlicingScenario", homes: Ints, generator: np.random.Generator) -> Attached:

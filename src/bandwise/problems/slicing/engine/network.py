@@ -10,10 +10,12 @@ import numpy as np
 
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import Episode
+from bandwise.phy.nr import MOST_PRBS
 from bandwise.problems.slicing.engine.building import Blueprint, build_cell
-from bandwise.problems.slicing.engine.dropping import drop_ues
+from bandwise.problems.slicing.engine.dropping import at_the_gnb, drop_ues
 from bandwise.problems.slicing.engine.offering import load_scales
 from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.reports import USED
 from bandwise.ran.interference import Heard
 from bandwise.ran.link_adaptation import SINRS_DB
@@ -37,12 +39,15 @@ class RunningNetwork:
             for each, flood in zip(scenario.slices.values(), floods, strict=True)
         ]
         self._modelled = np.array([not each.channel for each in scenario.slices.values()])[drop.slices, None]
-        self.loads = np.full(len(drop.counts), scenario.cell.neighbour_load)
-        """The share of its downlink PRBs that each cell used in the last step."""
+        self._ways = np.array([each.uplink for each in scenario.slices.values()], np.int64)  # [slice]
+        self._senders = np.flatnonzero(self._ways[drop.slices])
+        self._at_the_gnb = at_the_gnb(scenario, drop.attached.take(self._senders)) if self._ways.any() else None
+        self.loads = np.full((2, len(drop.counts)), scenario.cell.neighbour_load)
+        """[direction, cell]: the share of its PRBs that each cell used in the last step."""
         heard = usual = self.heard()
-        if len(self.loads) > 1:
+        if len(drop.counts) > 1:
             heard = self._settle(blueprint, traffic_factor * self.speeds[0] * floods)
-        self._sending = blueprint.frame["symbols"] > 0
+        self.sending = blueprint.sending
         self._parts = list(
             itertools.starmap(slice, itertools.pairwise([0, *drop.counts.sum(axis=1).cumsum().tolist()]))
         )
@@ -55,8 +60,11 @@ class RunningNetwork:
                 "bursts": heard.bursts[ues],
                 "location_db": usual.sinr_db[ues],
             }
-            cell = build_cell(blueprint, self.window, steps, number, drop.counts[number], placed)
-            self.cells.append(RunningCell(blueprint, cell, number, self.window, self.speeds, scales))
+            if self._at_the_gnb and isinstance(scenario.cell, NrCell):
+                powered = scenario.cell.power_control.powered_prbs(drop.attached.signal[ues])
+                placed["powered_prbs"] = np.where(self._modelled[ues, 0], powered, MOST_PRBS)
+            cell, uplink = build_cell(blueprint, self.window, steps, number, drop.counts[number], placed)
+            self.cells.append(RunningCell(blueprint, cell, uplink, number, self.window, self.speeds, scales))
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningNetwork":
         twin = copy.copy(self)
@@ -74,10 +82,11 @@ class RunningNetwork:
         if len(self.cells) == 1:
             return
         gnb = self.cells[0].cell.gnb[0]
-        sending = self._sending[np.arange(gnb["first_slot"] - gnb["slots"], gnb["first_slot"]) % len(self._sending)]
-        if sending.any():
-            used = np.array([each.report for each in self.cells])[..., USED].sum(axis=1)
-            self.loads = np.minimum(used / (gnb["prbs"] * sending.mean()), 1)
+        slots = np.arange(gnb["first_slot"] - gnb["slots"], gnb["first_slot"])
+        used = np.array([each.report for each in self.cells])[..., USED]
+        for way, share in enumerate(self.sending.take(slots, axis=1, mode="wrap").mean(axis=1)):
+            if share:
+                self.loads[way] = np.minimum(used[:, self._ways == way].sum(axis=1) / (gnb["prbs"] * share), 1)
         self.hear(self.heard())
 
     def hear(self, heard: Heard) -> None:
@@ -88,7 +97,10 @@ class RunningNetwork:
     def heard(self) -> Heard:
         """Under `loads`. A channel log holds its own interference."""
         cell = self.scenario.cell
-        heard = self.drop.attached.heard(self.loads, cell.neighbour_load, cell.noise_share, cell.bursty_neighbours)
+        heard = self.drop.attached.heard(self.loads[0], cell.neighbour_load, cell.noise_share, cell.bursty_neighbours)
+        if self._at_the_gnb:
+            uplink = self._at_the_gnb.heard(self.loads[1], cell.neighbour_load, 1.0, cell.bursty_neighbours)
+            heard.sinr_db[self._senders], heard.bursts[self._senders] = uplink
         return heard._replace(bursts=heard.bursts * self._modelled)
 
     def _settle(self, blueprint: Blueprint, factors: Floats) -> Heard:
@@ -99,7 +111,7 @@ class RunningNetwork:
         drop, slices = self.drop, self.scenario.slices.values()
         mean_bps = [np.inf if each.full_buffer else each.load[1] / each.users for each in slices]
         ue_bps = np.minimum(np.multiply(mean_bps, np.maximum(factors, 1e-9) * self.scenario.traffic_scale), 1e15)
-        self.loads = np.zeros(len(self.loads))
+        self.loads, places = np.zeros_like(self.loads), self._ways[drop.slices] * len(drop.counts) + drop.attached.cells
         for _ in range(_STEADY_ROUNDS):
             heard, prbs = self.heard(), np.zeros(len(drop.slices))
             for number, rates_bps in enumerate(blueprint.prb_rates_bps):
@@ -107,7 +119,7 @@ class RunningNetwork:
                 covered = heard.sinr_db[own] >= blueprint.slices["coverage_db"][number]
                 usable_db = heard.usable_db(blueprint.slices["bler_target"][number])[own]
                 prbs[own] = covered * ue_bps[number] / np.interp(usable_db, SINRS_DB, rates_bps)
-            loads = np.bincount(drop.attached.cells, prbs, len(self.loads)) / self.scenario.cell.total_prbs
+            loads = np.bincount(places, prbs, self.loads.size).reshape(2, -1) / self.scenario.cell.total_prbs
             before, self.loads = self.loads, np.minimum(loads, 1)
             if np.abs(self.loads - before).max() < 0.005:
                 break

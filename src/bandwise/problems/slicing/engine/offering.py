@@ -31,7 +31,7 @@ class Offer(NamedTuple):
 def offer_of(scenario: SlicingScenario) -> Offer:
     """Read a scenario's files, and put them on one clock."""
     slices = list(scenario.slices.values())
-    sources = [Sources(each.offered, each.users, scenario.cell.slot_s) for each in slices]
+    sources = [Sources(each.offered, each.users, scenario.cell.tti_s) for each in slices]
     loads = [Load(name, each.profile, each.load[1]) for name, each in scenario.slices.items()]
     logs = [each.channel for each in slices]
     timetable = Timetable(scenario, scenario.step_s, scenario.evaluation.episodes, loads, logs)
@@ -65,7 +65,7 @@ def _promised_db(scenario: SlicingScenario, name: str) -> float:
         sinr_db = logged_sinr_db(each.channel, curve.values[: len(curve.values) // rows * rows])
         sinr_db = sinr_db.reshape(-1, rows).mean(axis=1)
     else:
-        sinr_db = sample_locations(scenario, _LOCATIONS, scenario.cell.neighbour_load).sinr_db
+        sinr_db = sample_locations(scenario, _LOCATIONS, scenario.cell.neighbour_load, each.uplink).sinr_db
     return float(np.quantile(sinr_db, 1 - each.coverage, method="lower")) - 1e-3
 
 
@@ -101,7 +101,7 @@ def follow_logs(
         else:
             training, *held_out = offer.loops[number]
             rows = held_out[episode.number % len(held_out)] if episode.split == "test" else training
-            own["log_speed"] = scenario.cell.slot_s / offer.loop_rows_s[number]
+            own["log_speed"] = scenario.cell.tti_s / offer.loop_rows_s[number]
             starts = episode.generator(stream_of("channel", name, cell)).integers(
                 len(rows), size=own["stop_ue"] - own["first_ue"]
             )

@@ -35,12 +35,14 @@ class Recorder:
         self._whole = (
             scenario.cell_count * scenario.ue_count / max(ues, scenario.ue_count)
         )  # all rows, over this cell's
-        self._most_grants = min(scenario.step_slots * min(scenario.cell.total_prbs, ues), MOST_ROWS)
+        self._most_grants = min(scenario.step_slots * min(4 * scenario.cell.total_prbs, ues), MOST_ROWS)
+        self._fixed_s = np.array([scenario.timing(each).fixed_delay_s for each in scenario.slices.values()])
         _require_room("packets", scenario.cell_count * blueprint.offer.packets_per_step * speeds[1:].min(axis=1).sum())
         _require_room("steps", scenario.cell_count * speeds[1:].size)
 
     def with_empty_logs(self, cell: Cell, packets: int) -> Cell:
         """The cell, ready to record a simulation of its step."""
+        cell.gnb["logged_grants"] = 0
         return cell._replace(fates=np.zeros(packets, FATE), grant_log=np.empty(self._most_grants, GRANT))
 
     def add_step(self, cell: Cell, report: Floats) -> None:
@@ -77,12 +79,13 @@ class Recorder:
 
     def _packets(self, cell: Cell, step: int) -> Columns:
         """See `ran.queues` and `ran.arrivals` for the layout of a step's packets."""
-        packets, heads, slot_s = cell.packets[: len(cell.fates)], cell.opening_ues["head"], self._scenario.cell.slot_s
+        packets, heads, slot_s = cell.packets[: len(cell.fates)], cell.opening_ues["head"], self._scenario.cell.tti_s
         is_end = packets["slot"] == NEVER
         ues = np.repeat(np.arange(len(heads), dtype=np.uint32), np.diff(heads, append=len(packets)))
         ends_before = np.cumsum(is_end) - is_end
         fates = np.where(ends_before > ends_before[heads][ues], OUT_OF_COVERAGE, cell.fates["fate"])[~is_end]
         slots, ends, ues = packets["slot"][~is_end], cell.fates["slot"][~is_end], ues[~is_end]
+        delays_s = (ends - slots + 1) * slot_s + self._fixed_s[cell.ues["slice"][ues]]
         return {
             "step": np.full(len(ues), step, np.int32),
             "slice": cell.ues["slice"][ues],
@@ -90,17 +93,18 @@ class Recorder:
             "arrival_s": (slots + np.int64(step * self._scenario.step_slots)) * slot_s,
             "bits": packets["bits"][~is_end],
             "fate": fates.astype(np.uint8),
-            "delay_s": np.where((fates == DELIVERED) | (fates == TOO_SLOW), (ends - slots + 1) * slot_s, np.nan),
+            "delay_s": np.where((fates == DELIVERED) | (fates == TOO_SLOW), delays_s, np.nan),
         }
 
     def _grants(self, cell: Cell, grants: Records, step: int) -> Columns:
+        grants = grants[grants["slot"].argsort(kind="stable")]
         slots = grants["slot"] + np.int64(step * self._scenario.step_slots)
         of_nr = ("symbols", "rank", "mcs", "transmission", "sinr_db", "failed") * isinstance(cell.link, NrLink)
-        of_nr += ("subbands",) * bool(cell.bands.size)
+        of_nr += ("subbands",) * bool(cell.bands.size) + ("preempted",) * bool(cell.held.size)
         return {
             "step": np.full(len(grants), step, np.int32),
             "slot": slots,
-            "time_s": slots * self._scenario.cell.slot_s,
+            "time_s": slots * self._scenario.cell.tti_s,
             "slice": cell.ues["slice"][grants["ue"]],
             **{name: grants[name].copy() for name in ("ue", "direction", "prbs", "bits", *of_nr)},
         }
@@ -121,7 +125,7 @@ class Recorder:
             "ue": np.arange(count, dtype=np.uint32),
             "sinr_db": by_ue[2] / steps,
             "throughput_bps": by_ue[0] / (steps * self._scenario.step_s),
-            "ue_throughput_bps": by_ue[0] / np.where(by_ue[1], by_ue[1] * self._scenario.cell.slot_s, np.nan),
+            "ue_throughput_bps": by_ue[0] / np.where(by_ue[1], by_ue[1] * self._scenario.cell.tti_s, np.nan),
             "in_time": in_time.astype(np.int64),
             "failed": (ended - in_time).astype(np.int64),
             "used_prbs": np.bincount(grants["ue"], grants["prbs"], count) / (steps * self._scenario.step_slots),

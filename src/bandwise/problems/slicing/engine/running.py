@@ -17,10 +17,11 @@ from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
 from bandwise.ran.counters import COUNTS
 from bandwise.ran.hook import NoPriorityError
 from bandwise.ran.inter_slice import ISOLATED, POOLED
-from bandwise.ran.nr_link import open_nr_slice, simulate_nr_step
+from bandwise.ran.nr_link import NrLink, open_nr_slice, simulate_nr_mini_step, simulate_nr_step
 from bandwise.ran.queues import PACKET
 from bandwise.ran.state import Cell
 from bandwise.ran.subbands import simulate_subband_step
+from bandwise.ran.uplink import UplinkLink, simulate_uplink_mini_step, simulate_uplink_step
 from bandwise.traffic.arrivals import SOURCE
 from bandwise.traffic.windows import Window
 
@@ -29,11 +30,19 @@ class RunningCell:
     """One of a `RunningNetwork`'s cells, with its traffic. `speeds` [step, slice] and `scales` multiply its rates."""
 
     def __init__(
-        self, blueprint: Blueprint, cell: Cell, number: int, window: Window, speeds: Floats, scales: list[float]
+        self,
+        blueprint: Blueprint,
+        cell: Cell,
+        uplink: NrLink | None,
+        number: int,
+        window: Window,
+        speeds: Floats,
+        scales: list[float],
     ) -> None:
         self.scenario = scenario = blueprint.scenario
         self.slots, self.cell, self.window, self.speeds = scenario.step_slots, cell, window, speeds
         self._blueprint, self._scales, offer, episode = blueprint, scales, blueprint.offer, window.episode
+        self._uplink, self._ways = uplink, [each.uplink for each in scenario.slices.values()]
         self._is_open = False
         self._simulated: tuple[bytes, bool] | None = None  # the shares whose results the cell holds, and if they passed
         self.step = -scenario.settling_steps
@@ -52,7 +61,7 @@ class RunningCell:
         self._usual_room = int(1.2 * offer.packets_per_step * speeds[0].max()) + 2 * stops[-1] + 1
 
     def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
-        constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link)
+        constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link, self._uplink)
         twin = copy.copy(self)
         twin.__dict__ = copy.deepcopy(self.__dict__, memo | {id(each): each for each in constants})
         return twin
@@ -67,6 +76,8 @@ class RunningCell:
         """Those that open a slice and simulate a step."""
         if isinstance(self.cell.link, ShannonLink):
             return open_shannon_slice, simulate_shannon_step
+        if self.cell.held.size:
+            return open_nr_slice, simulate_nr_mini_step
         return open_nr_slice, simulate_subband_step if self.cell.bands.size else simulate_nr_step
 
     @property
@@ -101,7 +112,8 @@ class RunningCell:
                 speeds = self.window.scales(number, step - 1, 1, "", pieces)
             else:
                 speeds = self.speeds[step, number : number + 1]
-            end = open_slice(self.cell, number, law, speeds, self._scales[number], self._sources, old_packets, end)
+            cell = self.cell._replace(link=self._uplink) if self._uplink and self._ways[number] else self.cell
+            end = open_slice(cell, number, law, speeds, self._scales[number], self._sources, old_packets, end)
             if end < 0:
                 return False
         self._packets_end = end
@@ -111,11 +123,16 @@ class RunningCell:
         if self.recorder and self.step > 0:
             self.cell = self.recorder.with_empty_logs(self.cell, self._packets_end)
         try:
-            return bool(self._kernels[1](self.cell, rule, first, stop, stop_early))
+            met = all(self._ways[first:stop]) or bool(self._kernels[1](self.cell, rule, first, stop, stop_early))
+            if self._uplink and any(self._ways[first:stop]):
+                simulate = simulate_uplink_mini_step if self.cell.held.size else simulate_uplink_step
+                cell = self.cell._replace(link=UplinkLink(self._uplink))  # type: ignore[arg-type]
+                met &= bool(simulate(cell, rule, first, stop, stop_early))
         except NoPriorityError:
             view = self.cell.seen[0]
             failed = self._blueprint.schedulers[-1 if rule == POOLED else view["slice"]]
             raise failed.explain_failure(view, list(self.scenario.slices)[view["slice"]]) from None
+        return met
 
     def warm_up(self) -> None:
         """Simulate the first step, in which no slice has a quota. Each runs as if alone, so none can harm another."""

@@ -35,6 +35,12 @@ class ShannonLink(NamedTuple):
 
     unit_bits: np.float32  # that a PRB carries in a slot at 1 bit/s/Hz
 
+    def direction(self) -> int:
+        return 0
+
+    def may_send(self, cell: Cell, index: int, now: int) -> bool:
+        return True
+
     def mean_sinr_db(self, cell: Cell, ue: Record) -> float:
         return float(ue.sinr_db)
 
@@ -50,7 +56,7 @@ class ShannonLink(NamedTuple):
         bits = unsent_bits(cell, ue, now, room)
         grant.prbs = most if bits >= room else math.ceil(most * bits / room)
 
-    def transmit(self, cell: Cell, grant: Record, now: int) -> None:
+    def transmit(self, cell: Cell, grant: Record, now: int, loss_db: float) -> None:
         ue = cell.ues[grant.ue]
         grant.bits = _capacity_bits(self, ue, cell.gnb[0].first_slot + now, grant.prbs)
         _send(cell, ue, now, grant.bits)

@@ -35,6 +35,8 @@ _CHECKPOINTS, _TRIED = 40, 8
 def all_splits(scenario: SlicingScenario, learner: str) -> Ints:
     """Every way to give out all the shares: [split, slice]."""
     shares = scenario.shares
+    if shares.pools:
+        raise InputError("The paper's learners divide one direction only. Use demand-model.")
     total, slices = min(shares.total, int(shares.most.sum())), len(shares.parts)
     count = math.comb(total - int(shares.least.sum()) + slices - 1, slices - 1)
     entries = count * (len(TABLE_EDGES) + 1) ** slices if learner == "q-table" else count

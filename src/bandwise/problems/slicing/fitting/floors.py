@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from bandwise.contract.actions import Shares
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.problems.slicing.control.protection import floor_shares
 from bandwise.problems.slicing.control.signals import NEED
@@ -25,6 +26,13 @@ def found_floors(scenario: SlicingScenario, known: Needs | None) -> Ints:
     found = [not each.has_floor and each.judged for each in scenario.slices.values()]
     quantiles = [_quantiles(prbs, known.weights, _LEVELS) for prbs in known.prbs.T]
     walls = np.where(found, np.transpose(quantiles), stated)
+    floors = stated.copy()
+    for pool in shares.pools or [np.arange(len(stated))]:
+        floors[pool] = _highest_that_fit(walls[:, pool], shares.of_pool(pool), share_prbs)
+    return floors
+
+
+def _highest_that_fit(walls: Array, shares: Shares, share_prbs: Ints) -> Ints:
     room = shares.least.sum() + math.ceil(_FOUND_SHARE * (shares.total - shares.least.sum()))
     shares = dataclasses.replace(shares, total=room)
     fitting = np.clip(np.searchsorted(share_prbs, walls), shares.least, shares.most).sum(axis=1) <= shares.total

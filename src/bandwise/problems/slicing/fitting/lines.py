@@ -55,7 +55,17 @@ def _miss_shares(
 
 def label_cost(scenario: SlicingScenario, needs: Floats, known: Needs) -> Callable[[Floats], Floats]:
     """The share of steps that each of some lines [line, (a, w), slice] misses, when it reads `needs` [step, slice]."""
-    stride, total = -(-len(needs) // _MOST_STEPS), scenario.cell.total_prbs
+    costs = [(pool, _cost(scenario.cell.total_prbs, a, b)) for pool, a, b in _by_direction(scenario, needs, known)]
+    return lambda lines: np.sum([cost(lines[..., pool]) for pool, cost in costs], axis=0)
+
+
+def _by_direction(scenario: SlicingScenario, needs: Floats, known: Needs) -> list[tuple[Ints, Floats, Needs]]:
+    pools = scenario.shares.pools or [np.arange(needs.shape[1])]
+    return [(pool, needs[:, pool], known._replace(prbs=known.prbs[:, pool])) for pool in pools]
+
+
+def _cost(total: int, needs: Floats, known: Needs) -> Callable[[Floats], Floats]:
+    stride = -(-len(needs) // _MOST_STEPS)
     columns = np.ascontiguousarray(needs[::stride].T, np.float32)
     wanted = np.vstack([known.prbs[::stride].T - 1, np.full(columns.shape[1], total)]).astype(np.float32, order="C")
     weights = (known.weights[::stride] / known.weights[::stride].mean()).astype(np.float32)
@@ -71,9 +81,16 @@ def label_cost(scenario: SlicingScenario, needs: Floats, known: Needs) -> Callab
 
 def fit_line(scenario: SlicingScenario, needs: Floats, known: Needs, seed: int, sloped: bool = True) -> Floats:
     """The best [(a, w), slice] by differential evolution, for a rule that reads `needs` [step, slice]."""
+    line = np.zeros((2, needs.shape[1]))
+    for pool, own_needs, own in _by_direction(scenario, needs, known):
+        line[:, pool] = _fit(scenario.cell.total_prbs, own_needs, own, seed, sloped)
+    return line
+
+
+def _fit(total: int, needs: Floats, known: Needs, seed: int, sloped: bool) -> Floats:
     from scipy.optimize import differential_evolution
 
-    slices, total, cost = needs.shape[1], scenario.cell.total_prbs, label_cost(scenario, needs, known)
+    slices, cost = needs.shape[1], _cost(total, needs, known)
     # The search starts from shares in proportion to a high quantile of each slice's labels.
     typical = np.quantile(np.minimum(known.prbs, total), 0.9, axis=0)
     slope = np.minimum(typical / (np.quantile(needs, 0.9, axis=0) + 1e-9), _MOST_SLOPE)
