@@ -92,7 +92,8 @@ def coupled_every_slot(scenario: SlicingScenario, episode: Episode) -> Outcome:
             cell.close_step()
             if slot >= 0:
                 ledger.add(number, cell.counts, cell.report, scorer.score(cell.counts))
-        network.loads = np.array([cell.counts[:, _USED].sum() for cell in network.cells]) / twin.cell.total_prbs
+        used = [cell.counts[:, _USED].sum() for cell in network.cells]
+        network.loads = np.array([used, used]) / twin.cell.total_prbs
         now_db = network.heard().sinr_db
         network.loads = means = means + (network.loads - means) / 200
         mean_db = network.heard().sinr_db

@@ -1,4 +1,4 @@
-"""The peers' side of `benchmarks.peers`. It runs in their own environment, on one thread, and prints one number."""
+"""The peers' side of `benchmarks.peers`. It runs in their own environment, on one thread, and prints its result."""
 
 import sys
 import time
@@ -39,6 +39,15 @@ def sionna(resources):
             bits, feedback, *_ = phy(mcs, sinr_eff=sinr, num_allocated_re=elements, mcs_table_index=2, mcs_category=1)
 
     return _cpu_seconds(run, 40) / (cells * ues)
+
+
+def uplink_power(prbs):
+    """A UE's power in dBm under Sionna's open-loop control, at path losses of 60 to 159 dB."""
+    from sionna.sys import open_loop_uplink_power_control
+
+    losses = 10 ** (torch.arange(60.0, 160.0) / 10)
+    watts = open_loop_uplink_power_control(losses, torch.full((100,), 12 * prbs), 0.8, -80.0, 23.0)
+    return (10 * torch.log10(watts) + 30).tolist()
 
 
 def mobile_env(_):

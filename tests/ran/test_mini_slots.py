@@ -130,3 +130,14 @@ def test_factory_path_loss_is_that_of_the_standards_table_at_40_m(law, height_m,
     assert loss.los_db(ground_m) == pytest.approx(76.62 + 0.12 * (height_m > 2), abs=0.02)
     assert loss.nlos_db(ground_m) == pytest.approx(blocked_db, abs=0.02)
     assert loss.los_probability(ground_m) == pytest.approx(sight, abs=1e-3)
+
+
+def test_a_plan_chooses_the_pattern_and_says_where_the_others_time_goes(clean_slate):
+    keys = {"slices.control.users": 20, "slices.cameras.users": 2, "training.steps": 40}
+    found = bandwise.plan("factory", "equal", patterns=["DDDSU", "DU"], overrides=keys, episodes=8)
+    assert (found.pattern, found.goal) == ("DU", 1e-5)
+    assert "2 ms waiting for the TDD pattern's next uplink slot" in found.notes[0]
+    # No failure in 8 x 20 placements bounds the loss at about 3 in 160, which is 2,000 times the target.
+    assert "over 1,000 times the episodes" in " ".join(found.notes)
+    assert found.policies["equal"]["blocks"].mean < 51
+    assert bandwise.open_plan(found.folder).pattern == "DU"

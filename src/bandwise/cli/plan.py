@@ -11,15 +11,22 @@ from bandwise.cli import options
 def plan(
     scenario: options.ScenarioName = "slicing",
     sla_miss: Annotated[
-        float,
-        Option("--sla-miss", "--goal", metavar="SHARE", help="The share of steps, packets or files that may fail."),
-    ] = 0.05,
-    of: options.Of = None,
+        float | None,
+        Option(
+            "--sla-miss", "--goal", metavar="SHARE", help="The share of steps, packets or files that may fail (0.05)."
+        ),
+    ] = None,
+    of: Annotated[
+        str | None, Option(help="What the goal counts: steps or packets. With targets, each slice has its own.")
+    ] = None,
     find: Annotated[
         Literal["bandwidth", "traffic", "reserve"] | None,
         Option(help="The least bandwidth (the default for slicing), the most traffic, or a slice's least floor."),
     ] = None,
     name: Annotated[str | None, Option("--slice", metavar="NAME", help="The slice to reserve for, or to grow.")] = None,
+    patterns: Annotated[
+        list[str] | None, Option("--pattern", metavar="DDDSU", help="A TDD pattern to choose from. Repeat it.")
+    ] = None,
     policies: options.Policies = None,
     plugins: options.Plugins = None,
     overrides: options.Overrides = None,
@@ -41,6 +48,7 @@ def plan(
             of=of,
             find=find,
             slice=name,
+            patterns=patterns or (),
             overrides=overrides or (),
             seed=seed,
             episodes=episodes,

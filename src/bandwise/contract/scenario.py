@@ -25,12 +25,23 @@ class Training(Settings):
     """How many times each learner is trained. Intervals cover the spread between them."""
 
 
+class Planning(Settings):
+    """What `plan` asks, unless its options say otherwise."""
+
+    goal: float = Field(0.05, gt=0, lt=1)
+    of: str | None = None
+    policies: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = Field((), max_length=16)
+    """TDD patterns to choose from."""
+
+
 class Scenario(Settings):
     """A whole scenario file. The defaults of a subclass are those of its problem's first preset."""
 
     problem: str
     evaluation: Evaluation = Evaluation()
     training: Training = Training()
+    plan: Planning | None = None
 
     def mistakes_with_files(self) -> list[str]:
         """What is wrong between the keys and the input files, once each file has been read."""

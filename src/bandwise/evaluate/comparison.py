@@ -15,7 +15,16 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.evaluate.display import estimate_text, label_of, metric_of, with_role
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.floods import Harm, flood_rows
-from bandwise.evaluate.goals import Judgement, Terms, check_goal, goal_answer, judge_part, result_under
+from bandwise.evaluate.goals import (
+    Judgement,
+    Terms,
+    check_goal,
+    goal_answer,
+    judge_part,
+    longer_text,
+    result_under,
+    times_longer,
+)
 from bandwise.evaluate.notebook import html_summary, pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate, estimate_difference, estimate_relative_change
 from bandwise.evaluate.verdict import Verdict, judge, ranked
@@ -143,13 +152,24 @@ class Comparison:
         return [headings, *rows] if rows else []
 
     def causes(self, goal: float | None = None, of: str | None = None) -> list[str]:
-        """Why each slice or operator in `slice_rows` fails, where the problem can tell."""
+        """Why each slice or operator in `slice_rows` fails, where the problem can tell, and what a clear pass takes."""
         judged, parts = self.slices(goal, of), dict[str, dict[str, None]]()
         for policy in filter(None, (self.verdict.policy, self.verdict.against)):
             for part, each in judged[policy].items():
                 if each.reason:
                     parts.setdefault(each.reason, {})[part] = None
-        return [f"Why {', '.join(names)} can fail: {reason}." for reason, names in parts.items()]
+        causes = [f"Why {', '.join(names)} can fail: {reason}." for reason, names in parts.items()]
+        if not (policy := self.verdict.policy) or not self.terms.settled:
+            return causes
+        return causes + [
+            f"A clear pass for {part} under {policy} would take {longer_text(times)}."
+            for part, each in judged[policy].items()
+            if each.result == "likely pass" and math.isfinite(times := self._times_longer(policy, part, each.limits))
+        ]
+
+    def _times_longer(self, policy: str, part: str, limits: Mapping[str, float]) -> float:
+        estimates = self[policy].estimates
+        return max(times_longer(estimates[f"{metric}.{part}"], limit) for metric, limit in limits.items())
 
     def _label(self, metric: str) -> str:
         return label_of(self.metrics, metric)

@@ -84,6 +84,24 @@ def result_under(
     return "pass" if settled and all(each.high <= limit for each, limit in found) else "likely pass"
 
 
+def times_longer(estimate: Estimate, limit: float) -> float:
+    """About how many times the episodes would make a likely result clear, if its mean stayed as it is.
+
+    An interval shrinks with the episodes while failures are few, and later with their square root.
+    """
+    reach = estimate.high - estimate.mean if estimate.mean <= limit else estimate.mean - estimate.low
+    return (reach / max(abs(limit - estimate.mean), 1e-3 * limit, 1e-300)) ** (2 if reach < 2 * estimate.mean else 1)
+
+
+def longer_text(times: float) -> str:
+    """That, as advice."""
+    return (
+        "over 1,000 times the episodes"
+        if times > 1000
+        else f"about {float(f'{max(times, 1.1):.2g}'):g} times the episodes"
+    )
+
+
 def goal_answer(result: Result) -> str:
     """A result as the answer to whether a goal is met."""
     return {"pass": "yes", "fail": "no"}.get(result, "more packets needed")

@@ -39,4 +39,12 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
         return "its packets are in time, but slower than its min_rate"
     if each.max_share < 1:
         return f"max_share holds it to {each.max_share:.0%} of the cell"
-    return "its peaks of traffic, or its weakest UEs' packets, need more PRBs within the deadline than it gets"
+    cause = "its peaks of traffic, or its weakest UEs' packets, need more PRBs within the deadline than it gets"
+    if not (each.uplink or each.mini_slots):
+        return cause
+    timing = scenario.timing(each)
+    return (
+        f"{cause}. Alone, a packet takes up to {timing.longest_unloaded_text()}. That leaves "
+        f"{1e3 * (timing.deadline_slots - timing.longest_unloaded_slots) * cell.tti_s:.3g} ms for the queue, and for "
+        f"retransmissions of {1e3 * timing.frame.round_trips_slots[1] * cell.tti_s:.3g} ms each"
+    )

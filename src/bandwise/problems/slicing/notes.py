@@ -1,5 +1,6 @@
 """What a reader must know beside every slicing result."""
 
+from bandwise.phy.pathloss import FACTORIES
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
@@ -36,7 +37,8 @@ def _radio(scenario: SlicingScenario) -> list[str]:
     usual, notes = cell.usual, []
     if not all(each.channel for each in scenario.slices.values()):
         sites = "your sites" if cell.sites else f"sites {usual.site_distance_m:g} m apart"
-        place = f"{cell.environment}, with {sites} and {usual.indoor_share:.0%} of UEs indoors"
+        place = f"{cell.environment}, with {sites}"
+        place += f" and {usual.indoor_share:.0%} of UEs indoors" * (usual.law not in FACTORIES)
         load = f"use {cell.neighbour_load:.0%} of their PRBs" if scenario.cell_count == 1 else "interfere by their load"
         notes.append(
             f"The radio is {'from your gains' if cell.gains else place}. Neighbours {load}. "

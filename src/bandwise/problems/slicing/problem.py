@@ -93,11 +93,10 @@ class Slicing(Problem[SlicingScenario]):
         users = (scenario.slices[name].users if name else scenario.ue_count) * scenario.cell_count
         if stem == self.goal:
             return max(1 / scenario.cell_count, OVERLOAD_BURST)
-        return (
-            1 / users
-            if stem in ("out_of_coverage", "block_error", "ue_throughput_bps", "sinr_db", "satisfied_ues")
-            else max(1 / users, OVERLOAD_BURST)
-        )
+        by_ue = stem in ("out_of_coverage", "block_error", "ue_throughput_bps", "sinr_db", "satisfied_ues")
+        # Periodic traffic with no profile has no peaks of load.
+        steady = all(each.traffic.model == "periodic" and not each.profile for each in scenario.slices.values())
+        return 1 / users if by_ue or steady else max(1 / users, OVERLOAD_BURST)
 
     def window_steps(self, scenario: SlicingScenario) -> int:
         """In real time, other hours and other UEs tell more than further steps with the same ones."""

@@ -1,8 +1,8 @@
 """One policy's search, and the estimates that come of it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,21 @@ class Brief:
     """The goal must hold for each of these: the failures overall, then those of each slice or operator."""
     scenario_at: Callable[[Scenario, int], Scenario]
     """The question's, but with one copy for all the policies."""
+    targets: Mapping[str, float] = field(default_factory=dict)
+    """Where each of `metrics` has a limit of its own. `goal` is then the lowest."""
+
+    def limit(self, metric: str) -> float:
+        """The most that a metric may be."""
+        return self.targets.get(metric, self.goal)
+
+    def worst(self, estimates: Mapping[str, Estimate]) -> Estimate:
+        """Of the metrics, each scaled as if its limit were `goal`."""
+        scaled = {
+            name: Estimate(*(end * (self.goal / self.limit(name)) for end in estimates[name]))
+            for name in self.metrics
+            if name in estimates
+        }
+        return worst(scaled, self.metrics)
 
 
 @dataclass(frozen=True)
@@ -98,7 +113,7 @@ def search_policy(brief: Brief, candidate: Candidate, folder: Folder, advance: C
     def failures_at(point: int) -> Estimate:
         if point not in tried:
             tried[point] = results_at(brief, candidate, brief.question.fitted_at(point), point, folder)
-            failures[point] = worst(tried[point].estimates, brief.metrics)
+            failures[point] = brief.worst(tried[point].estimates)
         if math.isnan(failures[point].mean) and point == grid.start:
             raise InputError("The test had no traffic, so there is nothing to plan for. Raise the rates or --steps.")
         return failures[point]
@@ -112,7 +127,7 @@ def search_policy(brief: Brief, candidate: Candidate, folder: Folder, advance: C
     high = high if brief.problem.settles(brief.folds[0]) else grid.highest
     # The metric that decides is the worst one just short of the answer.
     deciding = tried.get(found - 1, tried[found]).means
-    metric = max(brief.metrics, key=lambda name: float(np.nan_to_num(deciding.get(name, 0.0))))
+    metric = max(brief.metrics, key=lambda name: float(np.nan_to_num(deciding.get(name, 0.0))) / brief.limit(name))
     tallies = {point: entry.tallies(metric) for point, entry in tried.items()}
     slope, at_crossing = local_slope(tallies, found, grid), log_effects(tallies[found] + tallies.get(found - 1, 0))
     advance(1)

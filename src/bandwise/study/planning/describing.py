@@ -9,7 +9,7 @@ import numpy as np
 from bandwise.contract.scenario import Scenario
 from bandwise.evaluate.display import estimate_text, label_of, value_text
 from bandwise.evaluate.entries import Entry
-from bandwise.evaluate.goals import result_under
+from bandwise.evaluate.goals import longer_text, result_under, times_longer
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 from bandwise.evaluate.verdict import LEARNED, role_rank
 from bandwise.study.planning.answers import Brief, Search, estimate_at, estimate_benefit
@@ -30,7 +30,7 @@ def described(
     rules = [] if isinstance(question, LeastFloor) else rules
     reference = fixed if fixed in rules else next(iter(rules), None)
     policies = {name: _estimates(question, searches[name], searches.get(reference or "")) for name in order}
-    label = label_of(problem.metrics, brief.metrics[0])
+    label = label_of(problem.metrics, brief.metrics[0].partition(".")[0] if brief.targets else brief.metrics[0])
     curves = {
         name: [
             {"at": question.value(point), **failures.to_json()}
@@ -63,8 +63,18 @@ def described(
 def goal_sentence(brief: Brief, scenario: Scenario) -> str:
     """How every answer ends."""
     label, problem = label_of(brief.problem.metrics, brief.metrics[0]), brief.problem
+    if brief.targets:
+        limits = ", ".join(f"{name.partition('.')[2]} {value_text(each, '%')}" for name, each in brief.targets.items())
+        return f"Each {problem.part} may lose what its target allows: {limits}. {problem.premise(scenario)}".strip()
     each_part = f", overall and for each {problem.part}" if brief.metrics[1:] else ""
     return f"The goal for {label} is {value_text(brief.goal, '%')}{each_part}. {problem.premise(scenario)}".strip()
+
+
+def outline(brief: Brief, scenario: Scenario, search: Search) -> str:
+    """A search's answer in a few words, or why it has none."""
+    if search.point is None:
+        return _remark(brief, scenario, search)
+    return f"{value_text(brief.question.value(search.point), METRICS[brief.question.metric].unit)}."
 
 
 def _once_each(remarks: Mapping[str, str]) -> list[str]:
@@ -97,7 +107,7 @@ def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
     estimates, settled = _at_answer(brief, search).estimates, brief.problem.settles(brief.folds[0])
     return {
         metric.partition(".")[2]: {
-            "result": result_under(estimates, [(metric, brief.goal)], settled),
+            "result": result_under(estimates, [(metric, brief.limit(metric))], settled),
             **estimates[metric].to_json(),
         }
         for metric in brief.metrics
@@ -108,7 +118,7 @@ def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
 def _method_notes(brief: Brief) -> list[str]:
     rotated = "Each third of the measured files is held out in turn, and every policy is fitted on the other two."
     size = brief.folds[0].evaluation
-    tries = f"Each try is a test of {size.episodes * len(brief.folds):,} episodes of {size.steps:,} steps."
+    tries = f"Each try is a test of {size.episodes * len(brief.folds):,} episodes of {size.steps:,} step{'s' * (size.steps > 1)}."
     return [f"{tries} {rotated}" if len(brief.folds) > 1 else tries]
 
 
@@ -116,18 +126,22 @@ def _remark(brief: Brief, scenario: Scenario, search: Search) -> str:
     """What a reader must know before trusting one policy's answer."""
     grid, means = brief.question.grid, _at_answer(brief, search).means
     shares = {metric.partition(".")[2]: means[metric] for metric in brief.metrics if "." in metric}
+    over = {metric.partition(".")[2]: means[metric] / brief.limit(metric) for metric in brief.metrics if "." in metric}
     if search.point is None:
-        easiest, bar = brief.question.scenario_at(scenario, grid.highest), np.nanmax([0, *shares.values()])
+        easiest, bar = brief.question.scenario_at(scenario, grid.highest), np.nanmax([0, *over.values()])
         causes = [
             f"{part} fails its target in {value_text(share, '%')} of {brief.counted}: {cause}."
             for part, share in shares.items()
-            if (share > brief.goal or share == bar) and (cause := brief.problem.explain(easiest, part, means))
+            if (over[part] > 1 or over[part] == bar) and (cause := brief.problem.explain(easiest, part, means))
         ]
         return " ".join([brief.question.hopeless, *causes])
     if silent := [part for part, share in shares.items() if math.isnan(share)]:
         return f"{', '.join(silent)} had no traffic in the test, so the answer ignores it. Raise --steps or --episodes."
-    if search.ends and search.failures[max(search.failures)].high > brief.goal:
-        return "The test is too short to show a clear pass, so the interval is open-ended. Raise --episodes."
+    if search.ends and (easy := search.failures[max(search.failures)]).high > brief.goal:
+        advice = longer_text(times_longer(easy, brief.goal))
+        return (
+            f"The test is too short to show a clear pass, so the interval is open-ended. Raise --episodes, to {advice}."
+        )
     if search.point == grid.lowest:
         return "The goal is met even at the end of the range that is searched."
     return ""

@@ -54,6 +54,8 @@ class Plan:
     part: str
     notes: tuple[str, ...]
     folder: Path
+    pattern: str | None = None
+    """The TDD pattern that it chose, if it had a choice."""
 
     def __repr__(self) -> str:
         return f"<Plan: {self.answer}>"
@@ -140,6 +142,7 @@ def open_plan(folder: str | Path) -> Plan:
         policy: {part: (each["result"], Estimate.from_json(each)) for part, each in parts.items()}
         for policy, parts in stored["slices"].items()
     }
+    plain["pattern"] = stored.get("pattern")
     return Plan(
         **plain, policies=policies, curves=curves, slices=slices, notes=tuple(stored["notes"]), folder=Path(folder)
     )
