@@ -1,4 +1,4 @@
-"""URLLC beside eMBB in three ways, the factory's plan, and uplink power beside Sionna's."""
+"""Pre-emption against reserved PRBs, the factory's plan, and uplink power beside Sionna's."""
 
 import json
 import tempfile
@@ -15,20 +15,15 @@ from benchmarks.timing import Figure
 _URGENT = {"users": 20, "deadline": "1 ms", "target": 0.9999}
 _BURSTS = {"traffic": {"model": "poisson", "rate": "2 Mbit/s", "size": "100 B"}}
 _FULL = {"users": 10, "traffic": {"model": "full-buffer"}}
-_WAYS = {
-    "whole slots, lent": (None, False, 106),
-    "mini-slots, 20 PRBs reserved": (2, False, 20),
-    "mini-slots, 40 PRBs reserved": (2, False, 40),
-    "mini-slots that pre-empt": (2, True, 106),
-}
+_WAYS = {"10 PRBs reserved": (False, 10), "20 PRBs reserved": (False, 20), "pre-emption": (True, 106)}
 
 
 def preemption(_baseline_step_s: float) -> Iterator[Figure]:
     """The factory's cell, as 40 MHz of FDD downlink."""
-    for name, (symbols, preempts, prbs) in _WAYS.items():
+    for name, (preempts, prbs) in _WAYS.items():
         cell = {"environment": "factory-sparse-high", "bandwidth": "40 MHz", "neighbour_load": 0, "ue_antennas": 4}
-        cell |= {"processing": "0.25 ms", "preemption": preempts} | ({"mini_slot_symbols": symbols} if symbols else {})
-        slices = {"urgent": _URGENT | _BURSTS | {"mini_slots": bool(symbols)}, "data": _FULL}
+        cell |= {"processing": "0.25 ms", "preemption": preempts, "mini_slot_symbols": 2}
+        slices = {"urgent": _URGENT | _BURSTS | {"mini_slots": True}, "data": _FULL}
         with tempfile.TemporaryDirectory() as folder:
             keys, policy = {"cell": cell, "slices": slices}, f"static:urgent={prbs},data=0"
             (entry,) = bandwise.compare("slicing", policy, overrides=keys, episodes=50, steps=4, out=folder).entries

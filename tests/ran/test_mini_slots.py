@@ -138,6 +138,16 @@ def test_a_plan_chooses_the_pattern_and_says_where_the_others_time_goes(clean_sl
     assert (found.pattern, found.goal) == ("DU", 1e-5)
     assert "2 ms waiting for the TDD pattern's next uplink slot" in found.notes[0]
     # No failure in 8 x 20 placements bounds the loss at about 3 in 160, which is 2,000 times the target.
-    assert "over 1,000 times the episodes" in " ".join(found.notes)
+    assert "over 1,000 times the --episodes" in " ".join(found.notes)
     assert found.policies["equal"]["blocks"].mean < 51
     assert bandwise.open_plan(found.folder).pattern == "DU"
+
+
+def test_a_slice_that_is_tried_alone_has_its_prbs_whatever_the_mini_slots_reserve(cell_with, running_cell):
+    crowd = {"users": 30, "traffic": {"model": "poisson", "rate": "20 Mbit/s", "size": "300 B"}}
+    cell = CLEAR | {"mini_slot_symbols": 7, "preemption": False, "grants_per_slot": 8}
+    running = running_cell(cell_with(URGENT | BURSTS, crowd, cell=cell), Episode(0, "test", 0), 2)
+    running.warm_up()
+    assert running.cell.counters["dropped"][1] == 0 < running.cell.counters["delivered"][1]
+    assert running.meets_alone(1, 30)
+    assert not running.meets_alone(1, 3)

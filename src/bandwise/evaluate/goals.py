@@ -96,9 +96,9 @@ def times_longer(estimate: Estimate, limit: float) -> float:
 def longer_text(times: float) -> str:
     """That, as advice."""
     return (
-        "over 1,000 times the episodes"
+        "over 1,000 times the --episodes"
         if times > 1000
-        else f"about {float(f'{max(times, 1.1):.2g}'):g} times the episodes"
+        else f"about {float(f'{max(times, 1.1):.2g}'):g} times the --episodes"
     )
 
 

@@ -40,7 +40,8 @@ def simulate_mini_step(cell: Cell, rule: int, first: int, stop: int, stop_early:
 @part
 def _enter(cell: Cell, lane: int, phase: int, taken_prbs: int) -> None:
     gnb = cell.gnb[0]
-    gnb.lane, gnb.phase, gnb.free_prbs = lane, lane * gnb.pattern_slots + phase, max(gnb.prbs - taken_prbs, 0)
+    gnb.lane, gnb.phase = lane, lane * gnb.pattern_slots + phase
+    gnb.free_prbs = gnb.prbs if gnb.rule == ISOLATED else max(gnb.prbs - taken_prbs, 0)
 
 
 @part

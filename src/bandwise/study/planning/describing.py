@@ -118,7 +118,8 @@ def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
 def _method_notes(brief: Brief) -> list[str]:
     rotated = "Each third of the measured files is held out in turn, and every policy is fitted on the other two."
     size = brief.folds[0].evaluation
-    tries = f"Each try is a test of {size.episodes * len(brief.folds):,} episodes of {size.steps:,} step{'s' * (size.steps > 1)}."
+    steps = f"{size.steps:,} step{'s' * (size.steps > 1)}"
+    tries = f"Each try is a test of {size.episodes * len(brief.folds):,} episodes of {steps}."
     return [f"{tries} {rotated}" if len(brief.folds) > 1 else tries]
 
 
@@ -139,9 +140,7 @@ def _remark(brief: Brief, scenario: Scenario, search: Search) -> str:
         return f"{', '.join(silent)} had no traffic in the test, so the answer ignores it. Raise --steps or --episodes."
     if search.ends and (easy := search.failures[max(search.failures)]).high > brief.goal:
         advice = longer_text(times_longer(easy, brief.goal))
-        return (
-            f"The test is too short to show a clear pass, so the interval is open-ended. Raise --episodes, to {advice}."
-        )
+        return f"The test is too short to show a clear pass, so the interval is open-ended. That takes {advice}."
     if search.point == grid.lowest:
         return "The goal is met even at the end of the range that is searched."
     return ""
