@@ -8,6 +8,7 @@ from scipy import stats
 import bandwise
 from bandwise.contract.method import Fitting, Model
 from bandwise.core.episodes import Episode, episodes
+from bandwise.core.errors import InputError
 from bandwise.phy.fading import deep_track_db
 from bandwise.phy.pathloss import PathLoss
 from bandwise.problems.slicing.problem import PROBLEM
@@ -151,3 +152,9 @@ def test_a_slice_that_is_tried_alone_has_its_prbs_whatever_the_mini_slots_reserv
     assert running.cell.counters["dropped"][1] == 0 < running.cell.counters["delivered"][1]
     assert running.meets_alone(1, 30)
     assert not running.meets_alone(1, 3)
+
+
+@pytest.mark.parametrize(("scenario", "words"), [("factory", "is no TDD pattern"), ("urllc", "has no TDD pattern")])
+def test_a_pattern_that_cannot_be_planned_is_refused(clean_slate, scenario, words):
+    with pytest.raises(InputError, match=words):
+        bandwise.plan(scenario, patterns=["DXU"])

@@ -117,6 +117,13 @@ class NrCell(Deployment):
                 return {"carrier": "28 GHz", "indoor_share": 0, "in_cars": False} | table
         return table
 
+    @field_validator("pattern", mode="before")
+    @classmethod
+    def _is_a_pattern(cls, pattern: object) -> object:
+        if isinstance(pattern, str) and (set(pattern) - set("DSU") or "D" not in pattern):
+            raise ValueError('is no TDD pattern. Give the capitals D, S and U, with at least one D, such as "DDDSU"')
+        return pattern
+
     @field_validator("subcarrier_spacing_hz")
     @classmethod
     def _is_a_numerology(cls, spacing_hz: float) -> float:

@@ -67,6 +67,8 @@ def plan(
         raise InputError("With --of targets each slice has its own goal. Leave --sla-miss out, or give --of packets.")
     goal, named = sla_miss or asked.goal, listed(policies) or list(asked.policies)
     patterns = list(dict.fromkeys(map(str, listed(patterns) or asked.patterns)))
+    if patterns and not problem.spectrum:
+        raise InputError(f"{problem.name} has no TDD pattern to choose. Leave --pattern out.")
     for each in patterns:
         with_pattern(request, each)  # so that a wrong one is named before any work
     usual = [*request.scenario.training.learners, *problem.baselines(request.scenario)]
