@@ -73,6 +73,11 @@ class Shares:
     pools: tuple[Ints, ...] = ()
     """The parts in each, if there are several."""
 
+    @property
+    def every_pool(self) -> tuple[Ints, ...]:
+        """`pools`, or else the one pool of all parts."""
+        return self.pools or (np.arange(len(self.parts)),)
+
     def sums(self, shares: Array) -> Array:
         """For each part [..., part], the sum over its pool. With one pool the last axis has one entry."""
         if not self.pools:

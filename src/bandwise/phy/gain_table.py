@@ -53,11 +53,10 @@ class GainFile(FileSettings):
 class GainTable:
     """See `layouts.Layout`. Cells that are nowhere the strongest come last, and only interfere."""
 
-    def __init__(self, gains_db: Floats, points_m: Array, names: list[str]) -> None:
-        best = gains_db.argmax(axis=1)
-        cells = np.argsort(np.bincount(best, minlength=len(names)) == 0, kind="stable")
-        self.names = [names[each] for each in cells]
-        self.points_m, self.bearings_deg = np.full(len(names), np.nan + 0j), np.full(len(names), np.nan)
+    def __init__(self, gains_db: Floats, points_m: Array) -> None:
+        best, count = gains_db.argmax(axis=1), gains_db.shape[1]
+        cells = np.argsort(np.bincount(best, minlength=count) == 0, kind="stable")
+        self.points_m, self.bearings_deg = np.full(count, np.nan + 0j), np.full(count, np.nan)
         gains_db = gains_db[:, cells]
         heard = np.argsort(-gains_db, axis=1, kind="stable")[:, :_HEARD_CELLS].astype(np.int32)
         gains = from_db(np.take_along_axis(gains_db, heard, axis=1)).astype(np.float32)
@@ -96,26 +95,25 @@ def _read_gains(source: GainFile) -> GainTable:
     gains_db, points_m = np.nan_to_num(sign * values_db, nan=-np.inf), np.full(rows.height, np.nan + 0j)
     if source.east is not None and source.north is not None:
         points_m = table.numbers(source.east, rows) + 1j * table.numbers(source.north, rows)
-    names = [table.names[table.index(each)] or str(each) for each in columns]
     if source.cell is not None and source.ue is not None:
-        (ues, first, _), (cells, _, names) = (_numbered(table, rows, each) for each in (source.ue, source.cell))
-        _require_room(table, len(first), len(names))
-        _, once = np.unique(ues * len(names) + cells, return_index=True)
+        (ues, first), (cells, named_cells) = (_numbered(table, rows, each) for each in (source.ue, source.cell))
+        _require_room(table, len(first), len(named_cells))
+        _, once = np.unique(ues * len(named_cells) + cells, return_index=True)
         for row in np.setdiff1d(np.arange(len(ues)), once)[:1]:
             raise table.error("this UE and cell have a row already. Keep one band with where.", rows[LINE][int(row)])
-        by_link, gains_db, points_m = gains_db[:, 0], np.full((len(first), len(names)), -np.inf), points_m[first]
+        by_link, gains_db, points_m = gains_db[:, 0], np.full((len(first), len(named_cells)), -np.inf), points_m[first]
         gains_db[ues, cells] = by_link
     # A location that hears no cell is out of coverage, and still counts.
     deaf, heard = np.flatnonzero(np.isneginf(gains_db).all(axis=1)), np.isfinite(gains_db).any(axis=0)
     gains_db[deaf, np.resize(np.flatnonzero(heard), len(deaf))] = -300
-    return GainTable(gains_db[:, heard], points_m, [name for name, kept in zip(names, heard, strict=True) if kept])
+    return GainTable(gains_db[:, heard], points_m)
 
 
-def _numbered(table: "Table", rows: "DataFrame", column: Column) -> tuple[Ints, Ints, list[str]]:
-    """A column's labels as numbers in order of appearance, each one's first row, and the labels."""
+def _numbered(table: "Table", rows: "DataFrame", column: Column) -> tuple[Ints, Ints]:
+    """A column's labels as numbers in order of appearance, and each one's first row."""
     texts = rows[str(table.index(column))].cast(str).fill_null("").str.strip_chars()
     labels, first = texts.unique(maintain_order=True), texts.arg_unique().to_numpy()
-    return texts.replace_strict(labels, np.arange(len(labels))).to_numpy(), first, labels.to_list()
+    return texts.replace_strict(labels, np.arange(len(labels))).to_numpy(), first
 
 
 def _require_room(table: "Table", locations: int, cells: int) -> None:

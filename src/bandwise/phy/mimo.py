@@ -38,6 +38,11 @@ class Layers(NamedTuple):
         return np.asarray(np.choose(ranks - 1, [np.interp(single_db, GRID_DB, row) for row in self.sinr_db]))
 
 
+def layers_of(most: int, antennas: int, adaptive: bool) -> Layers:
+    """The tables of either kind."""
+    return adaptive_layers(most, antennas) if adaptive else fixed_layers(most)
+
+
 @functools.lru_cache(16)
 def adaptive_layers(most: int, antennas: int) -> Layers:
     """Independent Rayleigh paths from each layer to each antenna, with the power split and no precoding gain.

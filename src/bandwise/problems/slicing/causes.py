@@ -12,7 +12,7 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
     cell, each = scenario.cell, scenario.slices[name]
     metrics = "block_error", "out_of_coverage", "qoe", "delay_s"
     errors, uncovered, qoe, delay_s = (means.get(f"{metric}.{name}", math.nan) for metric in metrics)
-    failed = 1 - qoe
+    failed, timing = 1 - qoe, scenario.timing(each)
     if not each.has_deadline:
         return "the other slices leave it too few PRBs for its min_rate, or its weakest UEs cannot reach that"
     if (uncovered - 1 + each.coverage) / each.coverage > failed / 3:
@@ -21,7 +21,6 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
             "More PRBs do not help; improve the radio, or lower the slice's coverage"
         )
     if isinstance(cell, NrCell):
-        timing = scenario.timing(each)
         if timing.longest_unloaded_slots > timing.deadline_slots:
             return f"even alone in the cell, a packet can take {timing.longest_unloaded_text()}"
         if timing.transmissions == each.repetitions and errors > failed / 3:
@@ -32,8 +31,8 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
         tries = min(math.ceil(timing.deadline_slots / timing.frame.round_trips_slots[1]), cell.harq_tries)
         if errors**tries > failed / 3:
             return "its deadline leaves time for too few retransmissions. Lower its block_error_target"
-        waiting = min(each.users, each.load[0] * scenario.traffic_scale * cell.tti_s * scenario.deadline_slots(each))
-        if each.grant == "dynamic" and waiting > cell.grants * scenario.deadline_slots(each) / 2:
+        waiting = min(each.users, each.load[0] * scenario.traffic_scale * cell.tti_s * timing.deadline_slots)
+        if each.grant == "dynamic" and waiting > cell.grants * timing.deadline_slots / 2:
             return f"more of its UEs wait than {cell.grants} grants a slot can serve in time (cell.grants_per_slot)"
     if each.min_rate_bps and delay_s < each.deadline_s / 4:
         return "its packets are in time, but slower than its min_rate"
@@ -42,7 +41,6 @@ def likely_cause(scenario: SlicingScenario, name: str, means: Mapping[str, float
     cause = "its peaks of traffic, or its weakest UEs' packets, need more PRBs within the deadline than it gets"
     if not (each.uplink or each.mini_slots):
         return cause
-    timing = scenario.timing(each)
     return (
         f"{cause}. Alone, a packet takes up to {timing.longest_unloaded_text()}. That leaves "
         f"{1e3 * (timing.deadline_slots - timing.longest_unloaded_slots) * cell.tti_s:.3g} ms for the queue, and for "

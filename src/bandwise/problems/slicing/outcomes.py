@@ -31,7 +31,7 @@ def outcome_of(ledger: Ledger, network: RunningNetwork) -> Outcome:
         "sla_miss": Tally(sum(ledger.violations), sum(ledger.judged)),
         **{name: Tally(total, steps) for name, total in totals.items()},
     }
-    counts, delays = ledger.counts.sum(axis=0), sum(each.delays for each in cells[1:]) + cells[0].delays
+    counts, delays = ledger.counts.sum(axis=0), np.sum([each.delays for each in cells], axis=0)
     promised = counts[: len(scenario.slices)]
     offered = counts.reshape(-1, *promised.shape).sum(axis=0)
     in_sla = promised[[each.flood == 1 for each in scenario.slices.values()]].sum(axis=0)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from bandwise.core.units import parse_quantity
 from bandwise.phy import nr
 from bandwise.phy.deployment import Deployment
 from bandwise.phy.layouts import Links
-from bandwise.phy.mimo import Layers, adaptive_layers, fixed_layers
+from bandwise.phy.mimo import Layers, layers_of
 from bandwise.phy.pathloss import from_db, noise_dbm
 from bandwise.phy.scattering import delay_spread_s
 from bandwise.ran.frame import SYMBOLS_PER_SLOT, Frame
@@ -27,6 +28,7 @@ Gain = Annotated[float, Quantity("gain", "0 dB", "60 dB")]
 
 _PRBS_PER_GRANT, _FEWEST_GRANTS, _MOST_GRANTS = 6, 4, 16
 _MOST_PAPER_PRBS = 10_000
+_PATTERN = r"^[DSU]*D[DSU]*$"
 _PROCESSING_SYMBOLS = 9  # at each end, the 4.5 of a fast UE at 30 kHz (TS 38.214, Table 5.3-2)
 
 
@@ -83,7 +85,7 @@ class NrCell(Deployment):
     """Whether UEs report each sub-band, and schedulers choose among them."""
     elements: int = Field(126, ge=12, le=156)
     """Resource elements of a PRB that carry data in a D slot."""
-    pattern: str = Field("D", pattern=r"^[DSU]*D[DSU]*$", max_length=60)
+    pattern: str = Field("D", pattern=_PATTERN, max_length=60)
     """The TDD pattern, such as "DDDSU"."""
     special_symbols: int = Field(10, ge=0, le=13)
     """Downlink symbols in an S slot."""
@@ -120,7 +122,7 @@ class NrCell(Deployment):
     @field_validator("pattern", mode="before")
     @classmethod
     def _is_a_pattern(cls, pattern: object) -> object:
-        if isinstance(pattern, str) and (set(pattern) - set("DSU") or "D" not in pattern):
+        if isinstance(pattern, str) and not re.fullmatch(_PATTERN, pattern):
             raise ValueError('is no TDD pattern. Give the capitals D, S and U, with at least one D, such as "DDDSU"')
         return pattern
 
@@ -188,7 +190,7 @@ class NrCell(Deployment):
     @property
     def tti_s(self) -> float:
         """What the slot loop counts in: mini-slots, if the cell has them."""
-        return self.slot_s / (SYMBOLS_PER_SLOT // (self.mini_slot_symbols or SYMBOLS_PER_SLOT))
+        return self.slot_s / self.frame.parts
 
     @property
     def fixed_delay_s(self) -> float:
@@ -232,7 +234,7 @@ class NrCell(Deployment):
     @property
     def spatial_layers(self) -> Layers:
         """How SINR turns into rank."""
-        return adaptive_layers(self.layers, self.antennas) if self.mimo == "adaptive" else fixed_layers(self.layers)
+        return layers_of(self.layers, self.antennas, self.mimo == "adaptive")
 
     @property
     def subband_count(self) -> int:

@@ -85,9 +85,21 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
     ues = _lay_out(slices, np.array([each.users for each in scenario.slices.values()]), frame, len(sending[0]))
     rule = LENDING if scenario.lends else BORROWING if scenario.borrowing else ISOLATED
     pooled = (*schedulers, Compiled.of(earliest_deadline))
-    quotas_and_rule = scenario.share_prbs, quota_prbs, rule
     return Blueprint(
-        scenario, offer, gnb, frame, sending, slices, ues, pooled, *quotas_and_rule, branches, rates_bps, {}
+        scenario,
+        offer,
+        gnb,
+        frame,
+        sending,
+        slices,
+        ues,
+        pooled,
+        scenario.share_prbs,
+        quota_prbs,
+        rule,
+        branches,
+        rates_bps,
+        {},
     )
 
 
@@ -209,17 +221,15 @@ def _gnb(scenario: SlicingScenario, slices: Records) -> Records:
     cell, gnb = scenario.cell, np.zeros(1, GNB)
     by_urgency = np.argsort(slices["deadline_slots"], kind="stable")
     gnb["slots"], gnb["prbs"], gnb["slot_s"] = scenario.step_slots, cell.total_prbs, cell.tti_s
-    gnb["parts"], gnb["pattern_slots"] = parts, _ = cell.frame.parts, len(cell.frame.slots())
+    parts = cell.frame.parts
+    gnb["parts"], gnb["pattern_slots"] = parts, len(cell.frame.slots())
     gnb["average_weight"] = 1 / (cell.average_slots * parts)
     gnb["borrower"], gnb["lender"], gnb["lender_floor"] = by_urgency[0], by_urgency[-1], scenario.borrowing_floor
     if isinstance(cell, NrCell):
         gnb["cqi_period_slots"], gnb["subband_cqi"] = cell.cqi_period_slots * parts, cell.subband_cqi
         gnb["preempts"] = cell.preemption
-        gnb["finishes_late"], gnb["exact_demands"], gnb["coupled"] = (
-            True,
-            cell.subband_count == 1,
-            scenario.cell_count > 1,
-        )
+        gnb["finishes_late"], gnb["exact_demands"] = True, cell.subband_count == 1
+        gnb["coupled"] = scenario.cell_count > 1
         gnb["grants"], gnb["lends_grants"] = cell.grants, scenario.lends
         gnb["sure_grants"] = slices["grants"].min()
     else:
@@ -247,7 +257,7 @@ def _slices(scenario: SlicingScenario) -> Records:
         own["lane"], own["access"] = 2 * each.uplink + each.mini_slots, each.access
         own["repetitions"], own["repetition_db"] = each.repetitions, 10 * math.log10(each.repetitions)
         own["occasion_slots"], own["blind_bits"] = timing.occasion_slots, timing.blind_bits
-        own["most_olla_db"], own["need_scale"] = most_offset_db(timing.bler_target), timing.need_scale
+        own["most_olla_db"], own["need_scale"] = most_offset_db(own["bler_target"]), timing.need_scale
     precedence = np.array([each.precedence for each in scenario.slices.values()])
     slices["priority_class"] = (precedence > precedence[:, None]).sum(axis=1)
     slices["equals"], slices["nth_in_priority"] = (

@@ -9,7 +9,7 @@ from bandwise.core.arrays import Floats, Records
 from bandwise.core.episodes import Split
 from bandwise.phy.fading import TRACK_SAMPLES, deep_track_db, fading_track_db, subband_track_db
 from bandwise.phy.link import short_block_losses_db
-from bandwise.phy.mimo import adaptive_layers, fixed_layers
+from bandwise.phy.mimo import layers_of
 from bandwise.phy.nr import transport_block_table
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.ran.link_adaptation import DEEP_BLER, steady_offsets_db
@@ -64,5 +64,5 @@ def _offsets_db(
 ) -> Floats:
     """With no `oldest_cqi`, the MCS knows nothing of the fading."""
     track_db = deep_track_db(split, branches) if target < DEEP_BLER else fading_track_db(split, branches)
-    spatial = adaptive_layers(layers, antennas) if adaptive else fixed_layers(layers)
+    spatial = layers_of(layers, antennas, adaptive)
     return steady_offsets_db(track_db * (oldest_cqi is not None), track_db, spatial, oldest_cqi or 0.0, target)

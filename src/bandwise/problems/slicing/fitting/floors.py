@@ -27,7 +27,7 @@ def found_floors(scenario: SlicingScenario, known: Needs | None) -> Ints:
     quantiles = [_quantiles(prbs, known.weights, _LEVELS) for prbs in known.prbs.T]
     walls = np.where(found, np.transpose(quantiles), stated)
     floors = stated.copy()
-    for pool in shares.pools or [np.arange(len(stated))]:
+    for pool in shares.every_pool:
         floors[pool] = _highest_that_fit(walls[:, pool], shares.of_pool(pool), share_prbs)
     return floors
 

@@ -60,8 +60,7 @@ def label_cost(scenario: SlicingScenario, needs: Floats, known: Needs) -> Callab
 
 
 def _by_direction(scenario: SlicingScenario, needs: Floats, known: Needs) -> list[tuple[Ints, Floats, Needs]]:
-    pools = scenario.shares.pools or [np.arange(needs.shape[1])]
-    return [(pool, needs[:, pool], known._replace(prbs=known.prbs[:, pool])) for pool in pools]
+    return [(pool, needs[:, pool], known._replace(prbs=known.prbs[:, pool])) for pool in scenario.shares.every_pool]
 
 
 def _cost(total: int, needs: Floats, known: Needs) -> Callable[[Floats], Floats]:
