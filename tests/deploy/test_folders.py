@@ -41,6 +41,13 @@ def test_the_example_xapp_runs_from_the_export_with_only_numpy_and_onnxruntime(o
     assert "Report 4: the report is missing; holding" in done.stderr
 
 
+def test_the_runtime_keeps_to_the_python_that_the_manual_promises_a_host(oran, tmp_path):
+    shutil.unpack_archive(oran / "runtime.zip", tmp_path)
+    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--target-version=py311", "--select=F821", tmp_path]
+    done = subprocess.run(ruff, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+
+
 def test_control_runs_no_code_from_the_folder_and_loads_nothing_heavy(oran, report, tmp_path):
     folder = shutil.copytree(oran, tmp_path / "export")
     (folder / "runtime.zip").unlink()

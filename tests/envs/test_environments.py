@@ -199,7 +199,7 @@ def test_ten_thousand_resets_leak_nothing():
                 env.reset()
             dropping._batch.cache_clear()  # it is bounded, but takes thousands of resets to fill
             gc.collect()
-            sys._clear_type_cache()  # Python's own bounded cache of attribute names
+            sys._clear_internal_caches()  # Python's own bounded cache of attribute names
             held.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
         assert held[1] - held[0] < 20_000, problem

@@ -76,7 +76,10 @@ def test_under_guaranteed_no_slice_loses_more_than_behind_its_wall(seed):
     cells = [
         SlicingScenario.model_validate(random_cell(seed) | {"inter_slice": rule}) for rule in ("lending", "isolated")
     ]
-    others, floors = list(cells[0].slices)[1:], ",".join(map("{}={}".format, cells[0].slices, cells[0].shares.least))
+    others, floors = (
+        list(cells[0].slices)[1:],
+        ",".join(map("{}={}".format, cells[0].slices, cells[0].shares.least, strict=True)),
+    )
     losses = []
     for cell, name, argument in zip(cells, ("guaranteed", "static"), ("", floors), strict=True):
         method = PROBLEM.methods[name]

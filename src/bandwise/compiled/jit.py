@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import platformdirs
@@ -26,9 +26,6 @@ from bandwise.core.files import sha256_of
 from bandwise.core.plugins import is_users_file, users_modules
 from bandwise.core.progress import note_once
 
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PART_OPTIONS = {"forceinline": True, "pipeline_class": UnsignedCompiler, **_OPTIONS}
 _method_names: set[str] = set()
@@ -36,27 +33,27 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(r"^from (bandwise[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a part of a kernel into each of its callers."""
     return cast(F, numba.njit(**_PART_OPTIONS)(function))
 
 
-def part(function: F) -> F:
+def part[F: Callable[..., Any]](function: F) -> F:
     """Like `inline`, for a part that Python never calls. One that takes many arrays compiles much sooner so."""
     return cast(F, numba.extending.register_jitable(**_PART_OPTIONS)(function))
 
 
-def pasted(function: F) -> F:
+def pasted[F: Callable[..., Any]](function: F) -> F:
     """Like `part`, but its source is pasted into each caller, so it may return what Numba cannot pass back."""
     return cast(F, numba.njit(inline="always")(function))
 
 
-def vectorised(function: F) -> F:
+def vectorised[F: Callable[..., Any]](function: F) -> F:
     """Compile a part whose sums may be reordered and fused, as SIMD needs. It rounds differently."""
     return cast(F, numba.njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)(function))
 
 
-def with_compiled_methods(kind: type[T]) -> type[T]:
+def with_compiled_methods[T](kind: type[T]) -> type[T]:
     """Let compiled code call the methods of a NamedTuple. The class is known when it compiles, so the call is free."""
     for name, method in vars(kind).items():
         if inspect.isfunction(method) and not name.startswith("_") and name not in _method_names:
@@ -71,7 +68,7 @@ def _method_of(name: str, self: Any, *_: object) -> object:
     return getattr(self.instance_class, name, None)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile an entry point on first use, and keep the result on disk where there is a place for it."""
     return cast(F, _interruptible(cached(function)))
 

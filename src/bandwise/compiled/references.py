@@ -4,14 +4,12 @@ Numba otherwise passes every word of every array as an argument of its own, and 
 compile. Once the parts are inlined the machine code is alike.
 """
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
-
-T = TypeVar("T")
 
 
 class _Reference(types.Type):  # type: ignore[misc]
@@ -49,7 +47,7 @@ lower_getattr_generic(_Reference)(_load_field)
 
 if TYPE_CHECKING:
 
-    def by_reference(fields: T) -> T:
+    def by_reference[T](fields: T) -> T:
         """A stand-in with the same fields, good until the calling kernel returns. For compiled code only."""
 
 else:

@@ -12,7 +12,7 @@ def apportion(weights: Floats, total: int, least: Ints, most: Ints) -> Ints:
     weights = np.maximum(weights, 0.0)
     weights = weights + np.maximum(weights.sum(-1, keepdims=True), 1e-100) * 1e-12
     total = min(total, int(most.sum()))
-    exact = weights * (total / weights.sum(-1, keepdims=True))
+    exact: Floats = weights * (total / weights.sum(-1, keepdims=True))
     if ((exact < least) | (exact > most)).any():
         exact = _within_limits(weights, total, least, most)
     shares = np.floor(exact).astype(np.int64)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +30,11 @@ class Operation:
     """One operator of ONNX's operator set 17."""
 
     operator: str
-    inputs: tuple["Value", ...]
+    inputs: tuple[Value, ...]
     attributes: Mapping[str, Any]
 
 
-Value: TypeAlias = Port | Operation | Array
+type Value = Port | Operation | Array
 """An input, something computed from inputs, or a constant."""
 
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from bandwise.contract.outcome import Outcome
 from bandwise.contract.scenario import Scenario
 from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
-
-S = TypeVar("S", bound=Scenario)
 
 Role = Literal["learner", "own", "rule", "reference", "bound"]
 """A verdict sets a learner, or a user's own policy, against the best rule. A reference plays another game, and a
@@ -49,7 +47,7 @@ def nothing_to_fit(scenario: Scenario, fitting: Fitting) -> Model:
 
 
 @dataclass(frozen=True)
-class Method(Generic[S]):
+class Method[S: Scenario]:
     """One named policy of a problem. Both functions are deterministic."""
 
     role: Role

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any
 
 from bandwise.contract.export import Export
-from bandwise.contract.method import Method, Model, S
+from bandwise.contract.method import Method, Model
 from bandwise.contract.outcome import Metric, Outcome
+from bandwise.contract.scenario import Scenario
 from bandwise.contract.simulator import Simulator
 from bandwise.contract.slices import Slices
 from bandwise.contract.spectrum import Spectrum
@@ -24,7 +25,7 @@ OVERLOAD_BURST = 0.1
 """For `Problem.burst`: the share of an episode's traffic that a peak of load is taken to cost."""
 
 
-class Problem(ABC, Generic[S]):
+class Problem[S: Scenario](ABC):
     """Subclass this, and name an instance `PROBLEM` in the folder's `problem.py`."""
 
     name: str
@@ -63,7 +64,7 @@ class Problem(ABC, Generic[S]):
         """The scenario with all its traffic multiplied."""
 
     @abstractmethod
-    def draw(self, figure: "Figure", scenario: S, timeline: Mapping[str, Array]) -> None:
+    def draw(self, figure: Figure, scenario: S, timeline: Mapping[str, Array]) -> None:
         """Picture what a policy did, on an empty figure, from an `Outcome.timeline` that may be unfinished."""
 
     def meets_sla(self, scenario: S, means: Mapping[str, float]) -> bool:

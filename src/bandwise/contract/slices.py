@@ -1,12 +1,13 @@
 """What `run` and `plan` need in order to ask about one slice and its guarantee."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Generic, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from bandwise.contract.method import Method, S
+from bandwise.contract.method import Method
+from bandwise.contract.scenario import Scenario
 
 
-class Floods(NamedTuple, Generic[S]):
+class Floods[S: Scenario](NamedTuple):
     """A few short episodes in which each of some slices floods in turn."""
 
     calm: S
@@ -20,7 +21,7 @@ class Floods(NamedTuple, Generic[S]):
     """Those whose floor the scenario states. Any other may also lose as much as it does without the flood."""
 
 
-class Slices(Protocol[S]):
+class Slices[S: Scenario](Protocol):
     """A problem whose parts have contracts."""
 
     def floods(self, scenario: S, everyone: bool) -> Floods[S] | None:

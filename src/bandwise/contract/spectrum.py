@@ -2,10 +2,10 @@
 
 from typing import Protocol
 
-from bandwise.contract.method import S
+from bandwise.contract.scenario import Scenario
 
 
-class Spectrum(Protocol[S]):
+class Spectrum[S: Scenario](Protocol):
     """A bandwidth that comes in whole PRBs."""
 
     fixed_rule: str

@@ -10,20 +10,18 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import joblib
 
 from bandwise.core.errors import InputError
-
-R = TypeVar("R")
 
 MOST_JOBS = 1024
 # On Windows, and for some notebooks' stop buttons, a wait with no time limit does not hear Ctrl-C.
 _WAKE_S = 0.1
 
 
-class Stage(NamedTuple, Generic[R]):
+class Stage[R](NamedTuple):
     """`work(*inputs)`. An input that is a stage is replaced by its result. Equal stages of a study run once."""
 
     work: Callable[..., R]
@@ -46,11 +44,11 @@ class Executor:
         for task in iter(self._ready.get, None):
             task()
 
-    def submit(self, work: Callable[[], R]) -> Future[R]:
+    def submit[R](self, work: Callable[[], R]) -> Future[R]:
         """Queue a task."""
         return self._after([], work)
 
-    def submit_stage(self, stage: Stage[R]) -> Future[R]:
+    def submit_stage[R](self, stage: Stage[R]) -> Future[R]:
         """Queue a stage, and before it each stage that it needs."""
         with self._adding:
             if stage not in self._stages:
@@ -61,7 +59,7 @@ class Executor:
                 )
             return self._stages[stage]
 
-    def _after(self, needs: list[Future[Any]], work: Callable[[], R]) -> Future[R]:
+    def _after[R](self, needs: list[Future[Any]], work: Callable[[], R]) -> Future[R]:
         future: Future[R] = Future()
         context = contextvars.copy_context()
         context.run(_on_worker.set, True)
@@ -129,7 +127,7 @@ def stop_if_interrupted() -> None:
         raise KeyboardInterrupt
 
 
-def fulfil(future: Future[R], work: Callable[[], R]) -> None:
+def fulfil[R](future: Future[R], work: Callable[[], R]) -> None:
     """Do some work, unless it was cancelled, and leave its result or its error in the future."""
     if future.set_running_or_notify_cancel():
         try:
@@ -139,7 +137,7 @@ def fulfil(future: Future[R], work: Callable[[], R]) -> None:
             future.set_exception(error)
 
 
-def awaited(future: Future[R]) -> R:
+def awaited[R](future: Future[R]) -> R:
     """A future's result. The wait ends on Ctrl-C."""
     while not wait([future], _WAKE_S).done:
         stop_if_interrupted()

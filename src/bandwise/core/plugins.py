@@ -13,13 +13,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of
 
 Kind = Literal["problem", "reward", "scheduler", "traffic model"]
-F = TypeVar("F", bound=Callable[..., Any])
 
 _PREFIX = "bandwise_plugin_"
 _LIBRARIES = tuple(
@@ -33,13 +32,13 @@ plugin_files: list[str] = []
 """The files that `load_plugins` has run, for the command that repeats a result."""
 
 
-def register_reward(function: F) -> F:
+def register_reward[F: Callable[..., Any]](function: F) -> F:
     """Make `function` slicing's `own_reward = "NAME"`, by its own name. It maps a step's metrics to a number."""
     registered["reward", function.__name__] = function
     return function
 
 
-def register_traffic(function: F) -> F:
+def register_traffic[F: Callable[..., Any]](function: F) -> F:
     """Make `function` the traffic `{ model = "own", name = "NAME" }`, by its own name.
 
     It takes a random generator and the table's `settings`, and returns one user's gaps in seconds and sizes in bits.
@@ -153,5 +152,5 @@ def fingerprint(thing: object) -> str:
         file = Path(str(module.__file__))
         beside = {path for each in own_modules() if (path := Path(str(each.__file__))).parent == file.parent}
         return hashlib.sha256("".join(sorted(map(sha256_of, {file, *beside}))).encode()).hexdigest()
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return uuid.uuid4().hex

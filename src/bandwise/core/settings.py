@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationInfo, field_validator
 from pydantic_core import core_schema
@@ -39,7 +39,7 @@ class Settings(BaseModel):
     def __hash__(self) -> int:
         return hash(tuple(frozenset(each.items()) if isinstance(each, dict) else each for _, each in self))
 
-    def tables(self, key: str = "") -> Iterator[tuple[str, "Settings"]]:
+    def tables(self, key: str = "") -> Iterator[tuple[str, Settings]]:
         """This table and all those inside it, each with its dotted key."""
         yield key, self
         for name, field in type(self).model_fields.items():
@@ -49,11 +49,7 @@ class Settings(BaseModel):
                     yield from item.tables(inner if suffix is None else f"{inner}.{suffix}")
 
 
-T = TypeVar("T", bound=Settings)
-R = TypeVar("R")
-
-
-def derived(function: Callable[[T], R]) -> Callable[[T], R]:
+def derived[T: Settings, R](function: Callable[[T], R]) -> Callable[[T], R]:
     """Keep a function's result on the table that it is given, as `functools.cached_property` would for a method."""
 
     @functools.wraps(function)
@@ -100,7 +96,7 @@ class FileSettings(Settings):
         folder: Path = (info.context or {}).get("folder", Path())
         try:
             return (folder / file.expanduser()).resolve()
-        except (RuntimeError, OSError, ValueError):
+        except RuntimeError, OSError, ValueError:
             raise ValueError("is not a usable path. Check it.") from None
 
     def read(self) -> object:

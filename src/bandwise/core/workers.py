@@ -5,23 +5,18 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Generic, ParamSpec, TypeVar
 
 from bandwise.core.executor import Stage, awaited, executor_here, fulfil, job_count, on_worker, stop_if_interrupted
-
-P = ParamSpec("P")
-T = TypeVar("T")
-R = TypeVar("R")
 
 _LEADS_A_CORE = 6
 
 
-def stage(work: Callable[..., R], *inputs: Hashable) -> Stage[R]:
+def stage[R](work: Callable[..., R], *inputs: Hashable) -> Stage[R]:
     """A piece of work that several fits may need. It starts when the stages among its inputs have ended."""
     return Stage(work, inputs)
 
 
-def result_of(last: Stage[R]) -> R:
+def result_of[R](last: Stage[R]) -> R:
     """Run a stage and those before it. A task cannot wait for others, so inside one they run in turn."""
     if on_worker():
         return last.work(*(result_of(each) if isinstance(each, Stage) else each for each in last.inputs))
@@ -30,7 +25,7 @@ def result_of(last: Stage[R]) -> R:
 
 
 @dataclass(frozen=True)
-class Staged(Generic[P, R]):
+class Staged[**P, R]:
     """A function whose work is a graph of stages. `stages` only lays them out."""
 
     stages: Callable[P, Stage[R]]
@@ -39,7 +34,7 @@ class Staged(Generic[P, R]):
         return result_of(self.stages(*args, **kwargs))
 
 
-def computed(work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+def computed[**P, R](work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
     """The result of one piece of work, done on the executor."""
     if on_worker() or isinstance(work, Staged):
         return work(*args, **kwargs)
@@ -47,7 +42,7 @@ def computed(work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         return awaited(executor.submit(lambda: work(*args, **kwargs)))
 
 
-def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, in order, on as many of the executor's threads as are free."""
     if not on_worker():
         return computed(in_threads, function, items)
@@ -61,7 +56,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return results()
 
 
-def in_batches(function: Callable[[Sequence[T]], list[R]], items: Sequence[T], most: int = 32) -> list[R]:
+def in_batches[T, R](function: Callable[[Sequence[T]], list[R]], items: Sequence[T], most: int = 32) -> list[R]:
     """Like `in_threads` for a function that takes up to `most` items at once and answers for each."""
     jobs = job_count()
     count = min(len(items), jobs * -(-len(items) // (most * jobs)))
@@ -69,7 +64,7 @@ def in_batches(function: Callable[[Sequence[T]], list[R]], items: Sequence[T], m
     return [result for batch in in_threads(function, batches) for result in batch]
 
 
-def side_by_side(lead: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def side_by_side[T, R](lead: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Like `in_threads` for a function that only hands out work and waits for it. It takes none of the cores."""
     if on_worker() or job_count() == 1:
         return [lead(item) for item in items]
@@ -85,7 +80,9 @@ def side_by_side(lead: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return results()
 
 
-def _sharing_out(function: Callable[[T], R], items: Sequence[T]) -> tuple[Callable[[], None], Callable[[], list[R]]]:
+def _sharing_out[T, R](
+    function: Callable[[T], R], items: Sequence[T]
+) -> tuple[Callable[[], None], Callable[[], list[R]]]:
     """A loop that any number of threads may join, and its results. The first error ends it, and is raised with them."""
     found: dict[int, R] = {}
     errors: list[BaseException] = []

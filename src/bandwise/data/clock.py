@@ -126,7 +126,7 @@ def _unit(numbers: pl.Series, some: Floats, name: str, unix: str | None) -> str:
         refuse(numbers.is_not_null(), f"looks like Unix time in {unix}, but the column's name says {named}. {ask}.")
     if unit := unix or named:
         return unit
-    if _within(some.min(), _SERIAL_RANGE) and _within(some.max(), _SERIAL_RANGE):
+    if _within(float(some.min()), _SERIAL_RANGE) and _within(float(some.max()), _SERIAL_RANGE):
         # Ten minutes is 0.00694444 days, which no one would choose as a step in seconds.
         step = abs(float(some[-1] - some[-2])) if len(some) > 1 else 0.0
         in_minutes = abs(step * 1440 - round(step * 1440)) < 1e-3 and abs(step * 1e4 - round(step * 1e4)) > 0.01

@@ -111,7 +111,7 @@ class _Reader:
             end = datetime.fromisoformat(period.get("endTime", "").strip())
             if (start := end - self.periods[duration]) >= end:
                 raise ValueError("the period has no length")
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise self._error(
                 'the measInfo that ends here needs a granPeriod with a duration, such as "PT900S", and an endTime, '
                 'such as "2026-03-01T10:15:00Z". Export it again.'

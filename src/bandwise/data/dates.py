@@ -94,7 +94,7 @@ def _read_spellings(spellings: list[str], cells: pl.Series) -> Ints:
                 raise ValueError("a lone number or word is no date")
             date = parser.parse(spelling, order, default=datetime(2000, 1, 1), tzinfos=lambda _, offset: offset or 0)
             return date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise CellError(row_of(spelling), _UNREADABLE) from None
 
     def read_all(**order: bool) -> Ints:

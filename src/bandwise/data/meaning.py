@@ -70,7 +70,7 @@ def _curve(source: ReadOptions, samples: Samples) -> Curve:
         times_s, values = _merge_repeats(source, samples, values, notes)
     curve, intervals = Curve(times_s, values, row_s, start_s=samples.start_s), None
     if source.kind == "load":
-        curve, intervals = _as_load(source, samples, curve, even, notes)
+        curve, intervals = _as_load(source, samples, curve, bool(even), notes)
     known = ~np.isnan(curve.values)
     if np.count_nonzero(known) >= LEAST_ROWS and not (even and known.all()):
         if intervals and not even:

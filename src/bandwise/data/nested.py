@@ -35,7 +35,7 @@ def read_json(path: Path, content: bytes) -> Table:
         else:
             _add_items(records, "", documents[0] if len(documents) == 1 else documents, {})
         return records.table("JSON" if len(documents) == 1 else "JSON lines", notes=notes)
-    except (RecursionError, UnicodeEncodeError):
+    except RecursionError, UnicodeEncodeError:
         raise InputError(f"{path}: its JSON is nested too deeply or holds broken text. Export it again.") from None
 
 

@@ -1,6 +1,6 @@
 """The options that say how to read a measured file."""
 
-from typing import Annotated, ClassVar, Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,7 +10,7 @@ from bandwise.core.units import unit_factor
 
 Kind = Literal["load", "packets", "channel"]
 ChannelQuantity = Literal["cqi", "snr"]
-Column: TypeAlias = str | int
+type Column = str | int
 
 LINEAR = "linear"
 _CHANNEL_UNITS = ("cqi", LINEAR)
@@ -79,7 +79,7 @@ class ReadOptions(FileSettings):
         raise ValueError(f"is not a unit of this kind of file. Give one such as {examples}.")
 
     @model_validator(mode="after")
-    def _options_agree(self) -> "ReadOptions":
+    def _options_agree(self) -> ReadOptions:
         if sum(clock is not None for clock in (self.time, self.gap, self.step_s)) > 1:
             raise ValueError("Give only one of time, gap and step.")
         if self.cumulative and self.kind != "load":

@@ -3,18 +3,14 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import TypeVar
 
 from bandwise.core.errors import InputError
 from bandwise.core.settings import FileSettings
 
-T = TypeVar("T", bound=FileSettings)
-R = TypeVar("R")
-
 _readers: set[int] = set()
 
 
-def read_once(read: Callable[[T], R], options: T) -> R:
+def read_once[T: FileSettings, R](read: Callable[[T], R], options: T) -> R:
     """`read(options)`, or its earlier result if the file has not changed since."""
     status = options.file.stat() if options.file.is_file() else None
     return _read(read, options, status and (status.st_size, status.st_mtime_ns))  # type: ignore[return-value]

@@ -40,7 +40,7 @@ class Table:
     """The start of the body, if it has been read already."""
     typed_body: Callable[[Sequence[int]], pl.LazyFrame] | None = None
     """The body with these columns parsed as numbers on the way in. Twice as fast, but any odd cell stops it."""
-    holding: Callable[[int], "Table"] | None = None
+    holding: Callable[[int], Table] | None = None
     """For a file with several kinds of record: the same columns, with the rows of the kind that has this column."""
     prefix: str = ""
     """The keys that lead to every column of nested records, which the names leave out."""

@@ -186,7 +186,7 @@ class Comparison:
         """One policy's metric over another's, minus 1, paired."""
         return estimate_relative_change(*(self[name].tallies(metric or self.columns[0]) for name in (policy, other)))
 
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """One row for each policy and metric: mean, low and high, in base units."""
         import polars as pl
 
@@ -197,11 +197,11 @@ class Comparison:
         ]
         return pl.DataFrame(rows, ["policy", "role", "metric", "mean", "low", "high", "unit"], orient="row")
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """`table` as a pandas frame."""
         return pandas_frame(self.table())
 
-    def episode_table(self) -> "pl.DataFrame":
+    def episode_table(self) -> pl.DataFrame:
         """One row for each policy, training seed, metric and episode. The metric is `total` / `out_of`."""
         import polars as pl
 

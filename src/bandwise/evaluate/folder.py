@@ -35,7 +35,7 @@ class Folder:
 
     path: Path
 
-    def part(self, name: str) -> "Folder":
+    def part(self, name: str) -> Folder:
         """A folder inside this one, for one run among many. The name must not be a user's text."""
         return Folder(self.path / name)
 

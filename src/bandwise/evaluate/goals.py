@@ -30,7 +30,7 @@ class Terms:
     """See `Problem.premise`."""
 
     @staticmethod
-    def of(problem: Problem[Any], scenario: Scenario) -> "Terms":
+    def of(problem: Problem[Any], scenario: Scenario) -> Terms:
         """A scenario's terms."""
         return Terms(
             problem.goals(scenario),

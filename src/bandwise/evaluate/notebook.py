@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def pandas_frame(table: "pl.DataFrame") -> "pd.DataFrame":
+def pandas_frame(table: pl.DataFrame) -> pd.DataFrame:
     """Polars' own conversion needs pyarrow, which is larger than all of pandas."""
     return import_extra("pandas", "pandas").DataFrame(table.to_dict(as_series=False))
 

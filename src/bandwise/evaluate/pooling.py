@@ -21,7 +21,9 @@ def pooled_entry(folds: Sequence[Entry]) -> Entry:
     """One policy's results over the folds. The models kept are those of the first."""
     firsts = np.cumsum([0, *(fold.samples[0].blocks.max() + 1 for fold in folds)])
     by_seed = zip(*(fold.samples for fold in folds), strict=True)
-    return dataclasses.replace(folds[0], samples=[joined(list(map(_numbered_from, each, firsts))) for each in by_seed])
+    return dataclasses.replace(
+        folds[0], samples=[joined(list(map(_numbered_from, each, firsts, strict=False))) for each in by_seed]
+    )
 
 
 def _numbered_from(sample: Sample, first: int) -> Sample:

@@ -27,7 +27,7 @@ class Distribution(NamedTuple):
     values: Floats  # [bin]
     counts: Floats  # [group, bin]
 
-    def merged(self, other: "Distribution") -> "Distribution":
+    def merged(self, other: Distribution) -> Distribution:
         """The counts of both."""
         values = np.union1d(self.values, other.values)
         counts = np.zeros((_GROUPS, len(values)))
@@ -63,7 +63,7 @@ class Sample:
         }
 
     @staticmethod
-    def from_arrays(arrays: Mapping[str, Array]) -> "Sample":
+    def from_arrays(arrays: Mapping[str, Array]) -> Sample:
         """The inverse of `to_arrays`."""
         counts = section(arrays, "counts")
         distributions = {name: Distribution(each, counts[name]) for name, each in section(arrays, "values").items()}

@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
         return {name: value if math.isfinite(value) else None for name, value in self._asdict().items()}
 
     @staticmethod
-    def from_json(stored: Mapping[str, float | None]) -> "Estimate":
+    def from_json(stored: Mapping[str, float | None]) -> Estimate:
         """The inverse of `to_json`."""
         return Estimate(*(math.nan if (value := stored[name]) is None else value for name in Estimate._fields))
 

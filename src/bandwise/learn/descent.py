@@ -34,7 +34,7 @@ class TrainState(NamedTuple):
     errors: Floats  # [2, unit]
 
     @staticmethod
-    def starting_from(networks: Sequence[Network]) -> "TrainState":
+    def starting_from(networks: Sequence[Network]) -> TrainState:
         """Copies of `networks`, with a new optimiser state."""
         weights, sizes = np.stack([network.weights for network in networks]), networks[0].sizes
         return TrainState(

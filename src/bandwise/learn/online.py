@@ -27,7 +27,7 @@ class Replay(NamedTuple):
     drawn: Ints  # [row], zero between updates
 
     @staticmethod
-    def empty(nets: TrainState, capacity: int) -> "Replay":
+    def empty(nets: TrainState, capacity: int) -> Replay:
         """Buffers of `capacity` samples. A spare row holds a new sample until the oldest is removed."""
         count, columns = len(nets.weights), int(nets.sizes[0] + nets.sizes[-1])
         return Replay(

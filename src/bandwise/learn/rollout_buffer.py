@@ -30,7 +30,7 @@ class RolloutBuffer(NamedTuple):
     filled: Ints  # the counts of decisions and of rows; they go on rising when the arrays are full
 
     @staticmethod
-    def blank(decisions: int, rows: int, critic_width: int, inputs: int, outputs: int) -> "RolloutBuffer":
+    def blank(decisions: int, rows: int, critic_width: int, inputs: int, outputs: int) -> RolloutBuffer:
         """Room for this many decisions and rows, of these widths."""
         shapes = ((decisions, critic_width), (rows, inputs), (rows, outputs))
         arrays = (np.zeros(shape, np.float32) for shape in shapes)

@@ -52,7 +52,7 @@ def deep_track_db(split: Split, branches: int) -> Floats:
     """
     powers = [np.abs(_branch(split, each)) ** 2 for each in range(branches)]
     shifts = Episode(0, split, 0).generator("deep track").integers(TRACK_SAMPLES, size=(DEEP_LAPS, branches))
-    power = np.concatenate([sum(map(np.roll, powers, lap)) for lap in shifts])
+    power = np.concatenate([sum(map(np.roll, powers, lap, strict=True)) for lap in shifts])
     logits, track_db = np.linspace(-17, 17, 2000), np.empty(len(power), np.float32)
     quantiles_db = 10 * np.log10(special.gammaincinv(branches, special.expit(logits)) / branches)
     track_db[power.argsort()] = np.interp(

@@ -38,14 +38,14 @@ class GainFile(FileSettings):
     sheet: str | None = None
 
     @model_validator(mode="after")
-    def _one_form(self) -> "GainFile":
+    def _one_form(self) -> GainFile:
         if (self.cell is None) != (self.value is None) or (self.cell is not None and self.ue is None):
             raise ValueError("With a row for each link, name the columns ue, cell and value.")
         if (self.east is None) != (self.north is None):
             raise ValueError("Name both east and north, or neither.")
         return self
 
-    def read(self) -> "GainTable":
+    def read(self) -> GainTable:
         """The locations, by the cell that each hears best."""
         return read_once(_read_gains, self)
 
@@ -109,13 +109,13 @@ def _read_gains(source: GainFile) -> GainTable:
     return GainTable(gains_db[:, heard], points_m)
 
 
-def _numbered(table: "Table", rows: "DataFrame", column: Column) -> tuple[Ints, Ints]:
+def _numbered(table: Table, rows: DataFrame, column: Column) -> tuple[Ints, Ints]:
     """A column's labels as numbers in order of appearance, and each one's first row."""
     texts = rows[str(table.index(column))].cast(str).fill_null("").str.strip_chars()
     labels, first = texts.unique(maintain_order=True), texts.arg_unique().to_numpy()
     return texts.replace_strict(labels, np.arange(len(labels))).to_numpy(), first
 
 
-def _require_room(table: "Table", locations: int, cells: int) -> None:
+def _require_room(table: Table, locations: int, cells: int) -> None:
     if locations * cells > MOST_GAINS:
         raise table.error(f"it has over {MOST_GAINS:,} pairs of location and cell, the limit. Keep fewer locations.")

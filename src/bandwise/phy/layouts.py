@@ -28,11 +28,11 @@ class Links(NamedTuple):
     serving: Floats  # [UE, link]: linear, if that cell serves the UE
     interfering: Floats  # [UE, link]: and if it serves another
 
-    def take(self, ues: Array) -> "Links":
+    def take(self, ues: Array) -> Links:
         """Some of the UEs."""
         return Links._make(each[ues] for each in self)
 
-    def put(self, ues: Array, others: "Links") -> None:
+    def put(self, ues: Array, others: Links) -> None:
         """Replace some of the UEs."""
         for own, new in zip(self, others, strict=True):
             own[ues] = new

@@ -47,7 +47,7 @@ class Sites(NamedTuple):
     """Clockwise from north."""
 
     @staticmethod
-    def at(positions_m: Floats, *antennas: Array) -> "Sites":
+    def at(positions_m: Floats, *antennas: Array) -> Sites:
         """From arrays."""
         return Sites(*(tuple(each.tolist()) for each in (as_points(positions_m), *antennas)))
 
@@ -69,7 +69,7 @@ class SiteFile(FileSettings):
     sheet: str | None = None
 
     @model_validator(mode="after")
-    def _one_pair(self) -> "SiteFile":
+    def _one_pair(self) -> SiteFile:
         given = [column is not None for column in (self.east, self.north, self.latitude, self.longitude)]
         if given not in ([True, True, False, False], [False, False, True, True]):
             raise ValueError("Name the columns east and north, in metres, or else latitude and longitude, in degrees.")

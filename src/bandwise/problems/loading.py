@@ -11,7 +11,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bandwise.contract.method import S
 from bandwise.contract.scenario import Scenario
 from bandwise.contract.upgrades import scenario_from_format_1
 from bandwise.core.errors import InputError, suggest
@@ -72,7 +71,7 @@ def _holding_out(scenario: Scenario, holdout: object) -> Scenario:
     return _with_files_checked(_validated(type(scenario), table, Path(), f"--set {HOLDOUT}"), f"--set {HOLDOUT}")
 
 
-def changed(scenario: S, overrides: Overrides) -> S:
+def changed[S: Scenario](scenario: S, overrides: Overrides) -> S:
     """A copy of a scenario with some keys set anew."""
     return _validated(type(scenario), overridden(scenario.as_table(), overrides, Path()), Path(), "the scenario")
 
@@ -122,7 +121,7 @@ def _syntax_advice(error: str, line: str) -> str:
     return 'Text and units need quotes: step = "1 s".'
 
 
-def _validated(kind: type[S], data: Mapping[str, Any], folder: Path, place: str) -> S:
+def _validated[S: Scenario](kind: type[S], data: Mapping[str, Any], folder: Path, place: str) -> S:
     try:
         scenario = kind.model_validate(data, context={"folder": folder})
     except ValidationError as error:
@@ -141,14 +140,14 @@ def _validated(kind: type[S], data: Mapping[str, Any], folder: Path, place: str)
 def _no_file(path: Path) -> str:
     try:
         beside = [each.name for each in itertools.islice(path.parent.iterdir(), 1000)]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         beside = []
     nearest = suggest(path.name, beside)
     advice = nearest if nearest.startswith("Did") else "Give a path relative to the scenario file."
     return f"there is no file {path}. {advice}"
 
 
-def _with_files_checked(scenario: S, place: str) -> S:
+def _with_files_checked[S: Scenario](scenario: S, place: str) -> S:
     mistakes = []
     for key, table in scenario.tables():
         if not isinstance(table, FileSettings):

@@ -28,7 +28,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
             raise InputError(f'--set "{text}" is not KEY=VALUE. Write, for example, --set traffic_scale=1.5.')
         try:
             table = tomllib.loads(f"value = {value}")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             table = {}
         # TOML would end the value at a "#" or a line's end, and drop the rest.
         whole = len(table) == 1 and ("#" not in value or value[-1] in "\"']}")

@@ -5,7 +5,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias, get_type_hints, overload
+from typing import Any, Literal, NamedTuple, get_type_hints, overload
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Ue(NamedTuple):
     """0, unless a mini-slot must pre-empt someone. Then each UE with a grant is asked again, and the lowest loses."""
 
 
-SchedulerFunction: TypeAlias = Callable[[Ue], float]
+type SchedulerFunction = Callable[[Ue], float]
 Allocation = Literal["in-order", "equal"]
 
 VIEW = record_type(**{name: np.dtype(kind) for name, kind in get_type_hints(Ue).items()})
@@ -101,7 +101,7 @@ class Compiled:
     callback: Callback
 
     @staticmethod
-    def of(function: SchedulerFunction) -> "Compiled":
+    def of(function: SchedulerFunction) -> Compiled:
         """Compile a scheduler, unless nothing that it depends on has changed since the last time."""
         callback = compile_callback(function, VIEW, f'The scheduler "{function.__name__}"', _advice)
         if "random" in callback.names:

@@ -45,7 +45,7 @@ class Attached(NamedTuple):
     neighbours: Ints  # [UE, link]: the other cells that are
     gains: Floats  # [UE, link]
 
-    def take(self, ues: Array | slice) -> "Attached":
+    def take(self, ues: Array | slice) -> Attached:
         """Some of the UEs."""
         return Attached._make(each[ues] for each in self)
 

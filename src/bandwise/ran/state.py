@@ -157,22 +157,22 @@ class Link(Protocol):
     def direction(self) -> int:
         """0 for the downlink, 1 for the uplink. A slot loop serves only the slices of its link's direction."""
 
-    def may_send(self, cell: "Cell", index: int, now: int) -> bool:
+    def may_send(self, cell: Cell, index: int, now: int) -> bool:
         """Whether a backlogged UE can have a grant now."""
 
-    def mean_sinr_db(self, cell: "Cell", ue: Record) -> float:
+    def mean_sinr_db(self, cell: Cell, ue: Record) -> float:
         """A UE's SINR in the coming step, before fading. It is asked once a step, before anything else."""
 
-    def expected(self, cell: "Cell", ue: Record) -> tuple[float, float]:
+    def expected(self, cell: Cell, ue: Record) -> tuple[float, float]:
         """A UE's mean CQI in the coming step, and the PRBs that a bit then takes."""
 
-    def quality(self, cell: "Cell", ue: Record, now: int) -> tuple[int, float]:
+    def quality(self, cell: Cell, ue: Record, now: int) -> tuple[int, float]:
         """The CQI that the gNB knows, and the bits that one PRB carries at it."""
 
-    def request(self, cell: "Cell", grant: Record, now: int, most: int) -> None:
+    def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
         """Fill in a grant for its UE's data, with the fewest PRBs that hold it, or else `most`, which is at least 1."""
 
-    def transmit(self, cell: "Cell", grant: Record, now: int, loss_db: float) -> None:
+    def transmit(self, cell: Cell, grant: Record, now: int, loss_db: float) -> None:
         """Send a grant's transport block with `loss_db` less SINR, and note its size and its fate in the grant."""
 
 

@@ -23,17 +23,17 @@ class Chart:
     name: str
     """The stem of its files. Never a user's text."""
     title: str
-    draw: Callable[["Figure"], None]
+    draw: Callable[[Figure], None]
     """Fills an empty figure. Users' text goes through `palette.literal`."""
     caption: str = ""
     height_in: float = 2.9
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """A new Matplotlib figure that pyplot does not manage."""
         with _house_style():
             return self._drawn()
 
-    def _drawn(self) -> "Figure":
+    def _drawn(self) -> Figure:
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
 

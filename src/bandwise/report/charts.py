@@ -50,7 +50,7 @@ def legend_height_in(names: Iterable[str]) -> float:
     return _LEGEND_ROW_IN * math.ceil(len(listed) / _legend_columns(listed))
 
 
-def add_legend(figure: "Figure", axes: "Axes") -> None:
+def add_legend(figure: Figure, axes: Axes) -> None:
     """The legend for the lines of `axes`, above the figure, where it hides nothing."""
     handles, names = axes.get_legend_handles_labels()
     if handles:
@@ -74,7 +74,7 @@ def interval_chart(
     With `log_x`, the axis is logarithmic if the means span more than a factor of five.
     """
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         size, label = axis_unit(metric, (each.mean for each in estimates.values()))
         for row, (policy, estimate) in enumerate(estimates.items()):
@@ -98,7 +98,7 @@ def interval_chart(
     return Chart(name, title, draw, caption, min(0.8 + 0.23 * len(estimates), 12))
 
 
-def _draw_series(axes: "Axes", series: Series, size: float, styles: Styles) -> None:
+def _draw_series(axes: Axes, series: Series, size: float, styles: Styles) -> None:
     """A line for each policy, with a bar for each interval. Categories are spaced evenly, and not joined."""
     categories = list(dict.fromkeys(x for points in series.values() for x in points if isinstance(x, str)))
     for place, (policy, points) in enumerate(series.items()):
@@ -133,7 +133,7 @@ def line_chart(
 ) -> Chart:
     """A metric against something varied. `x_label` names its unit, and `mark` draws a level such as a limit."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         means = [each.mean for points in series.values() for each in points.values()]
         size, label = axis_unit(metric, means)
@@ -156,7 +156,7 @@ def panel_chart(
 ) -> Chart:
     """Line charts of one metric above each other, each with a heading. Their y axes start at zero."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         rows = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
         means = (each.mean for series in panels.values() for points in series.values() for each in points.values())
         size, label = axis_unit(metric, means)
@@ -171,7 +171,7 @@ def panel_chart(
     return Chart(name, title, draw, caption, 0.6 + 1.25 * len(panels) + legend_height_in(next(iter(panels.values()))))
 
 
-def plain_log_axis(axes: "Axes", which: str) -> None:
+def plain_log_axis(axes: Axes, which: str) -> None:
     """A logarithmic axis marked 0.1, 1, 10. Powers of ten would need the slow typesetter for mathematics."""
     from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
@@ -201,7 +201,7 @@ def curve_chart(
 ) -> Chart:
     """Learning curves: a line for each policy and seed, and a panel for each column. `x` is a column and its label."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         rows = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
         for axes, (column, metric) in zip(rows, panels.items(), strict=True):
             lines = [
@@ -235,7 +235,7 @@ def distribution_chart(
 ) -> Chart:
     """From each policy's values and their counts: the share above each value on a log axis, or else that below."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         seen = {policy: (values[n > 0], n[n > 0]) for policy, (values, n) in histograms.items() if n.any()}
         size, label = axis_unit(metric, (values[-1] for values, _ in seen.values()))

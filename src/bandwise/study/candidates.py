@@ -4,7 +4,7 @@ import functools
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from bandwise.contract.method import Method, Model, Role
 from bandwise.contract.outcome import Outcome
@@ -27,7 +27,7 @@ from bandwise.traffic.holdout import thirds_held_out
 OWN = "own"
 """The method name of a user's policy. A run folder keeps its results, and never its code."""
 
-PolicySource: TypeAlias = object
+type PolicySource = object
 """A method's name, a run folder, "file.py:Name", a policy object, or a mapping from names to policy objects.
 In a mapping or a file, a list of objects is one policy's training seeds."""
 

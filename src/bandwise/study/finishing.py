@@ -31,7 +31,7 @@ def finish_run(request: Request, comparison: Comparison, folder: Folder) -> None
     folder.finish(comparison.describe())
 
 
-def write_table(path: Path, table: "pl.DataFrame") -> None:
+def write_table(path: Path, table: pl.DataFrame) -> None:
     """Store a table as Parquet."""
     table.write_parquet(buffer := io.BytesIO())
     write_atomically(path, buffer.getvalue())

@@ -17,7 +17,7 @@ class _Result(Protocol):
     def folder(self) -> Path | None: ...
 
 
-def figures(result: _Result | str | Path) -> dict[str, "Figure"]:
+def figures(result: _Result | str | Path) -> dict[str, Figure]:
     """The Matplotlib figures of a result, or of its folder, by the names that they have in its `figures/`."""
     folder = result if isinstance(result, str | Path) else result.folder
     if folder is None:

@@ -43,7 +43,7 @@ class PacketFile(TraceFile):
         return f"{size} B" if str(size).strip().isdecimal() else size
 
     @model_validator(mode="after")
-    def _one_source_of_sizes(self) -> "PacketFile":
+    def _one_source_of_sizes(self) -> PacketFile:
         if self.size_bits and (self.value is not None or self.unit or self.step_s):
             raise ValueError("size is for a file of times alone, so it cannot go with value, unit or step.")
         return self

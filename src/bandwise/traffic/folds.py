@@ -1,13 +1,11 @@
 """The same scenario with another third of its measured files held out."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from bandwise.core.errors import InputError
 from bandwise.core.settings import FileSettings, Settings
 from bandwise.traffic.holdout import THIRDS, Holdout, thirds_held_out
 from bandwise.traffic.profiles import MeasuredProfile
-
-S = TypeVar("S", bound=Settings)
 
 
 def holdouts(scenario: Settings) -> set[Holdout]:
@@ -15,7 +13,7 @@ def holdouts(scenario: Settings) -> set[Holdout]:
     return {table.holdout for _, table in scenario.tables() if hasattr(table, "holdout")}
 
 
-def holding_out(table: S, holdout: Holdout) -> S:
+def holding_out[S: Settings](table: S, holdout: Holdout) -> S:
     """A copy with this holdout in every measured file. Each profile keeps its scale, so the traffic stays the same."""
     update: dict[str, Any] = {}
     for name, value in table:
@@ -30,7 +28,7 @@ def holding_out(table: S, holdout: Holdout) -> S:
     return table.model_copy(update=update)
 
 
-def folds_of(scenario: S) -> list[S]:
+def folds_of[S: Settings](scenario: S) -> list[S]:
     """The scenario with each third held out in turn. Only itself if it sets a holdout, or a third is empty."""
     if holdouts(scenario) != {"interleaved"}:
         return [scenario]
@@ -38,7 +36,7 @@ def folds_of(scenario: S) -> list[S]:
     return folds if all(map(_readable, folds)) else [scenario]
 
 
-def training_thirds(scenario: S) -> dict[int, S]:
+def training_thirds[S: Settings](scenario: S) -> dict[int, S]:
     """For each training third, a scenario that trains on that third alone. Folds can share the work on these.
 
     If the training rows are not whole thirds, the result is `{0: scenario}`.

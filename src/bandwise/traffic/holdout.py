@@ -7,7 +7,7 @@ part of every hour of the day. A period consists of segments: the curve's rows, 
 import math
 from collections.abc import Sequence
 from itertools import compress
-from typing import Annotated, Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -18,7 +18,6 @@ from bandwise.core.settings import Settings
 from bandwise.core.units import DAY_S
 from bandwise.data.series import Curve
 
-T = TypeVar("T")
 Third = Literal[1, 2, 3]
 Holdout = Annotated[
     Literal["interleaved", "last", 1, 2, 3] | tuple[Third, Third],
@@ -77,11 +76,11 @@ def _held_out(places: Ints, holdout: Holdout) -> Bools:
     return np.isin(places % 3 + 1, thirds_held_out(holdout))
 
 
-def _parted(periods: Sequence[T], held_out: Bools) -> tuple[list[T], list[T]]:
+def _parted[T](periods: Sequence[T], held_out: Bools) -> tuple[list[T], list[T]]:
     return list(compress(periods, ~held_out)), list(compress(periods, held_out))
 
 
-def hold_out(periods: Sequence[T], holdout: Holdout) -> tuple[list[T], list[T]]:
+def hold_out[T](periods: Sequence[T], holdout: Holdout) -> tuple[list[T], list[T]]:
     """The training periods and the held-out ones: every third, or the last third."""
     return _parted(periods, _held_out(np.arange(len(periods)), holdout))
 

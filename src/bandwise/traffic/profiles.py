@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag
@@ -154,6 +154,6 @@ def _origin(table: Any) -> str:
     return "measured" if measured else "generated"
 
 
-Profile: TypeAlias = Annotated[
+type Profile = Annotated[
     Annotated[MeasuredProfile, Tag("measured")] | Annotated[GeneratedProfile, Tag("generated")], Discriminator(_origin)
 ]

@@ -71,7 +71,7 @@ def _loops(trace: PacketTrace) -> _Loops:
 @derived
 def _mean_rate_bps(trace: PacketTrace) -> float:
     loop = _loops(trace).training
-    return float(loop.bits.sum(dtype=np.float64) / max(loop.gaps_s.sum(), 1e-9))
+    return float(loop.bits.sum(dtype=np.float64) / max(float(loop.gaps_s.sum()), 1e-9))
 
 
 def _join(packets: Packets, periods: list[tuple[float, float]]) -> PacketLoop:

@@ -65,7 +65,7 @@ class Timetable:
         self._held_out = len(self.clock.segments.spans_s()[1]) if self._files else 0
         self._ranks: dict[tuple[bool, int, int], _Ranks] = {}
 
-    def window(self, episode: Episode, steps: int, favour_busy: bool = False) -> "Window":
+    def window(self, episode: Episode, steps: int, favour_busy: bool = False) -> Window:
         """Where an episode lies. A test always favours the busy hours; other episodes do on request."""
         count, testing = self._periods[episode.split], episode.split == "test"
         block = None if count is None else episode.number % count
@@ -87,7 +87,7 @@ class Timetable:
         start = ranks.busiest[group][min(int(rank), len(ranks.segments[group]) - 1)] + within
         return Window(self, episode, ranks.segments[group], float(start), weight, block)
 
-    def _rank(self, testing: bool, groups: int, window_segments: int) -> "_Ranks":
+    def _rank(self, testing: bool, groups: int, window_segments: int) -> _Ranks:
         segments = self.clock.segments
         side = np.flatnonzero(segments.held_out == testing) if self._files else np.arange(len(segments.periods))
         group_of = np.unique(segments.periods[side], return_inverse=True)[1] % groups

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _CORNERS = np.exp(1j * np.pi * (np.arange(6) / 3 + 1 / 6)) / np.sqrt(3)
 
 
-def draw(figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Array]) -> None:
+def draw(figure: Figure, scenario: SharingScenario, timeline: Mapping[str, Array]) -> None:
     """Both panels, in which colour tells who transmitted."""
     subchannels = np.array([operator.subchannels for operator in scenario.operators.values()])
     shares = timeline["used"] / subchannels  # [cell, operator, band], of the band's time
@@ -31,7 +31,7 @@ def draw(figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Arr
         figure.suptitle(f"From {clock_text(timeline['time_of_day_s'][0])}", fontsize="medium")
 
 
-def _draw_map(axes: "Axes", sites_m: Floats, widths_m: Floats, shares: Floats) -> None:
+def _draw_map(axes: Axes, sites_m: Floats, widths_m: Floats, shares: Floats) -> None:
     """Each cell holds a small copy of the ledger: a bar for each band."""
     from matplotlib.collections import PolyCollection
 
@@ -39,7 +39,7 @@ def _draw_map(axes: "Axes", sites_m: Floats, widths_m: Floats, shares: Floats) -
     hexagons = sites_m[:, None] + np.stack([outlines.real, outlines.imag], axis=-1)
     axes.add_collection(PolyCollection(list(hexagons), facecolors="#F6F6F6", edgecolors=NEUTRAL, linewidths=0.6))
     count, tops = shares.shape[1], shares.cumsum(axis=1)
-    scale = 0.6 / max(tops.max(), 1e-9)
+    scale = 0.6 / tops.max(initial=1e-9)
     left = np.broadcast_to(0.66 * ((np.arange(count) + 0.1) / count - 0.5), shares[:, 0].shape)
     right = left + 0.66 * 0.8 / count
     for operator in range(count):
@@ -52,7 +52,7 @@ def _draw_map(axes: "Axes", sites_m: Floats, widths_m: Floats, shares: Floats) -
     axes.set(aspect="equal", title="Use of each band, cell by cell", xlabel="East (m)", ylabel="North (m)")
 
 
-def _draw_ledger(axes: "Axes", names: list[str], shares: Floats) -> None:
+def _draw_ledger(axes: Axes, names: list[str], shares: Floats) -> None:
     bottoms = shares.cumsum(axis=0) - shares
     for operator, name in enumerate(names):
         colour = series_colour(operator)

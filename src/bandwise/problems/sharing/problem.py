@@ -50,7 +50,7 @@ class Sharing(Problem[SharingScenario]):
     def scale_traffic(self, scenario: SharingScenario, factor: float) -> SharingScenario:
         return scaled(scenario, factor)
 
-    def draw(self, figure: "Figure", scenario: SharingScenario, timeline: Mapping[str, Array]) -> None:
+    def draw(self, figure: Figure, scenario: SharingScenario, timeline: Mapping[str, Array]) -> None:
         picture.draw(figure, scenario, timeline)
 
     def meets_sla(self, scenario: SharingScenario, means: Mapping[str, float]) -> bool:

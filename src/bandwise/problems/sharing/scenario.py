@@ -83,7 +83,7 @@ class Layout(Settings):
     """UEs walk straight lines, and are handed over with their files to the strongest site."""
 
     @model_validator(mode="after")
-    def _usable_sites(self) -> "Layout":
+    def _usable_sites(self) -> Layout:
         if self.sites is not None and self.wrap_around:
             raise ValueError("Only the hexagonal grid can wrap around. Remove wrap_around or sites.")
         if isinstance(self.sites, tuple):
@@ -207,7 +207,7 @@ class SharingScenario(Scenario):
         try:
             if any("profile" in operator for operator in table["operators"].values()):
                 return {**table, "evaluation": {**_WINDOWS, **table.get("evaluation", {})}}
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             pass  # the keys' own checks name the mistake
         return table
 
@@ -217,7 +217,7 @@ class SharingScenario(Scenario):
         return any(operator.profile for operator in self.operators.values())
 
     @model_validator(mode="after")
-    def _consistent(self) -> "SharingScenario":
+    def _consistent(self) -> SharingScenario:
         if self.deployment:
             self._check_deployment(self.deployment)
         elif self.cells not in _RINGS:

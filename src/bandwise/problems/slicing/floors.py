@@ -17,7 +17,7 @@ _DROPS, _MOST_UES = 400, 25
 _SURE = 0.95
 
 
-def prbs_for_rate(scenario: "SlicingScenario", each: "Slice", rate_bps: float) -> int:
+def prbs_for_rate(scenario: SlicingScenario, each: Slice, rate_bps: float) -> int:
     """The PRBs a slot that carry a rate, shared equally by the UEs in coverage, in 95 of 100 drops of those UEs.
 
     Simulated neighbours may come to any load, so they are taken to be full.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MOST_NUMBERED = 21
 
 
-def draw_map(figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
+def draw_map(figure: Figure, scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
     """Three panels. Where the cells' positions are not known, they stand side by side by number."""
     ues_m, sinr_db, placed = timeline["ue_m"], timeline["ue_sinr_db"], np.isfinite(timeline["cell_m"]).all()
     upright = figure.get_figheight() > figure.get_figwidth()
@@ -44,7 +44,7 @@ def draw_map(figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str,
         axes.label_outer()
 
 
-def _draw_cells(axes: "Axes", timeline: Mapping[str, Array], percent: Floats, colours: str) -> Any:
+def _draw_cells(axes: Axes, timeline: Mapping[str, Array], percent: Floats, colours: str) -> Any:
     """Each sector as a wedge, and a cell that points nowhere as a disc."""
     from matplotlib.collections import PatchCollection
     from matplotlib.patches import Wedge
@@ -63,7 +63,7 @@ def _draw_cells(axes: "Axes", timeline: Mapping[str, Array], percent: Floats, co
             place = centre + 0.58 * radius * (half < 180) * np.array(
                 [np.cos(np.radians(bearing)), np.sin(np.radians(bearing))]
             )
-            colour = "white" if percent[number] > 0.6 * max(percent.max(), 1) else "black"
+            colour = "white" if percent[number] > 0.6 * percent.max(initial=1) else "black"
             axes.text(place[0], place[1], str(number + 1), ha="center", va="center", fontsize=6, color=colour)
     wedges = PatchCollection(shapes, cmap=colours, edgecolor="grey", linewidth=0.3)
     wedges.set(array=percent, clim=(0, max(percent.max(), 1)))

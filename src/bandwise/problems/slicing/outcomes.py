@@ -80,7 +80,7 @@ def _tallies(
         "throughput_bps": Tally(count["received_bits"], seconds),
         "goodput_bps": Tally(count["delivered_bits"], seconds),
         "delay_s": Tally(delays_s[0], count["delivered"]),
-        "offered_delay_s": Tally(delays_s.sum(), packets),
+        "offered_delay_s": Tally(float(delays_s.sum()), packets),
         "block_use": Tally(count["used_prbs"], steps * scenario.step_slots * scenario.cell.total_prbs),
         "block_error": Tally(count["errors"], count["first_transmissions"]),
         "out_of_coverage": Tally(count["uncovered"], steps * ues),

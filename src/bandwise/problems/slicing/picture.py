@@ -18,7 +18,7 @@ _MISSED_OFTEN = 0.05
 _SHORT_WINDOW_S = 600
 
 
-def draw_allocation(figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
+def draw_allocation(figure: Figure, scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
     """One row a slice: the whole day where the test has one, and the first steps of an episode."""
     names, daily = list(scenario.slices)[:_MOST_PANELS], "hourly_steps" in timeline
     figure.set_figheight(max(figure.get_figheight(), 1 + 0.85 * len(names)))
@@ -42,14 +42,14 @@ def draw_allocation(figure: "Figure", scenario: SlicingScenario, timeline: Mappi
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=2, frameon=False)
 
 
-def _draw_shares(axes: "Axes", edges: Array, needed: Array, granted: Array, number: int) -> None:
+def _draw_shares(axes: Axes, edges: Array, needed: Array, granted: Array, number: int) -> None:
     axes.stairs(needed, edges, fill=True, color=series_colour(number), alpha=0.3, label="needed on average")
     if np.nan_to_num(granted).any():
         axes.stairs(granted, edges, color=series_colour(number), baseline=None, linewidth=1.3, label="allocated")
     axes.margins(x=0)
 
 
-def _draw_episode(axes: "Axes", scenario: SlicingScenario, timeline: Mapping[str, Array], number: int) -> None:
+def _draw_episode(axes: Axes, scenario: SlicingScenario, timeline: Mapping[str, Array], number: int) -> None:
     needed, granted, missed = (timeline[key][:, number] for key in ("needed", "granted", "missed"))
     edges = np.arange(len(needed) + 1) * scenario.step_s
     _draw_shares(axes, edges, needed, granted, number)
@@ -62,7 +62,7 @@ def _draw_episode(axes: "Axes", scenario: SlicingScenario, timeline: Mapping[str
         axes.stairs(timeline["handed_over"], edges, fill=True, label="handed to the rule", **span)
 
 
-def _draw_day(axes: "Axes", timeline: Mapping[str, Array], number: int) -> None:
+def _draw_day(axes: Axes, timeline: Mapping[str, Array], number: int) -> None:
     """Means by hour. An hour in which no episode fell is left empty."""
     steps = np.where(timeline["hourly_steps"] > 0, timeline["hourly_steps"], np.nan)
     needed, granted, missed = (timeline[f"hourly_{key}"][:, number] / steps for key in ("needed", "granted", "missed"))
@@ -73,7 +73,7 @@ def _draw_day(axes: "Axes", timeline: Mapping[str, Array], number: int) -> None:
     axes.plot(hours + 0.5, marks, "o", color="black", markersize=3.5, label=label)
 
 
-def _label_time(axes: "Axes", scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
+def _label_time(axes: Axes, scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
     """Seconds from the episode's time of day or, where the clock runs on for long, the times of day themselves."""
     if (times_s := timeline.get("time_of_day_s")) is None:
         axes.set_xlabel("Time (s)")

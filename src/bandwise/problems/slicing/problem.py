@@ -112,7 +112,7 @@ class Slicing(Problem[SlicingScenario]):
     def notes(self, scenario: SlicingScenario) -> list[str]:
         return notes_on(scenario) + super().notes(scenario)
 
-    def draw(self, figure: "Figure", scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
+    def draw(self, figure: Figure, scenario: SlicingScenario, timeline: Mapping[str, Array]) -> None:
         (draw_map if "cell_m" in timeline else draw_allocation)(figure, scenario, timeline)
 
     def meets_sla(self, scenario: SlicingScenario, means: Mapping[str, float]) -> bool:

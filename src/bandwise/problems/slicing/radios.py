@@ -205,7 +205,7 @@ class NrCell(Deployment):
         prb_dbm = keys.p0_dbm + 10 * math.log10(self.subcarrier_spacing_hz / 15e3)
         return PowerControl(prb_dbm, keys.alpha, keys.power_dbm, noise_dbm(self.block_hz, keys.noise_figure_db))
 
-    def in_direction(self, uplink: bool) -> "NrCell":
+    def in_direction(self, uplink: bool) -> NrCell:
         """For the uplink, the cell whose downlink keys describe that link."""
         return _reversed(self) if uplink else self
 
@@ -296,7 +296,7 @@ class PaperCell(Settings):
         """It has no mini-slots."""
         return self.slot_s
 
-    def in_direction(self, uplink: bool) -> "PaperCell":
+    def in_direction(self, uplink: bool) -> PaperCell:
         """It has no uplink."""
         return self
 

@@ -75,7 +75,9 @@ class Scorer:
         rows = counts.tolist()
         efficiency = sum(row[self.bits] for row in rows) / self._hertz_seconds
         qoes = [(due - failed) / due if due else 1.0 for failed, due in map(judged_counts, rows[: len(self._names)])]
-        utility = _EFFICIENCY_WEIGHT * efficiency + sum(map(float.__mul__, qoes, map(float, self._priorities)))
+        utility = _EFFICIENCY_WEIGHT * efficiency + sum(
+            map(float.__mul__, qoes, map(float, self._priorities), strict=True)
+        )
         failing = [number for number in self._by_priority if qoes[number] < self._targets[number]]
         shortfall = sum(self._targets[number] - qoes[number] for number in failing)
         if self._reward == "clipped":

@@ -29,7 +29,7 @@ class Timing(NamedTuple):
     """One slice in one cell."""
 
     cell: NrCell | PaperCell
-    slice: "Slice"
+    slice: Slice
 
     @property
     def frame(self) -> Frame:
@@ -114,7 +114,7 @@ class Timing(NamedTuple):
         return each.block_error_target or bler_target(1 - each.target, tries)
 
 
-def timing_mistakes(scenario: "SlicingScenario") -> list[str]:
+def timing_mistakes(scenario: SlicingScenario) -> list[str]:
     """What keeps a slice from having a lane, or any time in it."""
     cell, slices = scenario.cell, scenario.slices
     uplink, mini = (any(getattr(each, key) for each in slices.values()) for key in ("uplink", "mini_slots"))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _LABELS = {"unlicensed": "Unlicensed\nPRBs", "licensed": "Licensed\nPRBs", "power": "Power\nunits"}
 
 
-def draw_pools(figure: "Figure", scenario: UrllcScenario, timeline: Mapping[str, Array]) -> None:
+def draw_pools(figure: Figure, scenario: UrllcScenario, timeline: Mapping[str, Array]) -> None:
     """Draw the last steps of an episode. A pool's panel is as tall as its capacity."""
     if "step" not in timeline:
         return

@@ -67,7 +67,7 @@ class Urllc(Problem[UrllcScenario]):
     def notes(self, scenario: UrllcScenario) -> list[str]:
         return notes_on(scenario) + super().notes(scenario)
 
-    def draw(self, figure: "Figure", scenario: UrllcScenario, timeline: Mapping[str, Array]) -> None:
+    def draw(self, figure: Figure, scenario: UrllcScenario, timeline: Mapping[str, Array]) -> None:
         draw_pools(figure, scenario, timeline)
 
 

@@ -107,14 +107,14 @@ class Plan:
             )
         return estimate_text(estimate, METRICS[metric].unit)
 
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """One row for each policy and metric: mean, low and high, in base units."""
         import polars as pl
 
         rows = [(policy, name, *each) for policy, found in self.policies.items() for name, each in found.items()]
         return pl.DataFrame(rows, ["policy", "metric", "mean", "low", "high"], orient="row")
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """The same table for pandas."""
         return pandas_frame(self.table())
 

@@ -113,7 +113,7 @@ class Sweep:
             rows.append([*map(value_label, point.values()), *cells])
         return rows
 
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """`Comparison.table` for every run, after a column for each varied key. A failed run is one row."""
         import polars as pl
 
@@ -126,7 +126,7 @@ class Sweep:
         rows = pl.concat([*frames, pl.DataFrame(schema={"run": pl.Int64, "error": pl.String})], how="diagonal_relaxed")
         return points.join(rows, "run", maintain_order="right").select(pl.exclude("error"), "error")
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """`table` as a pandas frame."""
         return pandas_frame(self.table())
 

@@ -95,7 +95,7 @@ def figure(sketch: Sketch, title: str, file_format: str) -> bytes:
     return content.getvalue()
 
 
-def _add_dates(axes: "Axes", start_s: float, unit_s: float) -> None:
+def _add_dates(axes: Axes, start_s: float, unit_s: float) -> None:
     """Label the time axis with dates and times of day. Matplotlib counts those in days since 1970."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 

@@ -62,7 +62,7 @@ def new_state(scenario: SharingScenario, episode: Episode, steps: int, protectin
     queues["first"] = queues["last"] = queues["served"] = queues["heard_for"] = NONE
     apart_m = ground_distances(sites_m, sites_m, shifts_m)
     radius_m = scenario.signalling.radius_m
-    reach_m = min(_FARTHEST_M, apart_m.max() + 2 * cell_widths_m(scenario, sites_m).max())
+    reach_m = min(_FARTHEST_M, float(apart_m.max() + 2 * cell_widths_m(scenario, sites_m).max()))
     by_distance = apart_m.round(3) if scenario.deployment is None else -coupling(ues["cell"], gains)
     neighbours = np.argsort(by_distance, axis=1, kind="stable")[:, 1:]
     sampled = scenario.radio.far_cells == "sampled" and cell_count > MOST_HEARD_EXACTLY and not scenario.layout.moving

@@ -38,7 +38,7 @@ class Scratch(NamedTuple):
     units: Floats  # [2, unit]
 
     @staticmethod
-    def of(state: State, network: Network) -> "Scratch":
+    def of(state: State, network: Network) -> Scratch:
         count = len(state.cells)
         reports = np.zeros((count, len(NEIGHBOUR_FEATURES)), np.float32)
         return Scratch(reports, np.zeros((2, count), np.int64), np.zeros(count), new_scratch(network))
@@ -59,7 +59,7 @@ class Rollouts(NamedTuple):
     saved_files: Records
 
     @staticmethod
-    def of(state: State, most: int, gap_slots: int, horizon_slots: int, key: int) -> "Rollouts":
+    def of(state: State, most: int, gap_slots: int, horizon_slots: int, key: int) -> Rollouts:
         """Room for `most` rollouts in a new state."""
         moved = (array[: len(state.shadowing)] for array in (state.ues, state.gains))
         changing = state.run, state.operators, state.cells, state.queues, state.signals

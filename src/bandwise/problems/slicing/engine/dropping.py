@@ -30,7 +30,7 @@ class Drop(NamedTuple):
     attached: Attached
 
 
-def drop_ues(scenario: "SlicingScenario", episode: Episode) -> Drop:
+def drop_ues(scenario: SlicingScenario, episode: Episode) -> Drop:
     """Every cell gets each slice's `users`. Hot spots and attachment offsets then move some of them."""
     cells, parts = scenario.cell_count, []
     for name, each in scenario.slices.items():
@@ -47,29 +47,29 @@ def drop_ues(scenario: "SlicingScenario", episode: Episode) -> Drop:
     return Drop(counts, slices[order], keys[order], starts[order], attached.take(order))
 
 
-def sample_locations(scenario: "SlicingScenario", ues: int, load: float, uplink: bool = False) -> Heard:
+def sample_locations(scenario: SlicingScenario, ues: int, load: float, uplink: bool = False) -> Heard:
     """What as many UEs from all over the network hear, or their gNBs, with the simulated cells at this load."""
     cell, attached = scenario.cell, _sampled(scenario, ues)
     attached, noise = (at_the_gnb(scenario, attached), 1.0) if uplink else (attached, cell.noise_share)
     return attached.heard(np.full(scenario.cell_count, load), cell.neighbour_load, noise, cell.bursty_neighbours)
 
 
-def at_the_gnb(scenario: "SlicingScenario", ues: Attached) -> Attached:
+def at_the_gnb(scenario: SlicingScenario, ues: Attached) -> Attached:
     """See `PowerControl.at_the_gnb`."""
     return cast(NrCell, scenario.cell).power_control.at_the_gnb(ues, scenario.cell_count, _leakage(scenario))
 
 
 @derived
-def _leakage(scenario: "SlicingScenario") -> tuple[float, float]:
+def _leakage(scenario: SlicingScenario) -> tuple[float, float]:
     return cast(NrCell, scenario.cell).power_control.leakage(_sampled(scenario, _LEAKING_UES))
 
 
-def _sampled(scenario: "SlicingScenario", ues: int) -> Attached:
+def _sampled(scenario: SlicingScenario, ues: int) -> Attached:
     generator = Episode(0, "train", 0).generator("locations")
     return _placed(scenario, generator.integers(scenario.cell_count, size=ues), generator)
 
 
-def _placed(scenario: "SlicingScenario", homes: Ints, generator: np.random.Generator) -> Attached:
+def _placed(scenario: SlicingScenario, homes: Ints, generator: np.random.Generator) -> Attached:
     links, spots = scenario.layout.served_by(homes, generator), scenario.hot_spots.values()
     if spots:
         ends = np.floor(np.cumsum([each.share for each in spots]) * len(homes) + generator.random()).astype(int)

@@ -66,7 +66,7 @@ class RunningNetwork:
             cell, uplink = build_cell(blueprint, self.window, steps, number, drop.counts[number], placed)
             self.cells.append(RunningCell(blueprint, cell, uplink, number, self.window, self.speeds, scales))
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "RunningNetwork":
+    def __deepcopy__(self, memo: dict[int, object]) -> RunningNetwork:
         twin = copy.copy(self)
         twin.cells = copy.deepcopy(self.cells, memo)
         return twin

@@ -37,7 +37,9 @@ class Recorder:
         )  # all rows, over this cell's
         self._most_grants = min(scenario.step_slots * min(4 * scenario.cell.total_prbs, ues), MOST_ROWS)
         self._fixed_s = np.array([scenario.timing(each).fixed_delay_s for each in scenario.slices.values()])
-        _require_room("packets", scenario.cell_count * blueprint.offer.packets_per_step * speeds[1:].min(axis=1).sum())
+        _require_room(
+            "packets", scenario.cell_count * blueprint.offer.packets_per_step * float(speeds[1:].min(axis=1).sum())
+        )
         _require_room("steps", scenario.cell_count * speeds[1:].size)
 
     def with_empty_logs(self, cell: Cell, packets: int) -> Cell:

@@ -60,7 +60,7 @@ class RunningCell:
         self._spare_packets = np.zeros(0, PACKET)
         self._usual_room = int(1.2 * offer.packets_per_step * speeds[0].max()) + 2 * stops[-1] + 1
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "RunningCell":
+    def __deepcopy__(self, memo: dict[int, object]) -> RunningCell:
         constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link, self._uplink)
         twin = copy.copy(self)
         twin.__dict__ = copy.deepcopy(self.__dict__, memo | {id(each): each for each in constants})

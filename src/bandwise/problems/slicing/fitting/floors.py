@@ -34,7 +34,7 @@ def found_floors(scenario: SlicingScenario, known: Needs | None) -> Ints:
 
 def _highest_that_fit(walls: Array, shares: Shares, share_prbs: Ints) -> Ints:
     room = shares.least.sum() + math.ceil(_FOUND_SHARE * (shares.total - shares.least.sum()))
-    shares = dataclasses.replace(shares, total=room)
+    shares = dataclasses.replace(shares, total=int(room))
     fitting = np.clip(np.searchsorted(share_prbs, walls), shares.least, shares.most).sum(axis=1) <= shares.total
     floors: Ints = share_prbs[floor_shares(walls[fitting.argmax() if fitting.any() else -1], shares, share_prbs)]
     return floors

@@ -47,7 +47,7 @@ class Labels(NamedTuple):
     usual: Bools  # [episode]: its traffic was not scaled
     weights: Floats  # [episode]
 
-    def of_usual_traffic(self) -> "Needs":
+    def of_usual_traffic(self) -> Needs:
         """The steps that rules are tuned on."""
         signals, offered = np.concatenate(self.signals[self.usual]), np.concatenate(self.offered[self.usual])
         weights = np.repeat(self.weights[self.usual], self.prbs.shape[1])

@@ -32,7 +32,7 @@ def best_minimums(scenario: SlicingScenario, walls: Ints, floor_prbs: Ints, seed
     def attempt(split: Ints) -> None:
         if (key := tuple(split.tolist())) not in tried:
             outcomes = played(scenario, lambda: Fixed(split), seed, _EFFORT)
-            tried[key] = cost_of(scenario, outcomes), _totals(outcomes, "loss").sum(), outcomes
+            tried[key] = cost_of(scenario, outcomes), float(_totals(outcomes, "loss").sum()), outcomes
 
     def best() -> tuple[int, ...]:
         return min(tried, key=lambda each: tried[each][:2])

@@ -94,7 +94,7 @@ def _search(scenario: UrllcScenario, seed: int) -> Floats:
         world, rewards, found = layout.new_world(1), np.zeros(count), []
         for terms in candidates:
             rules.simulate_rule(world, starts, rules.TUNED, terms, rewards)
-            found.append(rewards.sum())
+            found.append(float(rewards.sum()))
         return found
 
     def ranked(candidates: Floats, round_number: int) -> Floats:

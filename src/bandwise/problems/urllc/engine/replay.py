@@ -82,4 +82,6 @@ def replay_of(scenario: UrllcScenario, trace: UrllcTrace) -> Replay:
     firsts = np.cumsum([0, *map(len, gaps)]).tolist()
     times = [gap.cumsum() for gap in gaps]
     load, rate = speed * captured_load, speed * captured_rate
-    return Replay(packets, firsts, times, speed, load, rate, mean_length, longest_in_training, longest)
+    return Replay(
+        packets, firsts, times, float(speed), float(load), float(rate), mean_length, longest_in_training, longest
+    )

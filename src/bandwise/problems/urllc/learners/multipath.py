@@ -10,7 +10,7 @@ import numpy as np
 from bandwise.contract.method import Fitting, Method, Model
 from bandwise.contract.network import Network
 from bandwise.contract.outcome import Outcome, Tally
-from bandwise.core.arrays import Bools, Floats, Ints
+from bandwise.core.arrays import Array, Bools, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.learn.reinforce import Hyperparameters, Trainer, reinforce
@@ -154,12 +154,14 @@ def _simulate(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -
     columns = {"decision_cost_s": (uses * costs_s).sum(axis=1)} | {
         f"exit_use.{name}": used for name, used in zip(NAMES, uses.T, strict=True)
     }
-    extras = {name: (totals, decisions) for name, totals in columns.items()}
+    extras: dict[str, tuple[Array, Array]] = {name: (totals, decisions) for name, totals in columns.items()}
     for depth, name in enumerate(() if scenario.exits.only else NAMES):
         simulate(depth + 1)
         extras |= _quality(scenario, world, name)
         extras[f"decision_cost_s.{name}"] = np.full(len(batch), costs_s[depth]), np.ones(len(batch))
-    tallies = zip(*(map(Tally, totals.tolist(), counts.tolist()) for totals, counts in extras.values()), strict=True)
+    tallies = zip(
+        *(map(Tally, totals.tolist(), counts.tolist(), strict=True) for totals, counts in extras.values()), strict=True
+    )
     return [
         Outcome({**each.tallies, **dict(zip(extras, more, strict=True))}, each.histograms, each.timeline, each.block)
         for each, more in zip(outcomes, tallies, strict=True)

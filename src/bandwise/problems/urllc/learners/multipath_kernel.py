@@ -28,7 +28,7 @@ class Scratch(NamedTuple):
     units: Floats
 
     @staticmethod
-    def blank(slots: int, masked: bool) -> "Scratch":
+    def blank(slots: int, masked: bool) -> Scratch:
         features = np.zeros(len(feature_names(slots)), np.float32)
         units = np.zeros((2, len(features)), np.float32)
         return Scratch(np.full(slots, -1, np.int16), features, np.full(2 * slots + 1, not masked), units)

@@ -41,7 +41,7 @@ class Scratch(NamedTuple):
     logits: Floats  # [option]
 
     @staticmethod
-    def blank(slots: int) -> "Scratch":
+    def blank(slots: int) -> Scratch:
         """Room for a window of this size."""
         options = 2 * slots + 1
         room, packets, queue, inputs, logits = (
