@@ -15,9 +15,9 @@ from bandwise.phy.mimo import layer_db, rank_at
 from bandwise.phy.nr import CQI_EFFICIENCY, transport_block_table
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.ran.hook import Compiled, scheduler
-from bandwise.ran.inter_slice import GUARANTEED, NVS
 from bandwise.ran.queues import NEVER
 from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
+from bandwise.ran.state import GUARANTEED, NVS
 
 ELEMENTS = {"D": 126, "S": 78}
 PRBS, STEP_SLOTS = 51, 40

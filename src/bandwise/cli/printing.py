@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from bandwise.core.errors import InputError
+from bandwise.evaluate.capacities import CAPACITY_NOTE
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of
 from bandwise.evaluate.floods import FLOOD_NOTE
@@ -76,6 +77,8 @@ def print_comparison(comparison: Comparison, goal: float | None, of: str | None,
         notes += ['A result is only "likely" if its interval reaches across the limit.', *comparison.causes(goal, of)]
     if comparison.harms:
         notes.append(FLOOD_NOTE)
+    if comparison.capacities:
+        notes.append(CAPACITY_NOTE)
     if goal:
         answers = comparison.goal(goal, of)
         columns[f"{label_of(metrics, terms.metric(of))} under {goal:g}?"] = [answers.get(e.name, "-") for e in ranking]
@@ -84,8 +87,8 @@ def print_comparison(comparison: Comparison, goal: float | None, of: str | None,
             notes.append(f"The goal counts {counted}. To count {other}, add --of {other}.")
     table = [list(columns), *zip(*columns.values(), strict=True)]
     print_result(
-        [table, slice_rows, comparison.flood_rows()],
+        [table, slice_rows, comparison.flood_rows(), comparison.capacity_rows()],
         [*notes, *comparison.notes],
-        comparison.verdict.sentence,
+        comparison.answer,
         comparison.folder,
     )

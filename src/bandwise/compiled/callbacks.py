@@ -139,7 +139,7 @@ def _place_of(error: str, codes: list[CodeType]) -> str:
 
 @functools.cache
 def _built_in(function: Callable[..., Any], record: np.dtype[np.void]) -> Callback:
-    return _callback(cached(function), record, _names_in(function.__code__))
+    return _callback(cached(function), record, _Snapshot(function).names)
 
 
 @functools.lru_cache(64)

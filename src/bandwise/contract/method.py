@@ -61,3 +61,7 @@ class Method[S: Scenario]:
     """Whether `play` may run in several threads at once."""
     falls_back: Callable[[S, Model], tuple[str, Model] | None] = lambda scenario, model: None
     """If a fit found nothing better than a plainer method: its name, and the model that stands for this one."""
+    rivals: tuple[str, ...] = ()
+    """The rules that a learner is always set against, beside the problem's baselines."""
+    in_the_slot: bool = False
+    """Whether a gNB's scheduler must be changed to run it. Otherwise it only sets quotas."""

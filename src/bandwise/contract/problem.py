@@ -46,6 +46,8 @@ class Problem[S: Scenario](ABC):
     """Lets `plan` search over bandwidth as well as over traffic."""
     slices: Slices[S] | None = None
     """Lets `run` check guarantees under floods, and `plan` ask about one slice."""
+    usual_rules: tuple[str, ...] = ()
+    """What equipment does today. `run` ends with how much more traffic each policy carries than the first it has."""
 
     @abstractmethod
     def simulator(self, scenario: S, envs: int) -> Simulator:
@@ -66,6 +68,13 @@ class Problem[S: Scenario](ABC):
     @abstractmethod
     def draw(self, figure: Figure, scenario: S, timeline: Mapping[str, Array]) -> None:
         """Picture what a policy did, on an empty figure, from an `Outcome.timeline` that may be unfinished."""
+
+    def with_rivals(self, scenario: S, learners: Sequence[str]) -> list[str]:
+        """Some learners, the rules that each must be set against, and the baselines."""
+        known = (self.methods[stem] for name in learners if (stem := name.partition(":")[0]) in self.methods)
+        return list(
+            dict.fromkeys([*learners, *(name for each in known for name in each.rivals), *self.baselines(scenario)])
+        )
 
     def meets_sla(self, scenario: S, means: Mapping[str, float]) -> bool:
         """Whether a policy with these means keeps the scenario's promises. Those that do rank first."""

@@ -20,6 +20,11 @@ def require_deployable(description: Mapping[str, Any], target: str | None, form:
             "as its export.json says."
         )
     settings = description["settings"]
+    if settings["kind"] == "slot":
+        raise InputError(
+            "This policy is a scheduler, and sets no quotas. Run its graphs inside the gNB, as its export.json says, "
+            "or train one that does with `bandwise run slicing-oran`."
+        )
     _require_standard(settings)
     if target == "oai":
         raise InputError('Mainline OAI takes no slice quotas. For a fork that does, give the target "generic".')

@@ -12,6 +12,7 @@ import numpy as np
 
 from bandwise.contract.outcome import Metric
 from bandwise.core.errors import InputError, suggest
+from bandwise.evaluate.capacities import Capacities
 from bandwise.evaluate.display import estimate_text, label_of, metric_of, with_role
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.floods import Harm, flood_rows
@@ -27,7 +28,7 @@ from bandwise.evaluate.goals import (
 )
 from bandwise.evaluate.notebook import html_summary, pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate, estimate_difference, estimate_relative_change
-from bandwise.evaluate.verdict import Verdict, judge, ranked
+from bandwise.evaluate.verdict import Verdict, judge, ranked, role_rank
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,6 +53,8 @@ class Comparison:
     folder: Path | None = None
     harms: Mapping[str, Sequence[Harm]] = dataclasses.field(default_factory=dict)
     """By policy, what each slice's flood does to the others, the worst first."""
+    capacities: Capacities | None = None
+    """From a `run`: the most traffic that each policy carries at the SLA."""
 
     def __getitem__(self, policy: str) -> Entry:
         for entry in self.entries:
@@ -67,7 +70,7 @@ class Comparison:
         for entry in self.ranking:
             role = entry.role + (f", breaks {self.promise}" if entry.name in self.failing else "")
             rows.append([entry.name, role, *(self.shown(entry.name, name) for name in self.columns)])
-        return html_summary(self.verdict.sentence, rows, ["Means on unseen traffic, with 95% intervals.", *self.notes])
+        return html_summary(self.answer, rows, ["Means on unseen traffic, with 95% intervals.", *self.notes])
 
     def shown(self, policy: str, metric: str) -> str:
         """An estimate as text, in the same unit for every policy."""
@@ -108,6 +111,19 @@ class Comparison:
         cause = f"{best} fails the SLA of {failed[0][0]}: {failed[0][1]}." if failed else ""
         others = f"It also fails for {', '.join(part for part, _ in failed[1:])}." if failed[1:] else ""
         return verdict._replace(sentence=" ".join(filter(None, (verdict.sentence, cause, others, self.terms.premise))))
+
+    @property
+    def answer(self) -> str:
+        """The verdict, and then what the best policy that keeps its promises carries. Of equals, a rule is named."""
+        if not self.capacities:
+            return self.verdict.sentence
+        fit = [each for each in self.entries if not role_rank(each.role) and each.name not in self.failing]
+        names = [each.name for each in sorted(fit, key=lambda each: each.role != "rule")]
+        return f"{self.verdict.sentence} {self.capacities.sentence(names)}" if names else self.verdict.sentence
+
+    def capacity_rows(self) -> list[list[str]]:
+        """Headings, then a row for each policy. Empty without `capacities`."""
+        return self.capacities.rows({each.name: self.label(each) for each in self.entries}) if self.capacities else []
 
     def slices(self, goal: float | None = None, of: str | None = None) -> dict[str, dict[str, Judgement]]:
         """Pass or fail by policy and by slice or operator: against a goal or, without one, the scenario's promises."""
@@ -235,6 +251,7 @@ class Comparison:
             "slices": slices,
             **({"goal": self.goal(goal, of)} if goal else {}),
             "floods": self._harms_as_json(),
+            **({"capacities": self.capacities.to_json()} if self.capacities else {}),
             "verdict": self.verdict._asdict(),
             "notes": list(self.notes),
             "folder": self.folder and str(self.folder),
@@ -260,4 +277,5 @@ class Comparison:
             "terms": dataclasses.asdict(self.terms),
             "chosen": self.chosen,
             "harms": self._harms_as_json(),
+            "capacities": self.capacities and self.capacities.to_json(),
         } | plain

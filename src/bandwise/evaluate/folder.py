@@ -223,6 +223,24 @@ class _Harm(_Shape):
     kept: bool
 
 
+class _Estimate(_Shape):
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+class _Capacity(_Shape):
+    traffic: _Estimate
+    gain: _Estimate
+    in_the_slot: bool
+
+
+class _Capacities(_Shape):
+    policies: dict[str, _Capacity]
+    reference: str
+    goal: float
+
+
 class _Comparison(_Shape):
     scenario: _Scenario
     entries: list[_Entry] = Field(min_length=1)
@@ -232,6 +250,7 @@ class _Comparison(_Shape):
     terms: _Terms
     chosen: str | None
     harms: dict[str, list[_Harm]]
+    capacities: _Capacities | None
     notes: list[str]
 
     @model_validator(mode="after")
@@ -244,12 +263,6 @@ class _Comparison(_Shape):
 class _Run(_Manifest):
     request: _StudyRequest
     result: _Comparison | None = None
-
-
-class _Estimate(_Shape):
-    mean: float | None
-    low: float | None
-    high: float | None
 
 
 class _Point(_Estimate):

@@ -30,6 +30,7 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
 def _comparison_from_format_1(comparison: dict[str, Any]) -> None:
     goals = _GOALS_IN_FORMAT_1.get(comparison["scenario"]["problem"], {})
     comparison |= {"terms": {"goals": goals, "promises": {}, "part": "", "settled": True}, "chosen": None, "harms": {}}
+    comparison["capacities"] = None
     scenario_from_format_1(comparison["scenario"])
     for entry in comparison["entries"]:
         entry |= {"bursts": {}, "reasons": {}}

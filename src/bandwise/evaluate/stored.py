@@ -11,6 +11,7 @@ import numpy as np
 from bandwise.contract.method import Model
 from bandwise.contract.outcome import Metric
 from bandwise.core.errors import InputError
+from bandwise.evaluate.capacities import Capacities
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.floods import Harm
@@ -50,7 +51,10 @@ def restore_comparison(path: Path, described: Mapping[str, Any], fitted_in: Path
     columns, failing, notes = (described[key] for key in ("columns", "failing", "notes"))
     terms = Terms(**described["terms"])
     harms = {policy: [Harm(**each) for each in own] for policy, own in described["harms"].items()}
-    return Comparison(described["scenario"], entries, columns, failing, notes, terms, described["chosen"], path, harms)
+    capacities = described["capacities"] and Capacities.from_json(described["capacities"])
+    return Comparison(
+        described["scenario"], entries, columns, failing, notes, terms, described["chosen"], path, harms, capacities
+    )
 
 
 def open_run(folder: str | Path) -> Comparison:

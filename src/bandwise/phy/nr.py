@@ -76,3 +76,8 @@ def transport_block_table(res_per_prb: int, layers: int) -> Floats:
     """Bits by [MCS, PRBs]."""
     sizes = [[transport_block_bits(n, *mcs, res_per_prb, layers) for n in range(1, MOST_PRBS + 1)] for mcs in MCS]
     return np.pad(np.array(sizes, np.float32), ((0, 0), (1, 0)))
+
+
+def subbands_of(prbs: int) -> int:
+    """How many sub-bands a UE reports, at the smaller size of TS 38.214, Table 5.2.1.4-2. Under 24 PRBs there is 1."""
+    return 1 if prbs < 24 else -(-prbs // (4 if prbs <= 72 else 8 if prbs <= 144 else 16))

@@ -37,7 +37,7 @@ def rank_waiting(cell: Cell, own: Record, scheduler: Record, stop: int, now: int
         if goes_first(cell, index, now):
             cell.priorities[place] = FIRST
         elif has_new_data(cell, cell.ues[index], now):
-            cell.priorities[place] = priority_of(cell, own, scheduler, index, now)
+            cell.priorities[place] = priority_of(cell, scheduler, index, now)
         else:
             cell.priorities[place] = LAST
 
@@ -88,7 +88,7 @@ def share_equally(cell: Cell, own: Record, scheduler: Record, count: int, now: i
             # The scheduler's order already chose the shortlist, and would favour the same UEs again.
             cell.priorities[place] = uniform(~cell.ues[grant.ue].key, cell.gnb[0].first_slot + now)
         else:
-            cell.priorities[place] = priority_of(cell, own, scheduler, grant.ue, now) if competes else LAST
+            cell.priorities[place] = priority_of(cell, scheduler, grant.ue, now) if competes else LAST
     for _ in range(spare):
         grant = cell.grants[own.start + take_highest(cell.priorities, count)]
         grant.prbs += 1

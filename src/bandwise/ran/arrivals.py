@@ -26,7 +26,7 @@ def open_slice(
         if fresh < 0:
             return -1
         ue = cell.opening_ues[index]
-        ue.sinr_db = cell.link.mean_sinr_db(cell, ue)
+        ue.sinr_db = cell.link.mean_sinr_db(cell, ue, index)
         exempt = (ue.sinr_db if own.log_rows or not gnb.coupled else ue.location_db) < own.promised_db
         covered = ue.sinr_db >= own.coverage_db
         ue.row = number + exempt * len(cell.slices)

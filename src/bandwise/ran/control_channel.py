@@ -8,8 +8,8 @@ less than its wall's.
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
 from bandwise.ran.allocator import LAST, demand_of, rank_waiting, take_highest
-from bandwise.ran.inter_slice import ISOLATED, POOLED, scheduler_of
-from bandwise.ran.state import DYNAMIC, Cell
+from bandwise.ran.inter_slice import scheduler_of
+from bandwise.ran.state import DYNAMIC, ISOLATED, POOLED, Cell
 
 
 @part

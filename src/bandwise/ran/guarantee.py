@@ -52,7 +52,7 @@ def _rank(cell: Cell, now: int, waiting: int) -> None:
             if goes_first(cell, index, now):
                 cell.priorities[entry] = math.inf
             elif has_new_data(cell, cell.ues[index], now):
-                cell.priorities[entry] = priority_of(cell, cell.slices[0], scheduler, index, now)
+                cell.priorities[entry] = priority_of(cell, scheduler, index, now)
                 oldest = max(oldest, head_delay_slots(cell, cell.ues[index], now))
         # A slice in lasting overload always has the most urgent packet, and would take every free PRB.
         overloaded = own.short_slots > _OVERLOAD_SLOTS and oldest >= own.deadline_slots - 1

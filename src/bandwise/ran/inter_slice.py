@@ -4,9 +4,8 @@ from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
 from bandwise.ran.allocator import demand_of, equal_share
 from bandwise.ran.guarantee import pool_with_floors
-from bandwise.ran.state import Cell
+from bandwise.ran.state import BORROWING, GUARANTEED, LENDING, NVS, POOLED, Cell
 
-ISOLATED, BORROWING, POOLED, LENDING, GUARANTEED, NVS = range(6)
 _NVS_WEIGHT = 0.01  # of the latest slot, in a slice's mean PRBs
 
 

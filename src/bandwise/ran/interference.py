@@ -63,11 +63,14 @@ class Attached(NamedTuple):
         return Heard(to_db(self.signal / (mean + noise)), np.column_stack([chance, *changes_db]))
 
 
-def attach(links: Links, offsets_db: Floats) -> Attached:
-    """Give each UE to the simulated cell whose gain plus offset is highest. `offsets_db` has one for each such cell."""
+def attach(links: Links, offsets_db: Floats, favours: Floats | float = 1.0) -> Attached:
+    """Give each UE to the simulated cell whose gain plus offset is highest. `offsets_db` has one for each such cell.
+
+    `favours` [UE, link] multiply the gains too.
+    """
     simulated, ues = links.cells < len(offsets_db), np.arange(len(links.cells))
     neighbours = links.cells * simulated
-    serving = (links.serving * simulated * from_db(offsets_db)[neighbours]).argmax(axis=1)
+    serving = (links.serving * simulated * from_db(offsets_db)[neighbours] * favours).argmax(axis=1)
     gains = links.interfering.copy()
     gains[ues, serving] = 0
     outside, heard = gains.sum(axis=1, where=~simulated, dtype=np.float64), slice(None if len(offsets_db) > 1 else 0)

@@ -14,6 +14,8 @@ DEEP_BLER = 1e-4
 """A target under this needs the far tail of the fading."""
 SINRS_DB = np.concatenate([np.arange(-6.0, 36.0, 2.0), np.arange(36.0, 70.0, 4.0)])
 _LEAST_BLER, _MOST_BLER = 1e-7, 0.1
+_MOST_CHOSEN_BLER = 0.5
+_DB_PER_ODDS_OCTAVE = 0.5  # about what the steady offset gains when the odds of a failure halve
 _SAMPLES = 4096
 _HALVINGS = 7
 
@@ -21,13 +23,21 @@ _HALVINGS = 7
 @part
 def choose_mcs(ue: Record, reported_db: float) -> int:
     """The MCS for a new transport block, from the SINR that its CQI stands for."""
-    return mcs_at(reported_db - ue.olla_db)
+    return mcs_at(reported_db - ue.olla_db - ue.margin_db)
+
+
+@part
+def aim_at(ue: Record, own: Record, target: float) -> None:
+    """Give a UE a BLER target other than its slice's. The margin is a guess, whose mean error OLLA takes out."""
+    target = min(max(target, _LEAST_BLER), _MOST_CHOSEN_BLER)
+    ue.bler_odds = target * (1 - own.bler_target) / ((1 - target) * own.bler_target)
+    ue.margin_db = -_DB_PER_ODDS_OCTAVE * math.log2(ue.bler_odds)
 
 
 @part
 def adapt_offset(ue: Record, own: Record, failed: bool) -> None:
     """Move the offset after a first transmission. The steps balance when the BLER is at its target."""
-    step_db = 0.5 if failed else -0.5 * own.bler_target / (1 - own.bler_target)
+    step_db = 0.5 if failed else -0.5 * ue.bler_odds * own.bler_target / (1 - own.bler_target)
     ue.olla_db = min(max(ue.olla_db + step_db, _LEAST_DB), own.most_olla_db)
 
 

@@ -8,10 +8,10 @@ that a slice holds beyond its own minimum.
 from bandwise.compiled.jit import part
 from bandwise.phy.link import erasure_db
 from bandwise.ran.allocator import begin_allocation, next_grant, take_highest
-from bandwise.ran.inter_slice import GUARANTEED, ISOLATED, POOLED, scheduler_of
+from bandwise.ran.inter_slice import scheduler_of
 from bandwise.ran.priorities import prepare_view, priority_of
 from bandwise.ran.slots import begin_slot, begin_step, count_grant, end_step, has_work, is_lost, schedule, serve_in_turn
-from bandwise.ran.state import Cell
+from bandwise.ran.state import GUARANTEED, ISOLATED, POOLED, Cell
 
 
 @part
@@ -112,7 +112,7 @@ def _preempt(cell: Cell, prbs: int, now: int) -> None:
         scheduler = cell.schedulers[len(cell.slices) if gnb.rule == POOLED or gnb.rule == GUARANTEED else number]
         prepare_view(cell, 0, gnb.held_grants, scheduler, now)
         cell.seen[0].granted_prbs = grant.prbs
-        cell.priorities[place] = -priority_of(cell, cell.slices[number], scheduler, grant.ue, now)
+        cell.priorities[place] = -priority_of(cell, scheduler, grant.ue, now)
     cell.seen[0].granted_prbs = 0
     for _ in range(gnb.held_grants):
         grant = cell.held[take_highest(cell.priorities, gnb.held_grants)]

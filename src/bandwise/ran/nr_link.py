@@ -19,7 +19,7 @@ from bandwise.ran.link_adaptation import adapt_offset, choose_mcs
 from bandwise.ran.mini_slots import simulate_mini_step
 from bandwise.ran.queues import deliver, drop, take, unsent_bits
 from bandwise.ran.slots import serve_in_turn, simulate_step
-from bandwise.ran.state import Cell
+from bandwise.ran.state import THIRDS, Cell
 
 _NEPERS_PER_DB = math.log(10) / 10
 _CQI_SAMPLES = 4
@@ -62,13 +62,13 @@ class NrLink(NamedTuple):
     def may_send(self, cell: Cell, index: int, now: int) -> bool:
         return True
 
-    def mean_sinr_db(self, cell: Cell, ue: Record) -> float:
+    def mean_sinr_db(self, cell: Cell, ue: Record, index: int) -> float:
         gnb, own, total_db = cell.gnb[0], cell.slices[ue.slice], 0.0
         if gnb.coupled and not own.log_rows:
             # The last report was measured under the old interference, whether or not the gNB has read it yet.
             if gnb.first_slot % gnb.cqi_period_slots:
                 reported_cqi(self, cell, ue)
-                report_subbands(self, cell, ue)
+                report_subbands(self, cell, ue, index)
             return float(ue.coming_db)
         if not own.log_rows:
             return float(ue.sinr_db)
@@ -89,11 +89,17 @@ class NrLink(NamedTuple):
         cqi = reported_cqi(self, cell, ue)
         return cqi, prb_bits(self, cqi, ue.rank)
 
+    def mean_quality(self, cell: Cell, ue: Record) -> tuple[int, float]:
+        cqi, rank = _report_at(self, ue.sinr_db + cell.slices[ue.slice].gain_db)
+        return cqi, prb_bits(self, cqi, rank)
+
     def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
         size_grant(self, cell, grant, CQI_SINR_DB[reported_cqi(self, cell, cell.ues[grant.ue])], now, most)
 
     def transmit(self, cell: Cell, grant: Record, now: int, loss_db: float) -> None:
-        send(self, cell, grant, _faded_db(self, cell, cell.ues[grant.ue], cell.gnb[0].first_slot + now) - loss_db, now)
+        ue, slot = cell.ues[grant.ue], cell.gnb[0].first_slot + now
+        luck = random_bits(ue.key, slot)
+        send(self, cell, grant, _faded_db(self, cell, ue, slot) - loss_db + burst_db(ue, luck), luck, now)
 
 
 @part
@@ -113,13 +119,16 @@ def size_grant(link: NrLink, cell: Cell, grant: Record, reported_db: float, now:
 
 
 @part
-def send(link: NrLink, cell: Cell, grant: Record, single_db: float, now: int) -> None:
+def burst_db(heard: Record, luck: np.uint64) -> float:
+    """What the neighbours add to the SINR in one slot. It takes the high bits of `luck`, and decoding the low ones."""
+    return float(heard.bursts[1 + (np.int64(luck >> np.uint64(40)) >= heard.bursts[0] * 2.0**24)])
+
+
+@part
+def send(link: NrLink, cell: Cell, grant: Record, single_db: float, luck: np.uint64, now: int) -> None:
     """`transmit`, on PRBs where a single layer would have this SINR."""
     gnb, index, ue = cell.gnb[0], grant.ue, cell.ues[grant.ue]
     own, counter, slot = cell.slices[ue.slice], cell.counters[ue.slice], cell.frame[gnb.phase]
-    luck = random_bits(ue.key, gnb.first_slot + now)
-    # The low bits decide whether it is decoded, and the high ones whether the neighbours are loud.
-    single_db += ue.bursts[1 + (np.int64(luck >> np.uint64(40)) >= ue.bursts[0] * 2.0**24)]
     sinr_db, elements = layer_db(link.layer_db, grant.rank, single_db), grant.prbs * slot.elements
     if grant.transmission > 1:
         old = cell.processes[index, 0]
@@ -176,7 +185,11 @@ def _faded_db(link: NrLink, cell: Cell, ue: Record, slot: int) -> float:
 @part
 def _measure(link: NrLink, cell: Cell, ue: Record, slot: int) -> tuple[int, int]:
     """The CQI and the rank that a UE would report."""
-    single_db = _faded_db(link, cell, ue, slot)
+    return _report_at(link, _faded_db(link, cell, ue, slot))
+
+
+@part
+def _report_at(link: NrLink, single_db: float) -> tuple[int, int]:
     rank = rank_at(link.ranks, single_db)
     return cqi_at(layer_db(link.layer_db, rank, single_db)), rank
 
@@ -191,14 +204,22 @@ def reported_cqi(link: NrLink, cell: Cell, ue: Record) -> int:
 
 
 @part
-def report_subbands(link: NrLink, cell: Cell, ue: Record) -> None:
+def report_subbands(link: NrLink, cell: Cell, ue: Record, index: int) -> None:
     """Bring `ue.subband_cqis` up to the last reporting instant, after `reported_cqi`. They are for its rank."""
     slot = cell.gnb[0].cqi_slot
     if ue.subband_cqi_slot != slot:
         (mean_db, place), ue.subband_cqi_slot = unfaded_db(link, cell, ue, slot), slot
         for band in range(link.subband_db.shape[1]):
             single_db = mean_db + fading_db(link.subband_db[:, band], place)
+            single_db += cell.thirds[index, third_of(cell, band)].gain_db if len(cell.thirds) else 0.0
             ue.subband_cqis[band] = cqi_at(layer_db(link.layer_db, ue.rank, single_db))
+
+
+@part
+def third_of(cell: Cell, band: int) -> int:
+    """The third of the band that a sub-band counts to."""
+    count = cell.bands.shape[1]
+    return int(THIRDS * band >= count) + int(THIRDS * band >= 2 * count)
 
 
 @part

@@ -8,8 +8,9 @@ from bandwise.compiled.draws import uniform
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
 from bandwise.ran.hook import NoPriorityError, reading
+from bandwise.ran.link_adaptation import aim_at
 from bandwise.ran.queues import all_unsent_bits, has_new_data
-from bandwise.ran.state import Cell
+from bandwise.ran.state import POOLED, Cell
 
 _LEAST_AVERAGE_BITS = 1e-100
 _FULL_BUFFER_BITS = 1e12
@@ -17,6 +18,7 @@ _HIGHEST = sys.float_info.max
 QUALITY, _AVERAGE, _QUEUE = reading("cqi", "rate_bps"), reading("average_bps"), reading("queue_bits")
 _DELAY = reading("head_delay_s", "deadline_s", "slack_s", "urgency")
 _PLACE, _MEAN_URGENCY = reading("number", "turn", "draw"), reading("mean_urgency")
+_OUTLOOK = reading("mean_cqi", "mean_rate_bps", "head_bits", "harq_s", "bler_target", "loss_budget", "load")
 
 
 @part
@@ -33,14 +35,14 @@ def prepare_view(cell: Cell, start: int, stop: int, scheduler: Record, now: int)
 
 
 @part
-def priority_of(cell: Cell, own: Record, scheduler: Record, index: int, now: int) -> float:
+def priority_of(cell: Cell, scheduler: Record, index: int, now: int) -> float:
     """A UE's priority on the whole band."""
-    describe(cell, own, scheduler, index, now)
+    describe(cell, scheduler, index, now)
     return ask(cell, scheduler)
 
 
 @part
-def describe(cell: Cell, own: Record, scheduler: Record, index: int, now: int) -> None:
+def describe(cell: Cell, scheduler: Record, index: int, now: int) -> None:
     """Put what a scheduler reads of a UE in `cell.seen`."""
     gnb, ue, view = cell.gnb[0], cell.ues[index], cell.seen[0]
     slot, view.slice = gnb.first_slot + now, ue.slice
@@ -57,14 +59,43 @@ def describe(cell: Cell, own: Record, scheduler: Record, index: int, now: int) -
     if scheduler.reads & _QUEUE:
         view.queue_bits = min(all_unsent_bits(cell, ue, now), _FULL_BUFFER_BITS)
     if scheduler.reads & _PLACE:
-        view.number, view.turn = index, index - own.turn + len(cell.ues) * (index < own.turn)
+        turn = cell.slices[0 if gnb.rule == POOLED else ue.slice].turn
+        view.number, view.turn = index, index - turn + len(cell.ues) * (index < turn)
         view.draw = uniform(~ue.key, slot)
+    if scheduler.reads & _OUTLOOK:
+        _describe_outlook(cell, ue)
+
+
+@part
+def _describe_outlook(cell: Cell, ue: Record) -> None:
+    gnb, own, count, view = cell.gnb[0], cell.slices[ue.slice], cell.counters[ue.slice], cell.seen[0]
+    view.mean_cqi, prb_bits = cell.link.mean_quality(cell, ue)
+    view.mean_rate_bps = prb_bits * (gnb.prbs / gnb.slot_s)
+    view.head_bits = min(ue.extra_bits or cell.packets[ue.unsent].bits - ue.sent_bits, _FULL_BUFFER_BITS)
+    view.harq_s, view.bler_target, view.load = own.harq_s, own.bler_target, own.last_load
+    # The gNB cannot know how many packets this step will bring, so it expects as many as in the last.
+    allowed = (1 - own.target) * max(own.last_arrived, count.delivered + count.dropped) + 1e-9
+    view.loss_budget = max(1 - (count.dropped + count.too_slow) / allowed, -1.0)
+
+
+@part
+def choose_bler_target(cell: Cell, scheduler: Record, index: int, now: int) -> None:
+    """Ask for a UE's BLER target, if the scheduler sets those."""
+    ue = cell.ues[index]
+    if scheduler.bler_address and has_new_data(cell, ue, now):
+        describe(cell, scheduler, index, now)
+        aim_at(ue, cell.slices[ue.slice], _answer(cell, scheduler.bler_address))
 
 
 @part
 def ask(cell: Cell, scheduler: Record) -> float:
     """A finite priority for the UE in `cell.seen`. If the scheduler gives none, that is left as it saw it."""
-    priority = call_at(scheduler.address, cell.seen[0])
+    return _answer(cell, scheduler.address)
+
+
+@part
+def _answer(cell: Cell, address: int) -> float:
+    priority = call_at(address, cell.seen[0])
     if math.isnan(priority):
         raise NoPriorityError
     return min(max(priority, -_HIGHEST), _HIGHEST)

@@ -10,10 +10,11 @@ from bandwise.core.arrays import Record
 from bandwise.ran.allocator import begin_allocation, next_grant
 from bandwise.ran.control_channel import shortlist
 from bandwise.ran.counters import clear_counters, log_grant, meets_target
-from bandwise.ran.inter_slice import GUARANTEED, scheduler_of, set_budgets
-from bandwise.ran.priorities import note_grant
+from bandwise.ran.hook import SETS_BLER
+from bandwise.ran.inter_slice import scheduler_of, set_budgets
+from bandwise.ran.priorities import choose_bler_target, note_grant, prepare_view
 from bandwise.ran.queues import expire, is_waiting
-from bandwise.ran.state import Cell
+from bandwise.ran.state import GUARANTEED, Cell
 
 Serve = Callable[[Cell, int, int, int], None]
 _ONE = np.uint64(1)
@@ -40,6 +41,7 @@ def begin_step(cell: Cell, rule: int, first: int, stop: int) -> int:
     """Put the slices of the link's direction in their opening state. Returns the last slot's place in the pattern."""
     gnb = cell.gnb[0]
     gnb.rule, gnb.lane, gnb.free_prbs = rule, 2 * cell.link.direction(), gnb.prbs
+    gnb.auctions = gnb.one_auction and rule == GUARANTEED and not cell.link.direction()
     for number in range(first, stop):
         cell.slices[number].granted = False
         if cell.slices[number].lane >> 1 == cell.link.direction():
@@ -63,10 +65,23 @@ def schedule(cell: Cell, serve: Serve, first: int, stop: int, now: int, span: in
     for number in range(first, stop):
         count = _list_waiting(cell, cell.slices[number], now, span, count)
     if count and cell.frame[gnb.phase].symbols:
-        if count > (gnb.grants if gnb.lends_grants and gnb.rule != GUARANTEED else gnb.sure_grants):
-            count = shortlist(cell, first, stop, now, count)
-        set_budgets(cell, first, stop, now, count)
+        if not gnb.auctions:
+            _prepare(cell, first, stop, now, count)
         serve(cell, first, stop, now)
+
+
+@part
+def _prepare(cell: Cell, first: int, stop: int, now: int, count: int) -> None:
+    """Settle which of the `count` waiting UEs may have a grant, their BLER targets, and each slice's budget."""
+    gnb = cell.gnb[0]
+    if count > (gnb.grants if gnb.lends_grants and gnb.rule != GUARANTEED else gnb.sure_grants):
+        count = shortlist(cell, first, stop, now, count)
+    for number in range(first, stop if gnb.reads & SETS_BLER else 0):
+        own, scheduler = cell.slices[number], scheduler_of(cell, number)
+        prepare_view(cell, own.start, own.stop, scheduler, now)
+        for entry in range(own.start, own.stop):
+            choose_bler_target(cell, scheduler, cell.waiting[entry], now)
+    set_budgets(cell, first, stop, now, count)
 
 
 @part

@@ -7,6 +7,9 @@ import numpy as np
 from bandwise.core.arrays import Floats, Ints, Record, Records, record_type
 
 MOST_SUBBANDS = 32
+THIRDS = 3
+ISOLATED, BORROWING, POOLED, LENDING, GUARANTEED, NVS = range(6)
+"""The rules of `inter_slice`."""
 DYNAMIC, ALIGNED, OCCASIONS = range(3)
 """How a slice's UEs get grants: by the scheduler; configured for each packet's known time; or at fixed occasions."""
 
@@ -33,11 +36,16 @@ GNB = record_type(
     pattern_slots=np.int64,  # the length of each lane's part of `frame`
     parts=np.int64,  # mini-slots in a slot
     preempts=np.bool_,
+    one_auction=np.bool_,  # whether, under the guarantee, all slices' UEs bid for the sub-bands together
+    third_handicaps=(np.uint8, THIRDS),  # CQIs by which a scheduler is shown each third of the band as worse
+    third_prbs=(np.int64, THIRDS),  # used in this step
     # In the current slot.
     cqi_slot=np.int64,  # when the latest CQIs were measured
     phase=np.int64,  # its place in `frame`
     lane=np.int64,  # that is being scheduled
     free_prbs=np.int64,  # for that lane
+    auctions=np.bool_,  # whether that is so for this lane
+    unsold_prbs=np.int64,
     held_grants=np.int64,  # see mini_slots
     held_prbs=np.int64,
 )
@@ -66,6 +74,7 @@ SLICE = record_type(
     urgency_per_slot=np.float64,  # see `hook.Ue.urgency`
     most_transmissions=np.int64,
     bler_target=np.float64,
+    harq_s=np.float64,  # the longest from a transmission to its retransmission
     grants=np.int64,  # in a slot, that it is sure of
     track=np.int64,  # which of the link's fading tracks its UEs read
     gain_db=np.float64,  # what the receiver adds to their mean SINR
@@ -79,6 +88,7 @@ SLICE = record_type(
     dedicated_prbs=np.int64,
     min_prbs=np.int64,
     max_prbs=np.int64,
+    patient=np.bool_,  # whether it forgoes its minimum while it is in no danger; see subbands
     # In the current slot.
     start=np.int64,  # its part of `waiting`
     stop=np.int64,
@@ -87,11 +97,15 @@ SLICE = record_type(
     granted=np.bool_,  # whether its grants are already made, since all its UEs get what they need
     shortlisted=np.bool_,  # whether some of its UEs were left out for lack of grants
     held_prbs=np.int64,
+    open_grants=np.int64,  # that it may still make in an auction
     claimed=np.int64,  # of its budget, by the UEs that the pool has come to
     # What the rules remember from slot to slot.
     turn=np.int64,  # the next UE in a round robin
     short_slots=np.int64,  # since it was last satisfied
     mean_prbs=np.float64,  # for NVS
+    # Of the step before.
+    last_arrived=np.int64,  # packets
+    last_load=np.float64,  # the share of the cell's PRBs that were used in its direction
     # What the step brought.
     arrived=np.int64,  # packets
     arrived_bits=np.float64,
@@ -122,6 +136,8 @@ UE = record_type(
     log_start=np.float64,
     cqi_slot=np.int64,
     olla_db=np.float32,
+    margin_db=np.float32,  # beyond that, for the BLER target that its scheduler chose
+    bler_odds=np.float32,  # of that target, over the odds of its slice's
     cqi=np.uint8,
     rank=np.uint8,
     processes=np.uint8,  # HARQ processes that wait for a retransmission
@@ -150,6 +166,9 @@ UE = record_type(
     subband_cqis=(np.uint8, MOST_SUBBANDS),
 )
 
+THIRD = record_type(gain_db=np.float32, bursts=(np.float32, 3))
+"""What a UE hears on a third of the band: its SINR over its `sinr_db`, and its own `bursts`."""
+
 
 class Link(Protocol):
     """What happens to a UE's bits on the air. Each kind of link gets a compiled slot loop of its own."""
@@ -160,7 +179,7 @@ class Link(Protocol):
     def may_send(self, cell: Cell, index: int, now: int) -> bool:
         """Whether a backlogged UE can have a grant now."""
 
-    def mean_sinr_db(self, cell: Cell, ue: Record) -> float:
+    def mean_sinr_db(self, cell: Cell, ue: Record, index: int) -> float:
         """A UE's SINR in the coming step, before fading. It is asked once a step, before anything else."""
 
     def expected(self, cell: Cell, ue: Record) -> tuple[float, float]:
@@ -168,6 +187,9 @@ class Link(Protocol):
 
     def quality(self, cell: Cell, ue: Record, now: int) -> tuple[int, float]:
         """The CQI that the gNB knows, and the bits that one PRB carries at it."""
+
+    def mean_quality(self, cell: Cell, ue: Record) -> tuple[int, float]:
+        """The same at the UE's mean SINR."""
 
     def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
         """Fill in a grant for its UE's data, with the fewest PRBs that hold it, or else `most`, which is at least 1."""
@@ -200,7 +222,8 @@ class Cell(NamedTuple):
     seen: Records  # [1]: what a scheduler sees of one UE
     grants: Records  # [entry], and one spare
     held: Records  # [entry]; see mini_slots
-    bands: Records  # [entry, sub-band], and last a row for the cell; see subbands
+    bands: Ints  # [entry, sub-band]: its PRBs there, and in the last row the free ones
+    thirds: Records  # [UE, third of the band], or empty where interference is even over the band
     # Results of the step.
     counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any
     delays: Ints  # [slice, bin]

@@ -63,6 +63,9 @@ class UplinkLink(NamedTuple):
     def quality(self, cell: Cell, ue: Record, now: int) -> tuple[int, float]:
         return self.nr.quality(cell, ue, now)
 
+    def mean_quality(self, cell: Cell, ue: Record) -> tuple[int, float]:
+        return self.nr.mean_quality(cell, ue)
+
     def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
         gnb, ue = cell.gnb[0], cell.ues[grant.ue]
         own = cell.slices[ue.slice]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
+from bandwise.evaluate.capacities import CAPACITY_NOTE
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import label_of, metric_of
 from bandwise.evaluate.entries import Entry
@@ -38,6 +39,7 @@ def page_of(folder: Path) -> Page:
     rows = comparison.flood_rows(every_flood=True)
     sections = [
         Section("The comparison", [*tables, *_headline_charts(comparison, styles)], comparison.notes),
+        Section("Traffic at the SLA", list(_capacity_parts(comparison, styles))),
         Section(
             "Under floods",
             [Table("floods", "Each slice floods in turn", rows[0], rows[1:], FLOOD_NOTE)] if rows else [],
@@ -50,7 +52,7 @@ def page_of(folder: Path) -> Page:
     ]
     return Page(
         f"bandwise {manifest['request']['kind']}: {comparison.scenario['problem']}",
-        comparison.verdict.sentence,
+        comparison.answer,
         sections,
         {"The scenario, with every setting": comparison.scenario},
         manifest["command"],
@@ -91,6 +93,22 @@ def _slice_table(comparison: Comparison) -> Iterator[Table]:
             ['A result is only "likely" if its interval reaches across the limit.', *comparison.causes()]
         )
         yield Table("slices", f"Each {comparison.terms.part}", rows[0], rows[1:], caption)
+
+
+def _capacity_parts(comparison: Comparison, styles: Styles) -> Iterator[Table | Chart]:
+    if not comparison.capacities:
+        return
+    headings, *rows = comparison.capacity_rows()
+    yield Table("capacities", "The most traffic, highest first", headings, rows, CAPACITY_NOTE.replace("`", ""))
+    if known := {name: each.traffic for name, each in comparison.capacities.policies.items() if each.traffic.mean > 0}:
+        metric, labels = (
+            Metric("Times the scenario's traffic", "", "higher"),
+            {name: comparison.label(comparison[name]) for name in known},
+        )
+        caption = "Each line is a 95% interval. The gains in the table are paired, so they are sharper."
+        yield interval_chart(
+            "capacity", "Traffic at the SLA", known, metric, styles, caption, labels=labels, mark=1, log_x=True
+        )
 
 
 def _headline_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:

@@ -60,7 +60,9 @@ def _unwrapped(policy: object) -> object:
 def _own(problem: Problem[Any], name: str, policy: object, identity: str = "") -> Candidate:
     """A user's policy, or a list of them that differ only in their training seed."""
     if is_scheduler(policy):
-        scheduling = Method[Any](_role(policy), "your scheduler, for all UEs", problem.scheduling(policy))
+        scheduling = Method[Any](
+            _role(policy), "your scheduler, for all UEs", problem.scheduling(policy), in_the_slot=True
+        )
         return Candidate(name, OWN, scheduling, models=[Model()], identity=identity or fingerprint(policy))
     seeds = list(policy) if isinstance(policy, list | tuple) else [policy]
     if not (seeds and all(map(is_policy, seeds))):

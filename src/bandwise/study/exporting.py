@@ -56,7 +56,8 @@ def export(run: str | Path, out: str | Path, *, learner: str | None = None, trai
         "scenario": comparison.scenario,
     }
     files = {f"{name}.onnx": to_onnx(name, graph) for name, graph in exported.graphs.items()}
-    write_export(Path(out), description, files | ({RUNTIME: runtime_archive()} if problem.name == "slicing" else {}))
+    sets_quotas = problem.name == "slicing" and not problem.methods[entry.method].in_the_slot
+    write_export(Path(out), description, files | ({RUNTIME: runtime_archive()} if sets_quotas else {}))
     return Path(out)
 
 

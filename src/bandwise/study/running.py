@@ -14,6 +14,7 @@ from bandwise.evaluate.stored import open_run
 from bandwise.problems.loading import ScenarioSource, load_scenario
 from bandwise.problems.overrides import Overrides, parse_overrides
 from bandwise.study.candidates import PolicySource, find_candidates, listed
+from bandwise.study.capacity import capacities_of
 from bandwise.study.finishing import finish_run, load_libraries
 from bandwise.study.reporting import ensure_report
 from bandwise.study.request import Request, chosen_learners, make_request
@@ -36,7 +37,7 @@ def run(
     `episodes` and `steps` size the evaluation. The results go to `out`, or to a new folder under `runs/`.
     """
     request = make_request("run", scenario, overrides, seed, episodes, steps)
-    names = [*chosen_learners(request, learners), *request.problem.baselines(request.scenario)]
+    names = request.problem.with_rivals(request.scenario, chosen_learners(request, learners))
     candidates = find_candidates(request.problem, names)
     return _compare(request, candidates, request.command(("--learner", listed(learners))), jobs, out)
 
@@ -99,6 +100,9 @@ def _compare(
         comparison = hold_contest(
             request.problem, request.scenario, candidates, request.seed, folder, request.kind == "run"
         )
+        if request.kind == "run":
+            capacities = capacities_of(request.problem, request.scenario, candidates, comparison, request.seed, folder)
+            comparison = dataclasses.replace(comparison, capacities=capacities)
         awaited(loading)
         finish_run(request, comparison, folder)
         ensure_report(folder.path)

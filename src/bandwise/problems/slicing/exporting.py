@@ -18,6 +18,7 @@ from bandwise.problems.slicing.control.signals import FLOORS, SIGNALS, Memory
 from bandwise.problems.slicing.playing import play_controller
 from bandwise.problems.slicing.reports import FIELDS
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.problems.slicing.slot.exporting import export_slot_policy
 
 _RECORDED_STEPS = 72
 _FLOAT32 = np.dtype(np.float32)
@@ -44,6 +45,8 @@ _USAGE = {
 def export(scenario: SlicingScenario, method: str, model: Model, rules: Mapping[str, Model]) -> Export:
     """A learner, or one of the tuned rules. Both fall back on the best fixed split."""
     arrays = model.arrays
+    if method in ("slot-scorer", "tuned-scheduler"):
+        return export_slot_policy(scenario, model)
     if any(each.uplink for each in scenario.slices.values()):
         raise InputError("An exported controller reads and sets the downlink only. Train on those slices alone.")
     if method == "demand-model":
@@ -53,7 +56,7 @@ def export(scenario: SlicingScenario, method: str, model: Model, rules: Mapping[
     elif method in ("tuned", "tuned-plus"):
         kind, graphs = "tuned", {}
     else:
-        raise InputError(f"{method} cannot be exported. Choose a learner, tuned or tuned-plus.")
+        raise InputError(f"{method} cannot be exported. Choose a learner, tuned, tuned-plus or tuned-scheduler.")
     # With no fixed split at hand, the floors that the model holds set the proportions.
     fixed = rules["static"].arrays["split"] if "static" in rules else arrays.get("fixed", arrays.get("floors"))
     fallback = "equal" if fixed is None else "static"

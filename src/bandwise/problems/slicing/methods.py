@@ -31,10 +31,14 @@ from bandwise.problems.slicing.playing import (
     play_nvs,
     play_pooled,
     play_scheduler,
+    play_under,
 )
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.simulator import SlicingSimulator
+from bandwise.problems.slicing.slot.policy import SlotPolicy, stored_shares
+from bandwise.problems.slicing.slot.radios import as_gnb, as_subband_gnb, require_nr
 from bandwise.ran.schedulers import SCHEDULERS
+from bandwise.ran.state import GUARANTEED
 
 Play = Callable[[SlicingScenario, Model, Sequence[Episode]], list[Outcome]]
 
@@ -71,6 +75,21 @@ def _on_static(scenario: SlicingScenario, model: Model) -> tuple[str, Model] | N
     return "static", Model({"split": scenario.shares.repair(model.arrays["fixed"])}, stamp(scenario))
 
 
+def _as_gnb(variant: Callable[[SlicingScenario], SlicingScenario]) -> Play:
+    return lambda scenario, model, episodes: _playing(fixed_controller)(variant(scenario), model, episodes)
+
+
+def _play_slot_policy(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    require_nr(scenario)
+    shares = stored_shares(scenario, model)
+    shares = stages.found_shares(scenario) if shares is None else shares
+    return play_under(GUARANTEED, SlotPolicy.of(model).blueprint(scenario), shares, episodes)
+
+
+def _on_formula(scenario: SlicingScenario, model: Model) -> tuple[str, Model] | None:
+    return None if SlotPolicy.of(model).has_units else ("tuned-scheduler", model)
+
+
 def _summary(function: object) -> str:
     text = str(function.__doc__).rstrip(".")
     return text[0].lower() + text[1:]
@@ -84,6 +103,15 @@ _FLAT = {
 }
 
 METHODS: dict[str, Method[SlicingScenario]] = {
+    "slot-scorer": Method(
+        "learner",
+        "a small network gives each UE its priority and BLER target, and each cell its offset and power",
+        _play_slot_policy,
+        Staged(functools.partial(stages.slot_policy, learns=True)),
+        falls_back=_on_formula,
+        rivals=("gnb", "gnb-subband", "tuned-scheduler"),
+        in_the_slot=True,
+    ),
     "demand-model": Method(
         "learner",
         "learns each slice's chance with each share, and takes the best split",
@@ -119,11 +147,32 @@ METHODS: dict[str, Method[SlicingScenario]] = {
         Staged(stages.tuned_plus),
         falls_back=_on_static,
     ),
+    "gnb": Method(
+        "rule",
+        "today's base station: the best fixed quotas, and wideband proportional fair",
+        _as_gnb(as_gnb),
+        Staged(functools.partial(stages.gnb, by_subband=False)),
+    ),
+    "gnb-subband": Method(
+        "rule",
+        "gnb, with proportional fair on each sub-band",
+        _as_gnb(as_subband_gnb),
+        Staged(functools.partial(stages.gnb, by_subband=True)),
+        in_the_slot=True,
+    ),
+    "tuned-scheduler": Method(
+        "rule",
+        "weighted sums, with every input and lever that slot-scorer has",
+        _play_slot_policy,
+        Staged(functools.partial(stages.slot_policy, learns=False)),
+        in_the_slot=True,
+    ),
     "guaranteed": Method(
         "rule",
         "one pool by deadline, in which each slice is sure of its floor",
         play_guaranteed,
         Staged(stages.guaranteed),
+        in_the_slot=True,
     ),
     "nvs": Method(
         "rule",
@@ -131,14 +180,18 @@ METHODS: dict[str, Method[SlicingScenario]] = {
         play_nvs,
         Staged(stages.static),
         takes_argument=True,
+        in_the_slot=True,
     ),
     **{
         name: Method(
-            "rule", f"a scheduler for all UEs: {_summary(function)}", functools.partial(play_scheduler, function)
+            "rule",
+            f"a scheduler for all UEs: {_summary(function)}",
+            functools.partial(play_scheduler, function),
+            in_the_slot=True,
         )
         for name, function in SCHEDULERS.items()
     },
-    "pooled": Method("reference", "no slices, and so no isolation", play_pooled),
+    "pooled": Method("reference", "no slices, and so no isolation", play_pooled, in_the_slot=True),
     "foresight": Method(
         "bound",
         "demand-model, told the coming mean load but not the arrivals",

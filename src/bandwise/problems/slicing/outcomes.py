@@ -8,6 +8,7 @@ from bandwise.contract.outcome import Columns, Histogram, Outcome, Tally
 from bandwise.core.arrays import Array, Floats
 from bandwise.phy.geometry import as_positions
 from bandwise.problems.slicing.engine.network import RunningNetwork
+from bandwise.problems.slicing.engine.recording import ue_table
 from bandwise.problems.slicing.ledger import Ledger
 from bandwise.problems.slicing.reports import FAILED, FIELDS, GRANTED, MISSED, NEEDED
 from bandwise.problems.slicing.scenario import SlicingScenario
@@ -44,6 +45,8 @@ def outcome_of(ledger: Ledger, network: RunningNetwork) -> Outcome:
     tallies |= _tallies(scenario, steps, offered.sum(axis=0), in_sla, scenario.ue_count, delays_s.sum(axis=0))
     if network.sending.all():  # two carriers
         tallies["block_use"] = Tally(tallies["block_use"][0], 2 * tallies["block_use"][1])
+    if len(cells) > 1:
+        tallies["handovers"] = Tally(network.handovers, steps * scenario.ue_count * scenario.step_s)
     by_ue = np.concatenate([each.by_ue for each in cells], axis=1)
     by_ue[2] /= max(steps / len(cells), 1)
     of_ues, histograms = _ue_results(scenario, by_ue, network.drop.slices, steps > 0)
@@ -63,7 +66,7 @@ def outcome_of(ledger: Ledger, network: RunningNetwork) -> Outcome:
     timeline, sums = _mapped(ledger, network, by_ue[2]) if len(cells) > 1 else _timed(ledger, network)
     outcome = Outcome(tallies, histograms, timeline, window.block, window.weight, sums)
     if recorder := cells[0].recorder:
-        return dataclasses.replace(outcome, tables=_tables(network), labels=recorder.labels())
+        return dataclasses.replace(outcome, tables=_tables(network, steps // len(cells)), labels=recorder.labels())
     return outcome
 
 
@@ -138,20 +141,20 @@ def _mapped(ledger: Ledger, network: RunningNetwork, sinr_db: Floats) -> tuple[C
     return places, {"cell_load": np.array(used), "cell_missed": np.array([ledger.violations, ledger.judged], float)}
 
 
-def _tables(network: RunningNetwork) -> dict[str, Columns]:
-    """With many cells, each row has its cell, from 1. UEs are numbered through all cells, and have their places."""
-    parts = [each.recorder.tables(each.cell, each.by_ue) for each in network.cells if each.recorder]
-    if len(parts) == 1:
-        return parts[0]
-    tables, first_ues = {}, np.cumsum([0, *network.drop.counts.sum(axis=1)], dtype=np.uint32)
+def _tables(network: RunningNetwork, steps: int) -> dict[str, Columns]:
+    """With many cells, each row has its cell, from 1. A UE's is the last that served it, and it has its place too."""
+    parts, drop, tables = [each.recorder.tables() for each in network.cells if each.recorder], network.drop, {}
     for name, columns in parts[0].items():
         cells = np.arange(len(parts), dtype=np.uint16).repeat([len(each[name]["slice"]) for each in parts])
         tables[name] = {"cell": cells + 1} | {
             key: np.concatenate([each[name][key] for each in parts]) for key in columns
         }
-        if "ue" in columns:
-            tables[name]["ue"] += first_ues[cells]
-    tables["ues"]["east_m"], tables["ues"]["north_m"] = as_positions(network.drop.attached.points_m).T
+    order, by_ue = drop.numbers.argsort(), np.concatenate([each.by_ue for each in network.cells], axis=1)
+    whose = {"cell": drop.attached.cells[order].astype(np.uint16) + 1, "slice": drop.slices[order].astype(np.uint16)}
+    tables["ues"] = whose | ue_table(network.scenario, tables, by_ue[:, order], steps)
+    if len(parts) == 1:
+        return {name: {key: each for key, each in columns.items() if key != "cell"} for name, columns in tables.items()}
+    tables["ues"]["east_m"], tables["ues"]["north_m"] = as_positions(drop.attached.points_m[order]).T
     return tables
 
 

@@ -22,7 +22,7 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Scorer
 from bandwise.problems.slicing.simulator import LiveEpisode, SlicingSimulator
 from bandwise.ran.hook import Compiled, SchedulerFunction
-from bandwise.ran.inter_slice import GUARANTEED, LENDING, NVS
+from bandwise.ran.state import GUARANTEED, LENDING, NVS
 
 _BATCH_BYTES = 64 * 2**20
 
@@ -101,34 +101,51 @@ def play_pooled(scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]
 def play_guaranteed(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     """Run episodes as one pool that keeps each slice's floor."""
     require_fit(scenario, model, same_width=False)
+    return play_under(GUARANTEED, blueprint_of(scenario), kept_floors(scenario, model.arrays["floors"]), episodes)
+
+
+def kept_floors(scenario: SlicingScenario, found_prbs: Ints) -> Ints:
+    """As shares: each slice's stated floor, or else the one that was found."""
     found = [not each.has_floor for each in scenario.slices.values()]
-    floors = floor_shares(model.arrays["floors"] * found, scenario.shares, scenario.share_prbs)
-    return _play_under(GUARANTEED, blueprint_of(scenario), floors, episodes)
+    return floor_shares(found_prbs * found, scenario.shares, scenario.share_prbs)
+
+
+def scheduled_by(compiled: Compiled, scenario: SlicingScenario) -> Blueprint:
+    """A scenario with one scheduler for all its UEs."""
+    blueprint = blueprint_of(scenario)
+    gnb = blueprint.gnb.copy()
+    gnb["one_auction"] = gnb["subband_cqi"] & ~gnb["exact_demands"]
+    return blueprint._replace(gnb=gnb, schedulers=(compiled,) * len(blueprint.schedulers))
+
+
+def under(rule: int, blueprint: Blueprint) -> Blueprint:
+    """Another inter-slice rule than the scenario's. But walls stay walls."""
+    return blueprint._replace(rule=rule, quota_prbs=None) if blueprint.scenario.lends else blueprint
 
 
 def play_nvs(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
     """Run episodes under NVS, with a split as its reservations."""
     require_fit(scenario, model, same_width=True)
-    return _play_under(NVS, blueprint_of(scenario), within_limits(model.arrays["split"], scenario), episodes)
+    return play_under(NVS, blueprint_of(scenario), within_limits(model.arrays["split"], scenario), episodes)
 
 
 def play_scheduler(
     scheduler: SchedulerFunction, scenario: SlicingScenario, _: Model, episodes: Sequence[Episode]
 ) -> list[Outcome]:
     """Run episodes with one scheduler for all UEs: in a pool that keeps the stated floors, or within equal walls."""
-    compiled, blueprint, shares = Compiled.of(scheduler), blueprint_of(scenario), scenario.shares
-    blueprint = blueprint._replace(schedulers=(compiled,) * len(blueprint.schedulers))
+    compiled, shares = Compiled.of(scheduler), scenario.shares
+    blueprint = scheduled_by(compiled, scenario)
     floors = shares.least * [each.has_floor for each in scenario.slices.values()]
     if not scenario.lends:
-        return _play_under(blueprint.rule, blueprint, shares.repair(np.ones(len(floors))), episodes)
+        return play_under(blueprint.rule, blueprint, shares.repair(np.ones(len(floors))), episodes)
     if floors.any() or (scenario.caps < shares.total).any() or blueprint.slices["priority_class"].any():
-        return _play_under(LENDING if compiled.shares_equally else GUARANTEED, blueprint, floors, episodes)
+        return play_under(LENDING if compiled.shares_equally else GUARANTEED, blueprint, floors, episodes)
     return [_play_without_reports(blueprint, episode, lambda: lambda _: None) for episode in episodes]
 
 
-def _play_under(rule: int, blueprint: Blueprint, shares: Ints, episodes: Sequence[Episode]) -> list[Outcome]:
-    """Fixed shares under another inter-slice rule than the scenario's. But walls stay walls."""
-    blueprint = blueprint._replace(rule=rule, quota_prbs=None) if blueprint.scenario.lends else blueprint
+def play_under(rule: int, blueprint: Blueprint, shares: Ints, episodes: Sequence[Episode]) -> list[Outcome]:
+    """Run episodes with fixed shares, `under` a rule."""
+    blueprint = under(rule, blueprint)
     return [_play_without_reports(blueprint, episode, lambda: lambda _: shares) for episode in episodes]
 
 

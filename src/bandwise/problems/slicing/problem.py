@@ -17,6 +17,7 @@ from bandwise.problems.slicing.methods import METHODS, Play
 from bandwise.problems.slicing.notes import notes_on
 from bandwise.problems.slicing.picture import draw_allocation
 from bandwise.problems.slicing.playing import play_scheduler
+from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import METRICS
 from bandwise.problems.slicing.simulator import SlicingSimulator
@@ -41,6 +42,7 @@ class Slicing(Problem[SlicingScenario]):
     part = "slice"
     spectrum = CellWidth()
     slices = Contracts()
+    usual_rules = ("gnb", "static")
     export = staticmethod(export)
 
     def simulator(self, scenario: SlicingScenario, envs: int) -> SlicingSimulator:
@@ -52,7 +54,8 @@ class Slicing(Problem[SlicingScenario]):
         informed = ("tuned-plus",) if scenario.objective == "sla" else ()
         # Neither of these can be set through quotas.
         in_the_slot = ("guaranteed", "nvs") if scenario.lends and not scenario.quotas else ()
-        return ("equal", "static", "proportional", "tuned", *informed, *in_the_slot, "pooled", "clairvoyant")
+        today = ("gnb",) if in_the_slot and isinstance(scenario.cell, NrCell) else ()
+        return ("equal", "static", *today, "proportional", "tuned", *informed, *in_the_slot, "pooled", "clairvoyant")
 
     def columns(self, scenario: SlicingScenario) -> tuple[str, ...]:
         if not scenario.has_sla:

@@ -79,8 +79,8 @@ class NrCell(Deployment):
     diversity: int | None = Field(None, ge=1, le=64)
     """Independent Rayleigh branches that a link's power is averaged over. By default the radio gives it."""
     delay_spread_s: Annotated[float, Quantity("time", "1 ns", "10 us")] | None = None
-    subbands: int = Field(1, ge=1, le=MOST_SUBBANDS)
-    """Parts of the band that fade apart. 1 is wideband."""
+    subbands: int | None = Field(None, ge=1, le=MOST_SUBBANDS)
+    """Parts of the band that fade apart. 1 is wideband. By default only the policies made for them have more."""
     subband_cqi: bool = True
     """Whether UEs report each sub-band, and schedulers choose among them."""
     elements: int = Field(126, ge=12, le=156)
@@ -239,7 +239,7 @@ class NrCell(Deployment):
     @property
     def subband_count(self) -> int:
         """`subbands`, or fewer if the cell has fewer PRBs."""
-        return min(self.subbands, self.total_prbs)
+        return min(self.subbands or 1, self.total_prbs)
 
     @property
     def subband_cycles(self) -> float:

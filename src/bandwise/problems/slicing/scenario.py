@@ -229,6 +229,7 @@ class SlicingEvaluation(Evaluation):
 
 class SlicingTraining(Training):
     learners: tuple[str, ...] = ("demand-model",)
+    """By default `slot-scorer` in an NR cell that lends, unless `[quotas]` or `[control]` is set."""
     steps: int = Field(8000, ge=1, le=300_000)
     """Simulated steps that learners and rules are fitted on."""
     label_blocks: int | None = Field(None, ge=1, le=10_000)
@@ -284,6 +285,13 @@ class SlicingScenario(Scenario):
                 "evaluation": {"episodes": max(SlicingEvaluation().episodes // cells, _LEAST_EPISODES)} | size
             }
         return table
+
+    @model_validator(mode="after")
+    def _scorer_where_quotas_cannot_win(self) -> Self:
+        lends = self.lends and isinstance(self.cell, NrCell) and self.objective == "sla"
+        if lends and not self.quotas and self.control == Control() and "learners" not in self.training.model_fields_set:
+            object.__setattr__(self, "training", self.training.model_copy(update={"learners": ("slot-scorer",)}))
+        return self
 
     @field_validator("slices", mode="before")
     @classmethod

@@ -34,6 +34,7 @@ METRICS = {
     "block_use": Metric("PRBs used", "%"),
     "block_error": Metric("BLER", "%", events=True),
     "out_of_coverage": Metric("UEs out of coverage", "%", "lower", events=True),
+    "handovers": Metric("Handovers a UE and second"),
     "handed_over": Metric("Steps handed to the rule", "%"),
     "spare_blocks": Metric("PRBs to spare at 95%", "PRBs", "higher"),
     "promised": Metric("Chance given, where near 95%", "%"),

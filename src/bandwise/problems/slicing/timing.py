@@ -125,7 +125,7 @@ def timing_mistakes(scenario: SlicingScenario) -> list[str]:
             return [f'cell.pattern = "{cell.pattern}" has no uplink slot. Add a U, or give "D" for FDD']
         if mini != bool(cell.mini_slot_symbols):
             return ["mini-slots need both cell.mini_slot_symbols (2, 4 or 7) and a slice with mini_slots = true"]
-        if mini and cell.subbands > 1:
+        if mini and cell.subband_count > 1:
             return ["mini-slots need a wideband link. Set cell.subbands = 1"]
         if max(Timing(cell, each).frame.round_trips_slots[1] for each in slices.values()) > _LONGEST_ROUND_TRIP:
             return [f"a HARQ round trip is over {_LONGEST_ROUND_TRIP} mini-slots. Shorten cell.pattern"]

@@ -28,7 +28,7 @@ def described(
     rules = [name for name in order if roles[name] == "rule" and searches[name].point is not None]
     fixed = problem.spectrum and problem.spectrum.fixed_rule
     rules = [] if isinstance(question, LeastFloor) else rules
-    reference = fixed if fixed in rules else next(iter(rules), None)
+    reference = next((name for name in (fixed, *problem.usual_rules, *rules) if name in rules), None)
     policies = {name: _estimates(question, searches[name], searches.get(reference or "")) for name in order}
     label = label_of(problem.metrics, brief.metrics[0].partition(".")[0] if brief.targets else brief.metrics[0])
     curves = {

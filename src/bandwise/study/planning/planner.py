@@ -71,7 +71,7 @@ def plan(
         raise InputError(f"{problem.name} has no TDD pattern to choose. Leave --pattern out.")
     for each in patterns:
         with_pattern(request, each)  # so that a wrong one is named before any work
-    usual = [*request.scenario.training.learners, *problem.baselines(request.scenario)]
+    usual = problem.with_rivals(request.scenario, request.scenario.training.learners)
     walled, *costed = (
         question.slices.fixed_rules(request.scenario) if isinstance(question, LeastFloor) else ["", *usual]
     )

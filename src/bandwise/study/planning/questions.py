@@ -12,7 +12,6 @@ from bandwise.contract.spectrum import Spectrum
 from bandwise.core.errors import InputError
 from bandwise.study.planning.search import Grid
 
-_POINTS_PER_DOUBLING = 32
 _POINTS_PER_FIT = 16
 
 
@@ -78,13 +77,15 @@ class MostTraffic:
     sign = -1
     hopeless = "Even 1/128 of the traffic misses the goal."
 
-    def __init__(self, problem: Problem[Any], scenario: Scenario, name: str | None = None) -> None:
+    def __init__(
+        self, problem: Problem[Any], scenario: Scenario, name: str | None = None, points_per_doubling: int = 32
+    ) -> None:
         """With a `name`, only that slice's traffic is scaled."""
-        self._problem, self._scenario, self.name = problem, scenario, name
+        self._problem, self._scenario, self.name, self._per_doubling = problem, scenario, name, points_per_doubling
         if name:
             self.hopeless = f"{name} cannot be admitted: even with 1/128 of its traffic, the goal is missed."
             self.scenario_at(scenario, 0)
-        step = math.log(2) / _POINTS_PER_DOUBLING
+        step = math.log(2) / points_per_doubling
 
         def is_legal(point: int) -> bool:
             try:
@@ -93,14 +94,14 @@ class MostTraffic:
                 return False
             return True
 
-        heavier = range(-5 * _POINTS_PER_DOUBLING, 0)
+        heavier = range(-5 * points_per_doubling, 0)
         lowest = heavier.start + bisect.bisect_left(heavier, True, key=is_legal)
         self.grid = Grid(
-            lowest, 0, 7 * _POINTS_PER_DOUBLING, lambda point: point * step, lambda capacity: capacity / step
+            lowest, 0, 7 * points_per_doubling, lambda point: point * step, lambda capacity: capacity / step
         )
 
     def value(self, point: int) -> float:
-        return float(2 ** (-point / _POINTS_PER_DOUBLING))
+        return float(2 ** (-point / self._per_doubling))
 
     def scenario_at(self, scenario: Scenario, point: int) -> Scenario:
         slices, factor = self._problem.slices, self.value(point)

@@ -36,6 +36,15 @@ def _log_odds(share: float) -> float:
     return math.log((share + 1e-9) / (1 - share + 1e-9))
 
 
+def _gap(share: float, goal: float) -> float:
+    return _log_odds(min(max(share, goal / 30), 0.99)) - _log_odds(goal)
+
+
+def first_guess(grid: Grid, share: float, goal: float) -> int:
+    """Where the goal would be met on a usual curve, given the failures at the grid's start."""
+    return grid.nearest(grid.log_capacity(grid.start) - _gap(share, goal) / _USUAL_SLOPE, grid.lowest, grid.highest)
+
+
 def find_point(failures: Callable[[int], float], grid: Grid, goal: float) -> int | None:
     """A point that meets the goal while the one below does not, or None if even the highest fails.
 
@@ -46,7 +55,7 @@ def find_point(failures: Callable[[int], float], grid: Grid, goal: float) -> int
     point = grid.start
     while passing - failing > 1:
         share = failures(point)
-        gaps[point] = _log_odds(min(max(share, goal / 30), 0.99)) - _log_odds(goal)
+        gaps[point] = _gap(share, goal)
         failing, passing = (point, passing) if share > goal else (failing, point)
         here = grid.log_capacity(point)
         if failing in gaps and passing in gaps:

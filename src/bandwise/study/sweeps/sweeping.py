@@ -121,7 +121,7 @@ def _requests(
 
 def _policy_names(request: Request, learners: Sequence[str], named: Sequence[Candidate]) -> list[str]:
     trained = chosen_learners(request, learners) if learners or not named else []
-    others = [each.name for each in named] or request.problem.baselines(request.scenario)
+    others = [each.name for each in named] or request.problem.with_rivals(request.scenario, trained)[len(trained) :]
     return list(dict.fromkeys([*trained, *others]))
 
 

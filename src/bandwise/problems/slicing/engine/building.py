@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from bandwise.core.episodes import Split
 from bandwise.core.settings import derived
 from bandwise.phy.fading import SAMPLES_PER_CYCLE, TRACK_SAMPLES
 from bandwise.phy.pathloss import LIGHT_MPS, from_db
+from bandwise.problems.slicing.engine.handover import Travellers
 from bandwise.problems.slicing.engine.links import SteadyLink, nr_link
 from bandwise.problems.slicing.engine.offering import Offer, follow_logs, offer_of
 from bandwise.problems.slicing.engine.shannon import ShannonLink
@@ -21,24 +22,22 @@ from bandwise.problems.slicing.quotas import quota_ratios
 from bandwise.problems.slicing.radios import NrCell, PaperCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.timing import frame_of
+from bandwise.ran.coordination import Coordination
 from bandwise.ran.counters import COUNTER, FATE
 from bandwise.ran.delays import BIN_ENDS
 from bandwise.ran.grants import GRANT
 from bandwise.ran.harq import PROCESS
 from bandwise.ran.hook import SCHEDULER, VIEW, Compiled
-from bandwise.ran.inter_slice import BORROWING, ISOLATED, LENDING
 from bandwise.ran.interference import loud_share
 from bandwise.ran.link_adaptation import SINRS_DB, most_offset_db
 from bandwise.ran.nr_link import NrLink
 from bandwise.ran.queues import NEVER, PACKET
 from bandwise.ran.schedulers import earliest_deadline, find_scheduler, round_robin
-from bandwise.ran.state import DYNAMIC, GNB, SLICE, UE, Cell, Link
-from bandwise.ran.subbands import BAND
+from bandwise.ran.state import BORROWING, DYNAMIC, GNB, ISOLATED, LENDING, SLICE, THIRD, THIRDS, UE, Cell, Link
 from bandwise.traffic.windows import Window
 
 _LEAST_LOSS = 1e-9
 _LOGGED_SINR_DB = 14.0  # a log's SINR moves, so its UEs start with the OLLA offset of a middling link
-_CQIS = 16
 _PATIENT_SLOTS = 100
 
 
@@ -56,6 +55,8 @@ class Blueprint(NamedTuple):
     """Those of a cell with the usual number in each slice."""
     schedulers: tuple[Compiled, ...]
     """Each slice's, and last that of a pool of all."""
+    seen: Records
+    """With the weights of a fitted scheduler."""
     share_prbs: Ints
     quota_prbs: Ints | None
     """PRBs by [(dedicated, minimum, maximum), share, slice], where there are quotas."""
@@ -67,6 +68,7 @@ class Blueprint(NamedTuple):
     """With many cells, for each slice: about what a PRB carries at each of `SINRS_DB`."""
     links: dict[tuple[Split, bool], SteadyLink]
     """Filled as they are needed."""
+    coordination: Coordination | None = None
 
 
 @derived
@@ -94,6 +96,7 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
         slices,
         ues,
         pooled,
+        np.zeros(1, VIEW),
         scenario.share_prbs,
         quota_prbs,
         rule,
@@ -110,12 +113,11 @@ def build_cell(
     scenario, slices = blueprint.scenario, blueprint.slices.copy()
     usual = counts.tolist() == [each.users for each in scenario.slices.values()]
     ues = blueprint.ues.copy() if usual else _lay_out(slices, counts, blueprint.frame, len(blueprint.sending[0]))
-    words, count, subbands = slices["stop_word"][-1], len(slices), getattr(scenario.cell, "subband_count", 1)
+    count = len(slices)
     for field, values in placed.items():
         ues[field] = values
     ues["sinr"], ues["coming_db"] = from_db(ues["sinr_db"]), ues["sinr_db"]
     link, uplink = _links(blueprint, window, steps, number, slices, ues)
-    processes = np.zeros((len(ues), blueprint.frame["harq_slots"].max() + 1), PROCESS)
     longest_slots = slices["deadline_slots"].max(initial=1, where=~slices["full_buffer"])
     gnb, schedulers = blueprint.gnb.copy(), scheduler_records(blueprint)
     gnb["reads"] = np.bitwise_or.reduce(schedulers["reads"])
@@ -127,20 +129,9 @@ def build_cell(
         opening_slices=slices.copy(),
         schedulers=schedulers,
         average_kept=_average_kept(scenario.cell.average_slots * scenario.cell.frame.parts),
-        ues=ues,
-        opening_ues=ues.copy(),
-        processes=processes,
-        opening_processes=processes.copy(),
         packets=np.array([(NEVER, 0)], PACKET),
-        calendar=np.zeros((scenario.step_slots, words), np.uint64),
-        backlogged=np.zeros(words, np.uint64),
-        waiting=np.zeros(len(ues), np.uint32),
-        demands=np.zeros(max(len(ues), count), np.int64),
-        priorities=np.zeros(max(len(ues), _CQIS)),
-        seen=np.zeros(1, VIEW),
-        grants=np.zeros(len(ues) + 1, GRANT),
-        held=np.zeros((len(ues) + 1) * (scenario.cell.frame.parts > 1), GRANT),
-        bands=np.zeros((len(ues) + 1, subbands * (subbands > 1)), BAND),
+        seen=blueprint.seen.copy(),
+        **_sized_by_ues(blueprint, slices, ues),
         counters=np.zeros(count * (1 + scenario.exempts), COUNTER),
         delays=np.zeros((count, np.searchsorted(BIN_ENDS, longest_slots) + 1), np.int64),
         fates=np.zeros(0, FATE),
@@ -149,12 +140,43 @@ def build_cell(
     return cell, uplink
 
 
+def with_other_ues(blueprint: Blueprint, cell: Cell, travellers: Travellers) -> Cell:
+    """A cell between two steps, with these UEs in place of its own."""
+    counts = np.bincount(travellers.ues["slice"], minlength=len(cell.slices))
+    places = _lay_out(cell.slices, counts, blueprint.frame, len(blueprint.sending[0]))
+    travellers.ues[["word", "bit"]] = places[["word", "bit"]]
+    travellers.shift(np.cumsum([0, *map(len, travellers.queues)])[:-1])
+    arrays = _sized_by_ues(blueprint, cell.slices, travellers.ues) | {"processes": travellers.processes}
+    return cell._replace(packets=np.concatenate([*travellers.queues, np.array([(NEVER, 0)], PACKET)]), **arrays)
+
+
+def _sized_by_ues(blueprint: Blueprint, slices: Records, ues: Records) -> dict[str, Any]:
+    """Those fields of a `Cell`."""
+    scenario, count, words = blueprint.scenario, len(ues), slices["stop_word"][-1]
+    subbands, processes = getattr(scenario.cell, "subband_count", 1), (count, blueprint.frame["harq_slots"].max() + 1)
+    return {
+        "ues": ues,
+        "opening_ues": ues.copy(),
+        "processes": np.zeros(processes, PROCESS),
+        "opening_processes": np.zeros(processes, PROCESS),
+        "calendar": np.zeros((scenario.step_slots, words), np.uint64),
+        "backlogged": np.zeros(words, np.uint64),
+        "waiting": np.zeros(count, np.uint32),
+        "demands": np.zeros(max(count, len(slices)), np.int64),
+        "priorities": np.zeros(count + 1),
+        "grants": np.zeros(count + 1, GRANT),
+        "held": np.zeros((count + 1) * (scenario.cell.frame.parts > 1), GRANT),
+        "bands": np.zeros((count + 1, subbands * (subbands > 1)), np.int32),
+        "thirds": np.zeros((count * bool(blueprint.coordination and blueprint.coordination.handicap), THIRDS), THIRD),
+    }
+
+
 def scheduler_records(blueprint: Blueprint) -> Records:
     """For `Cell.schedulers`."""
     scenario, records = blueprint.scenario, [each.as_record() for each in blueprint.schedulers]
     for number, each in enumerate(blueprint.schedulers[:-1]):
         if isinstance(scenario.cell, PaperCell) and each.function is round_robin:
-            records[number] = 0, 0, True
+            records[number] = 0, 0, 0, True
     return np.array(records, SCHEDULER)
 
 
@@ -254,6 +276,7 @@ def _slices(scenario: SlicingScenario) -> Records:
         )
         timing = scenario.timing(each)
         own["most_transmissions"], own["bler_target"] = timing.transmissions, timing.bler_target
+        own["harq_s"] = timing.frame.round_trips_slots[1] * scenario.cell.tti_s
         own["lane"], own["access"] = 2 * each.uplink + each.mini_slots, each.access
         own["repetitions"], own["repetition_db"] = each.repetitions, 10 * math.log10(each.repetitions)
         own["occasion_slots"], own["blind_bits"] = timing.occasion_slots, timing.blind_bits
@@ -277,7 +300,7 @@ def _lay_out(slices: Records, counts: Ints, frame: Records, pattern_slots: int) 
     ues["slice"] = owners = np.arange(len(slices)).repeat(counts)
     word, bit = np.divmod(np.arange(len(ues)) - slices["first_ue"][owners], 64)
     ues["word"], ues["bit"] = word + slices["first_word"][owners], 1 << bit.astype(np.uint64)
-    ues["cqi_slot"], ues["subband_cqi_slot"], ues["average_bits"] = -1, -1, 1.0
+    ues["cqi_slot"], ues["subband_cqi_slot"], ues["average_bits"], ues["bler_odds"] = -1, -1, 1.0, 1.0
     for own, count in zip(slices[slices["lane"] > 1], counts[slices["lane"] > 1], strict=True):
         lane = frame["symbols"].reshape(-1, pattern_slots)[own["lane"]]
         slots = np.flatnonzero(np.resize(lane, max(own["occasion_slots"], pattern_slots)))

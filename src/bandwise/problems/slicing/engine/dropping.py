@@ -9,7 +9,7 @@ from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.core.settings import derived
 from bandwise.phy.fading import TRACK_SAMPLES
-from bandwise.phy.layouts import Layout
+from bandwise.phy.layouts import Layout, Links
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.ran.interference import Attached, Heard, attach
 
@@ -28,23 +28,45 @@ class Drop(NamedTuple):
     keys: Ints
     track_starts: Floats
     attached: Attached
+    numbers: Ints
+    """Each UE's place in the order before any handover."""
+    links: Links | None = None
+    """Where UEs may change cells."""
+
+    def regrouped(self, attached: Attached) -> tuple[Drop, Ints]:
+        """The same UEs with other cells, and the place that each had before."""
+        order = np.argsort(groups := attached.cells * self.counts.shape[1] + self.slices, kind="stable")
+        counts = np.bincount(groups, minlength=self.counts.size).reshape(self.counts.shape)
+        own = (each[order] for each in (self.slices, self.keys, self.track_starts))
+        links = self.links and self.links.take(order)
+        return Drop(counts, *own, attached.take(order), self.numbers[order], links), order  # type: ignore[call-arg]
 
 
-def drop_ues(scenario: SlicingScenario, episode: Episode) -> Drop:
+def drop_ues(scenario: SlicingScenario, episode: Episode, movable: bool = False) -> Drop:
     """Every cell gets each slice's `users`. Hot spots and attachment offsets then move some of them."""
-    cells, parts = scenario.cell_count, []
+    cells, parts, heard = scenario.cell_count, [], list[Links]()
     for name, each in scenario.slices.items():
         if cells == 1:
             parts.append(_of_one_cell(scenario.layout, name, each.users, episode))
         else:
             generator = episode.generator(f"users/{name}")
             streams = _streams(cells * each.users, generator)
-            parts.append((*streams, *_placed(scenario, np.arange(cells).repeat(each.users), generator)))
-    keys, starts, *links = (np.concatenate(each) for each in zip(*parts, strict=True))
-    attached, slices = Attached(*links), np.arange(len(parts)).repeat([len(each[0]) for each in parts])
-    counts = np.bincount(attached.cells * len(parts) + slices, minlength=cells * len(parts)).reshape(cells, -1)
-    order = np.argsort(attached.cells, kind="stable") if cells > 1 else slice(None)
-    return Drop(counts, slices[order], keys[order], starts[order], attached.take(order))
+            links = _placed(scenario, np.arange(cells).repeat(each.users), generator)
+            parts.append((*streams, *attach(links, stated_offsets_db(scenario))))
+            heard += [links] * movable
+    keys, starts, *fields = (np.concatenate(each) for each in zip(*parts, strict=True))
+    users = np.array([each.users for each in scenario.slices.values()])
+    slices, numbers = np.arange(len(parts)).repeat(cells * users), np.arange(len(keys))
+    kept = Links._make(map(np.concatenate, zip(*heard, strict=True))) if heard else None
+    drop = Drop(np.tile(users, (cells, 1)), slices, keys, starts, Attached(*fields), numbers, kept)
+    return drop.regrouped(drop.attached)[0]._replace(numbers=numbers) if cells > 1 else drop
+
+
+def stated_offsets_db(scenario: SlicingScenario) -> Floats:
+    """Each cell's attachment offset."""
+    offsets_db = np.zeros(scenario.cell_count)
+    offsets_db[[number - 1 for number in scenario.attachment_offsets]] = list(scenario.attachment_offsets.values())
+    return offsets_db
 
 
 def sample_locations(scenario: SlicingScenario, ues: int, load: float, uplink: bool = False) -> Heard:
@@ -66,18 +88,17 @@ def _leakage(scenario: SlicingScenario) -> tuple[float, float]:
 
 def _sampled(scenario: SlicingScenario, ues: int) -> Attached:
     generator = Episode(0, "train", 0).generator("locations")
-    return _placed(scenario, generator.integers(scenario.cell_count, size=ues), generator)
+    links = _placed(scenario, generator.integers(scenario.cell_count, size=ues), generator)
+    return attach(links, stated_offsets_db(scenario))
 
 
-def _placed(scenario: SlicingScenario, homes: Ints, generator: np.random.Generator) -> Attached:
+def _placed(scenario: SlicingScenario, homes: Ints, generator: np.random.Generator) -> Links:
     links, spots = scenario.layout.served_by(homes, generator), scenario.hot_spots.values()
     if spots:
         ends = np.floor(np.cumsum([each.share for each in spots]) * len(homes) + generator.random()).astype(int)
         for spot, ues in zip(spots, np.split(generator.permutation(len(homes)), ends), strict=False):
             spot.gather(links, ues, scenario.layout, scenario.cell_count, generator)
-    offsets_db = np.zeros(scenario.cell_count)
-    offsets_db[[number - 1 for number in scenario.attachment_offsets]] = list(scenario.attachment_offsets.values())
-    return attach(links, offsets_db)
+    return links
 
 
 def _streams(ues: int, generator: np.random.Generator) -> tuple[Ints, Floats]:

@@ -1,14 +1,17 @@
 """What one episode offers the cell, whatever is decided: each slice's load and measured channel, step by step."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from bandwise.core.arrays import Floats, Records
+from bandwise.core.arrays import Floats, Ints, Records
+from bandwise.core.episodes import Episode
 from bandwise.problems.slicing.engine.dropping import sample_locations
 from bandwise.problems.slicing.link_budget import logged_sinr_db
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.traffic.arrivals import SOURCE, Law
 from bandwise.traffic.sources import Sources
 from bandwise.traffic.windows import Load, Timetable, Window
 
@@ -72,6 +75,17 @@ def _promised_db(scenario: SlicingScenario, name: str) -> float:
 def stream_of(kind: str, name: str, cell: int) -> str:
     """The name of a slice's random stream in one cell."""
     return f"{kind}{cell or ''}/{name}"
+
+
+def start_sources(offer: Offer, names: Iterable[str], episode: Episode, counts: Ints) -> tuple[Records, list[Law]]:
+    """The traffic of UEs with the `counts` [cell, slice] at the start of an episode, and each slice's law."""
+    sources, laws = np.zeros(counts.sum(), SOURCE), []
+    parts = np.split(sources, counts.cumsum()[:-1])
+    for number, (own, name) in enumerate(zip(offer.sources, names, strict=True)):
+        for cell, part in enumerate(parts[number :: counts.shape[1]]):
+            law = own.start(part, episode, stream_of("traffic", name, cell))
+        laws.append(law)
+    return sources, laws
 
 
 def load_scales(scenario: SlicingScenario, window: Window, steps: int) -> Floats:

@@ -1,12 +1,15 @@
 """One episode in full: tables by step, UE, packet and grant."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from bandwise.contract.outcome import Columns
-from bandwise.core.arrays import Floats, Records
+from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.errors import InputError
 from bandwise.problems.slicing import reports
 from bandwise.problems.slicing.engine.building import Blueprint
+from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.counters import COUNTS, DELIVERED, FATE, FATES, OUT_OF_COVERAGE, TOO_SLOW, WAITING
 from bandwise.ran.grants import DIRECTIONS, GRANT
 from bandwise.ran.nr_link import NrLink
@@ -47,16 +50,18 @@ class Recorder:
         cell.gnb["logged_grants"] = 0
         return cell._replace(fates=np.zeros(packets, FATE), grant_log=np.empty(self._most_grants, GRANT))
 
-    def add_step(self, cell: Cell, report: Floats) -> None:
-        """Keep what the cell logged in the step that has just been closed."""
+    def add_step(self, cell: Cell, report: Floats, numbers: Ints) -> None:
+        """Keep what the cell logged in the step that has just been closed. `numbers` are those of its UEs."""
         step, grants = len(self._parts["steps"]), int(cell.gnb["logged_grants"][0])
         _require_room("grants", self._rows["grants"] + grants)
-        packets = self._packets(cell, step)
+        packets, granted = self._packets(cell, step), self._grants(cell, cell.grant_log[:grants], step)
+        for each in (packets, granted):
+            each["ue"] = numbers[each["ue"]].astype(np.uint32)
         ended = packets["fate"] != WAITING
         self._waiting = {name: column[~ended] for name, column in packets.items()}
         self._add("steps", self._step(cell, report, step))
         self._add("packets", {name: column[ended] for name, column in packets.items()})
-        self._add("grants", self._grants(cell, cell.grant_log[:grants], step))
+        self._add("grants", granted)
 
     def _add(self, table: str, columns: Columns) -> None:
         self._parts[table].append(columns)
@@ -111,32 +116,34 @@ class Recorder:
             **{name: grants[name].copy() for name in ("ue", "direction", "prbs", "bits", *of_nr)},
         }
 
-    def tables(self, cell: Cell, by_ue: Floats) -> dict[str, Columns]:
+    def tables(self) -> dict[str, Columns]:
         """All that was gathered."""
         parts = self._parts | {"packets": [*self._parts["packets"], self._waiting]}
-        found = {
+        return {
             name: {key: np.concatenate([each[key] for each in own]) for key in own[0]} for name, own in parts.items()
         }
-        packets, grants, steps, count = found["packets"], found["grants"], len(parts["steps"]), len(cell.ues)
-        in_time, ended = (
-            np.bincount(packets["ue"], chosen, count)
-            for chosen in (packets["fate"] == DELIVERED, packets["fate"] != WAITING)
-        )
-        found["ues"] = {
-            "slice": cell.ues["slice"].copy(),
-            "ue": np.arange(count, dtype=np.uint32),
-            "sinr_db": by_ue[2] / steps,
-            "throughput_bps": by_ue[0] / (steps * self._scenario.step_s),
-            "ue_throughput_bps": by_ue[0] / np.where(by_ue[1], by_ue[1] * self._scenario.cell.tti_s, np.nan),
-            "in_time": in_time.astype(np.int64),
-            "failed": (ended - in_time).astype(np.int64),
-            "used_prbs": np.bincount(grants["ue"], grants["prbs"], count) / (steps * self._scenario.step_slots),
-        }
-        return found
 
     def labels(self) -> dict[str, tuple[str, ...]]:
         """See `Outcome.labels`."""
         return {"slice": tuple(self._scenario.slices), "fate": FATES, "direction": DIRECTIONS}
+
+
+def ue_table(scenario: SlicingScenario, tables: Mapping[str, Columns], by_ue: Floats, steps: int) -> Columns:
+    """From the packets and grants of all cells, and `reporting.BY_UE` in the order of the UEs' numbers."""
+    packets, grants, count = tables["packets"], tables["grants"], by_ue.shape[1]
+    in_time, ended = (
+        np.bincount(packets["ue"], chosen, count)
+        for chosen in (packets["fate"] == DELIVERED, packets["fate"] != WAITING)
+    )
+    return {
+        "ue": np.arange(count, dtype=np.uint32),
+        "sinr_db": by_ue[2] / steps,
+        "throughput_bps": by_ue[0] / (steps * scenario.step_s),
+        "ue_throughput_bps": by_ue[0] / np.where(by_ue[1], by_ue[1] * scenario.cell.tti_s, np.nan),
+        "in_time": in_time.astype(np.int64),
+        "failed": (ended - in_time).astype(np.int64),
+        "used_prbs": np.bincount(grants["ue"], grants["prbs"], count) / (steps * scenario.step_slots),
+    }
 
 
 def _require_room(table: str, rows: float) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandwise.compiled.jit import kernel
+from bandwise.compiled.jit import kernel, part
 from bandwise.core.arrays import Floats, Ints
 from bandwise.problems.slicing.reports import (
     ARRIVED,
@@ -61,4 +61,16 @@ def close_step(cell: Cell, report: Floats, delays: Ints, by_ue: Floats) -> None:
         report[number, MISSED], report[number, BACKLOG_BITS] = 1 - own.met, backlog_bits
         for place in range(delays.shape[1]):
             delays[number, place] += cell.delays[number, place]
+        own.last_arrived, own.last_load = own.arrived, _load(cell, own.lane >> 1)
     gnb.first_slot += gnb.slots
+
+
+@part
+def _load(cell: Cell, direction: int) -> float:
+    """The share of a direction's PRBs that the step used."""
+    gnb, used, sending = cell.gnb[0], 0.0, 0
+    for number in range(len(cell.slices)):
+        used += cell.counters[number].used_prbs * (cell.slices[number].lane >> 1 == direction)
+    for place in range(gnb.pattern_slots):
+        sending += gnb.parts * (cell.frame[2 * direction * gnb.pattern_slots + place].symbols > 0)
+    return float(min(used * gnb.pattern_slots / (max(sending, 1) * gnb.slots * gnb.prbs), 1.0))

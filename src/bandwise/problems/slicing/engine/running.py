@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from bandwise.core.arrays import Floats, Ints
+from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.errors import InputError
-from bandwise.problems.slicing.engine.building import Blueprint, scheduler_records
-from bandwise.problems.slicing.engine.offering import stream_of
+from bandwise.problems.slicing.engine.building import Blueprint, scheduler_records, with_other_ues
+from bandwise.problems.slicing.engine.handover import Travellers
 from bandwise.problems.slicing.engine.recording import Recorder
 from bandwise.problems.slicing.engine.reporting import BY_UE, close_step
 from bandwise.problems.slicing.engine.shannon import ShannonLink, open_shannon_slice, simulate_shannon_step
@@ -16,13 +16,12 @@ from bandwise.problems.slicing.reports import FIELDS, GRANTED
 from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
 from bandwise.ran.counters import COUNTS
 from bandwise.ran.hook import NoPriorityError
-from bandwise.ran.inter_slice import ISOLATED, POOLED
 from bandwise.ran.nr_link import NrLink, open_nr_slice, simulate_nr_mini_step, simulate_nr_step
 from bandwise.ran.queues import PACKET
-from bandwise.ran.state import Cell
+from bandwise.ran.state import ISOLATED, POOLED, Cell
 from bandwise.ran.subbands import simulate_subband_step
 from bandwise.ran.uplink import UplinkLink, simulate_uplink_mini_step, simulate_uplink_step
-from bandwise.traffic.arrivals import SOURCE
+from bandwise.traffic.arrivals import Law
 from bandwise.traffic.windows import Window
 
 
@@ -34,7 +33,8 @@ class RunningCell:
         blueprint: Blueprint,
         cell: Cell,
         uplink: NrLink | None,
-        number: int,
+        sources: Records,
+        laws: list[Law],
         window: Window,
         speeds: Floats,
         scales: list[float],
@@ -48,17 +48,14 @@ class RunningCell:
         self.step = -scenario.settling_steps
         self.report = np.zeros((len(scenario.slices), len(FIELDS)))
         self.delays = np.zeros_like(cell.delays)
-        self.by_ue = np.zeros((len(BY_UE), len(cell.ues)))
+        self.by_ue: Floats = np.zeros((len(BY_UE), len(cell.ues)))
         """Sums over the scored steps."""
+        self.numbers: Ints = np.zeros(0, np.int64)
+        """Its UEs' numbers in the network."""
         self.recorder = Recorder(blueprint, speeds, len(cell.ues)) if episode.recorded else None
-        self._sources = np.zeros((2, len(cell.ues)), SOURCE)
-        stops = cell.slices["stop_ue"].tolist()
-        self._laws = [
-            sources.start(self._sources[0, first:stop], episode, stream_of("traffic", name, number))
-            for sources, name, first, stop in zip(offer.sources, scenario.slices, [0, *stops], stops, strict=False)
-        ]
+        self._sources, self._laws = np.array([sources, sources]), laws
         self._spare_packets = np.zeros(0, PACKET)
-        self._usual_room = int(1.2 * offer.packets_per_step * speeds[0].max()) + 2 * stops[-1] + 1
+        self._usual_room = int(1.2 * offer.packets_per_step * speeds[0].max()) + 2 * len(cell.ues) + 1
 
     def __deepcopy__(self, memo: dict[int, object]) -> RunningCell:
         constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link, self._uplink)
@@ -172,6 +169,19 @@ class RunningCell:
         self.cell.slices["min_prbs"][number] = self._blueprint.share_prbs[share] if self.scenario.quotas else share
         return self._simulate(ISOLATED, number, number + 1, stop_early=True)
 
+    def weigh(self, weights: Floats) -> None:
+        """Give a fitted scheduler other weights."""
+        self.cell.seen["weights"][0, : len(weights)], self._simulated = weights, None
+
+    def travellers(self) -> Travellers:
+        """Its UEs, after a step is closed."""
+        return Travellers.of(self.cell, self._sources[0], self.by_ue)
+
+    def take_in(self, travellers: Travellers) -> None:
+        """Serve these UEs from the next step on, and no others."""
+        self.cell = with_other_ues(self._blueprint, self.cell, travellers)
+        self._sources, self.by_ue = np.array([travellers.sources] * 2), travellers.totals.T.copy()
+
     def coming_need(self) -> Floats:
         """The PRBs a slot that each slice's arrivals in the coming step need."""
         self._open_step()
@@ -184,6 +194,6 @@ class RunningCell:
         if self.step <= 0:
             self.delays[:] = self.by_ue[:] = 0
         elif self.recorder:
-            self.recorder.add_step(self.cell, self.report)
+            self.recorder.add_step(self.cell, self.report, self.numbers)
         self.step += 1
         self._is_open, self._simulated = False, None

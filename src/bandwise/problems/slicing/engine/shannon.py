@@ -41,7 +41,7 @@ class ShannonLink(NamedTuple):
     def may_send(self, cell: Cell, index: int, now: int) -> bool:
         return True
 
-    def mean_sinr_db(self, cell: Cell, ue: Record) -> float:
+    def mean_sinr_db(self, cell: Cell, ue: Record, index: int) -> float:
         return float(ue.sinr_db)
 
     def expected(self, cell: Cell, ue: Record) -> tuple[float, float]:
@@ -49,6 +49,9 @@ class ShannonLink(NamedTuple):
 
     def quality(self, cell: Cell, ue: Record, now: int) -> tuple[int, float]:
         return 0, _capacity_bits(self, ue, cell.gnb[0].first_slot + now, 1) + 1e-9
+
+    def mean_quality(self, cell: Cell, ue: Record) -> tuple[int, float]:
+        return 0, 1 / self.expected(cell, ue)[1]
 
     def request(self, cell: Cell, grant: Record, now: int, most: int) -> None:
         ue = cell.ues[grant.ue]

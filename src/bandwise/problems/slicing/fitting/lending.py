@@ -21,7 +21,9 @@ _NARROW_HEADROOM = 50
 _CLEAR = 1.5  # standard errors
 
 
-def best_minimums(scenario: SlicingScenario, walls: Ints, floor_prbs: Ints, seed: int) -> tuple[Ints, Floats]:
+def best_minimums(
+    scenario: SlicingScenario, walls: Ints, floor_prbs: Ints, seed: int, effort: float = _EFFORT
+) -> tuple[Ints, Floats]:
     """The best fixed minimums that keep the floors, and their SLA violations in each episode of a trial.
 
     An unused minimum costs nothing, so the first trials shift the best walls toward short deadlines. Later ones move
@@ -31,7 +33,7 @@ def best_minimums(scenario: SlicingScenario, walls: Ints, floor_prbs: Ints, seed
 
     def attempt(split: Ints) -> None:
         if (key := tuple(split.tolist())) not in tried:
-            outcomes = played(scenario, lambda: Fixed(split), seed, _EFFORT)
+            outcomes = played(scenario, lambda: Fixed(split), seed, effort)
             tried[key] = cost_of(scenario, outcomes), float(_totals(outcomes, "loss").sum()), outcomes
 
     def best() -> tuple[int, ...]:

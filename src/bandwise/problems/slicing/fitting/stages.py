@@ -1,6 +1,7 @@
 """Each policy's fit, as a graph of stages. Policies share the stages that they have in common."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bandwise.contract.method import Fitting, Model
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.executor import Stage
+from bandwise.core.settings import derived
 from bandwise.core.workers import result_of, stage
 from bandwise.problems.slicing.controllers import Make, demand_controller, tuned_controller
 from bandwise.problems.slicing.fitting.demand import fit_network
@@ -17,7 +19,14 @@ from bandwise.problems.slicing.fitting.lending import adaptive_weight, best_mini
 from bandwise.problems.slicing.fitting.lines import Needs
 from bandwise.problems.slicing.fitting.rules import best_line, best_walls, fit_tuned_plus, named_split
 from bandwise.problems.slicing.fitting.stamp import stamp
+from bandwise.problems.slicing.playing import kept_floors
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.problems.slicing.slot.policy import as_model
+from bandwise.problems.slicing.slot.radios import as_gnb, as_subband_gnb, require_nr
+from bandwise.problems.slicing.slot.training import train_scorer, tune_formula
+
+_GNB_EFFORTS = (0.6, 0.3)  # on a wideband link, and with sub-bands
+_LOADS_APART = 16.0
 
 
 def static(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
@@ -25,6 +34,46 @@ def static(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:
     named = fitting.argument
     split = stage(named_split, scenario, named) if named else _split(_as_fitted(scenario), fitting.seed)
     return stage(_with, scenario, stage(Model), "split", split)
+
+
+def gnb(scenario: SlicingScenario, fitting: Fitting, by_subband: bool) -> Stage[Model]:
+    """The best fixed split under proportional fair."""
+    require_nr(scenario)
+    cell, seed = _as_fitted(scenario), fitting.seed
+    if not (cell.lends and cell.objective == "sla"):
+        return stage(_with, scenario, stage(Model), "split", _walls(as_gnb(cell), seed))
+    labelled = labelled_scenario(cell)
+    own, walls = (as_subband_gnb if by_subband else as_gnb)(labelled), _walls(labelled, seed)
+    tilt = stage(
+        tilt_of, stage(best_minimums, own, walls, _floors(labelled, seed), seed, _GNB_EFFORTS[by_subband]), walls
+    )
+    split = stage(tilted, cell, _walls(cell, seed), tilt, _floors(cell, seed))
+    return stage(_with, scenario, stage(Model), "split", split)
+
+
+def slot_policy(scenario: SlicingScenario, fitting: Fitting, learns: bool) -> Stage[Model]:
+    """The tuned formula or, if it `learns`, the network that starts from it.
+
+    Training finds its own load, so nearby widths and loads share their weights.
+    """
+    require_nr(scenario)
+    anchor = _LOADS_APART ** round(math.log(scenario.traffic_scale, _LOADS_APART))
+    home = labelled_scenario(scenario).model_copy(update={"traffic_scale": anchor})
+    shares = _kept_shares(home, fitting.seed)
+    fitted = stage(tune_formula, home, shares, fitting.seed)
+    if learns:
+        fitted = stage(train_scorer, home, shares, fitted, fitting)
+    return stage(as_model, scenario, fitted, _kept_shares(_as_fitted(scenario), fitting.seed))
+
+
+@derived
+def found_shares(scenario: SlicingScenario) -> Ints:
+    """What a slot policy keeps for each slice, on a scenario that it was not fitted on."""
+    return result_of(_kept_shares(_as_fitted(scenario), 0))
+
+
+def _kept_shares(cell: SlicingScenario, seed: int) -> Stage[Ints]:
+    return stage(kept_floors, cell, _floors(cell, seed)) if cell.lends else _walls(cell, seed)
 
 
 def guaranteed(scenario: SlicingScenario, fitting: Fitting) -> Stage[Model]:

@@ -1,0 +1,161 @@
+"""Fitting `tuned-scheduler`, and then `slot-scorer` from it. Both search by evolution, on training traffic alone."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bandwise.contract.method import Fitting
+from bandwise.core.arrays import Floats, Ints
+from bandwise.core.episodes import Episode, episodes
+from bandwise.core.progress import progress
+from bandwise.core.residual import Residual, formula_weights, with_random_units
+from bandwise.core.workers import in_threads
+from bandwise.learn.evolution import Evolution, Slope
+from bandwise.problems.slicing.engine.building import Blueprint
+from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP, SlicingScenario
+from bandwise.problems.slicing.slot import between
+from bandwise.problems.slicing.slot.policy import Fitted, SlotPolicy, coordinates
+from bandwise.problems.slicing.slot.trips import FAILING, probe
+from bandwise.ran.coordination import POWER
+from bandwise.ran.scorer import INPUTS
+
+START = formula_weights(
+    INPUTS,
+    {
+        "gain": 5,
+        "strength": 0.9,
+        "age": 4,
+        "last_chance": 4,
+        "effort": -2,
+        "hopeless": -6,
+        "usage": 0.8,
+        "share": -20,
+        "spent": 3,
+        "tight": 1.2,
+    },
+    {
+        "strength": -0.8,
+        "age": -0.6,
+        "last_chance": 0.8,
+        "spent": -0.3,
+        "load": 0.3,
+        "tight": 1.8,
+        "best_effort": 0.5,
+        "one": -1,
+    },
+)
+"""Where long searches on training traffic of `slicing` and `xr` ended, rounded. Best effort is proportional fair."""
+SPREAD = formula_weights(INPUTS, dict.fromkeys(INPUTS[:-1], 0.5), dict.fromkeys(INPUTS, 0.25))
+
+# As shares of `training.steps`.
+_FORMULA_STEPS, _SCORER_STEPS, _VALIDATION_STEPS, _FLUID_STEPS, _TRIAL_STEPS = 0.3, 0.2, 0.04, 0.06, 0.02
+_PROBES, _PAIRS = 30, 6  # in a round; and on each cell at the edge
+_AIMED_FAILURES = 0.15
+_LOADS = 1 / 64, 64.0
+_CLEAR = 1.0  # standard errors
+_HANDICAP = 1
+
+
+def tune_formula(scenario: SlicingScenario, shares: Ints, seed: int) -> Fitted:
+    """The scheduler's weights, and then those between cells. A lever is kept if a trial shows that it helps."""
+    steps = scenario.training.steps
+    fitted = _evolve(scenario, shares, Evolution(START, SPREAD), seed, 1.0, _FORMULA_STEPS * steps)
+    if not coordinates(scenario):
+        return fitted
+    policy, blueprint = fitted.policy, fitted.policy.blueprint(scenario)
+    both = between.evolve_between(blueprint, between.START, between.SPREAD, seed, fitted.load, _FLUID_STEPS * steps)
+    offsets = both.copy()
+    Residual.of(offsets).direct[POWER] = 0
+    options = [policy, policy._replace(between=offsets), policy._replace(between=both)]
+    costs = _network_costs(scenario, shares, options, seed, fitted.load).mean(axis=1)
+    best = options[costs.argmin()]
+    ordered = best._replace(handicap=_HANDICAP)
+    helps = _network_costs(scenario, shares, [ordered], seed, fitted.load).mean() < costs.min()
+    return fitted._replace(policy=ordered if helps else best)
+
+
+def train_scorer(scenario: SlicingScenario, shares: Ints, formula: Fitted, fitting: Fitting) -> Fitted:
+    """Add hidden units to the formula. Each of the two networks is kept only if it does better on tuning traffic."""
+    seed, steps, kept = fitting.training_seed, scenario.training.steps, formula.policy
+    generator = Episode(seed, "train", 0).generator("hidden units")
+    evolution = Evolution(with_random_units(kept.scheduler, generator), _for_units(SPREAD))
+    fitted = _evolve(scenario, shares, evolution, seed, formula.load, _SCORER_STEPS * steps)
+    if _is_gain(_changes(scenario, shares, fitted.policy, kept.scheduler, fitting.seed, formula.load)):
+        kept = kept._replace(scheduler=fitted.policy.scheduler)
+    if coordinates(scenario):
+        start = with_random_units(kept.between if kept.between.any() else between.START, generator)
+        weights = between.evolve_between(
+            kept.blueprint(scenario), start, _for_units(between.SPREAD), seed, formula.load, _FLUID_STEPS * steps
+        )
+        options = [kept, kept._replace(between=weights)]
+        before, after = _network_costs(scenario, shares, options, fitting.seed, formula.load)
+        kept = options[_is_gain(after - before)]
+    return fitted._replace(policy=kept)
+
+
+def _for_units(spread: Floats) -> Floats:
+    """A hidden unit's own weights stay as they were drawn. Searching them too gained nothing."""
+    spread = spread.copy()
+    layers = Residual.of(spread)
+    layers.outputs[:] = 0.6 * layers.direct.max(axis=1, keepdims=True)
+    return spread
+
+
+def _evolve(
+    scenario: SlicingScenario, shares: Ints, evolution: Evolution, seed: int, load: float, steps: float
+) -> Fitted:
+    """Search a scheduler's weights in about `steps` steps. The load follows, so that enough steps are at the edge."""
+    probed = min(_PROBES, math.ceil(steps / 8))
+    count, used, curve = max(probed // scenario.cell_count, 1), 0, list[tuple[int, float]]()
+    most = min(_LOADS[1], max(MOST_PACKETS_PER_STEP / 20 / (scenario.packets_per_step * scenario.cell_count + 1), 1))
+    pairs, most_cells = min(_PAIRS, math.ceil(probed / 5)), math.ceil(probed / count)
+    with progress("Trying schedulers", math.ceil(steps)) as advance:
+        while used < steps:
+            blueprint = SlotPolicy(evolution.weights).blueprint(scenario)
+
+            def visit(
+                episode: Episode, blueprint: Blueprint = blueprint, load: float = load
+            ) -> tuple[Floats, list[Slope]]:
+                costs, trips = probe(blueprint, shares, episode, load)
+                generator = episode.generator("trials")
+                return costs, [evolution.slope(each, generator) for each in trips[:most_cells] for _ in range(pairs)]
+
+            found = in_threads(visit, episodes(seed, "train", count, len(curve) * count))
+            slopes, costs = [each for _, own in found for each in own], np.concatenate([each for each, _ in found])
+            evolution.step(slopes, used / steps)
+            advance(min(spent := 2 * len(slopes) + len(costs), math.ceil(steps) - used))
+            used += spent
+            curve.append((used, load))
+            failures = float(np.mean(costs > FAILING)) if scenario.has_sla else _AIMED_FAILURES
+            pace = 0.5 + 3 / len(curve)
+            load = float(np.clip(load * math.exp(pace * max(_AIMED_FAILURES - failures, -0.3)), _LOADS[0], most))
+    done, loads = np.transpose(curve)
+    return Fitted(
+        SlotPolicy(evolution.result()), load, {"steps": done, "traffic_at_the_edge": loads * scenario.traffic_scale}
+    )
+
+
+def _changes(scenario: SlicingScenario, shares: Ints, new: SlotPolicy, old: Floats, seed: int, load: float) -> Floats:
+    """What a new scheduler adds to the cost of tuning steps at the edge."""
+    blueprint = new.blueprint(scenario)
+
+    def changes(episode: Episode) -> list[float]:
+        return [cost(new.scheduler) - cost(old) for cost in probe(blueprint, shares, episode, load).at_the_edge]
+
+    count = math.ceil(_VALIDATION_STEPS * scenario.training.steps / scenario.cell_count)
+    return np.concatenate(in_threads(changes, episodes(seed, "tune", count)))
+
+
+def _network_costs(
+    scenario: SlicingScenario, shares: Ints, options: Sequence[SlotPolicy], seed: int, load: float
+) -> Floats:
+    """[option, tuning episode]. A cell that fails by far counts little more than one that just fails."""
+    trial = episodes(seed, "tune", max(round(_TRIAL_STEPS * scenario.training.steps / scenario.cell_count), 2))
+    jobs = [(each.blueprint(scenario), episode) for each in options for episode in trial]
+    costs = in_threads(lambda job: np.tanh(probe(job[0], shares, job[1], load).costs).mean(), jobs)
+    return np.reshape(costs, (len(options), -1))
+
+
+def _is_gain(changes: Floats) -> bool:
+    return len(changes) > 1 and bool(changes.mean() + _CLEAR * changes.std(ddof=1) / len(changes) ** 0.5 < 0)

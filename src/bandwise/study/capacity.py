@@ -1,0 +1,111 @@
+"""The end of a `run`: the most traffic at which each policy, as it was fitted, meets the SLA."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandwise.contract.problem import Problem
+from bandwise.contract.scenario import Scenario
+from bandwise.core.arrays import Floats
+from bandwise.core.episodes import episodes
+from bandwise.core.workers import side_by_side
+from bandwise.evaluate.capacities import Capacities, Capacity
+from bandwise.evaluate.comparison import Comparison
+from bandwise.evaluate.contest import Candidate, Trial, fit_and_test
+from bandwise.evaluate.entries import Entry
+from bandwise.evaluate.folder import Folder
+from bandwise.evaluate.goals import worst
+from bandwise.evaluate.statistics import UNKNOWN, Estimate, half_width, log_effects
+from bandwise.study.planning.questions import MostTraffic
+from bandwise.study.planning.search import Grid, find_point, first_guess, local_slope
+
+_POINTS_PER_DOUBLING = 4
+_SHARE_OF_STEPS = 0.1
+
+
+class _Crossing(NamedTuple):
+    log_traffic: float = math.nan
+    effects: Floats | None = None
+    """How each training seed and episode moves it."""
+
+
+def capacities_of(
+    problem: Problem[Any],
+    scenario: Scenario,
+    candidates: Sequence[Candidate],
+    found: Comparison,
+    seed: int,
+    folder: Folder,
+) -> Capacities | None:
+    """For a problem that has a rule to measure against, and a scenario that limits its goal."""
+    goals = [limits[problem.goal] for limits in found.terms.promises.values() if problem.goal in limits]
+    reference = next((name for name in problem.usual_rules if name in found.policies), None)
+    if not (goals and reference):
+        return None
+    size = scenario.evaluation.model_copy(update={"steps": math.ceil(_SHARE_OF_STEPS * scenario.evaluation.steps)})
+    short = scenario.model_copy(update={"evaluation": size})
+    question, unseen = (
+        MostTraffic(problem, short, points_per_doubling=_POINTS_PER_DOUBLING),
+        episodes(seed, "test", size.episodes),
+    )
+    scenario_at, metrics = (
+        functools.cache(functools.partial(question.scenario_at, short)),
+        found.terms.judged(problem.goal),
+    )
+
+    def crossing_of(place: int) -> _Crossing:
+        entry = found.entries[place]
+        fitted = dataclasses.replace(candidates[place], models=entry.models)
+
+        def test(point: int) -> Entry:
+            trial = Trial(scenario_at(point), unseen, folder.part(f"capacity/policy{place}-at{point}"))
+            return fit_and_test(problem, scenario, [fitted], seed, None, trial)[0]
+
+        start = first_guess(question.grid, float(np.nan_to_num(worst(entry.estimates, metrics).mean)), min(goals))
+        return _crossing(test, question.grid._replace(start=start), metrics, min(goals))
+
+    places = [place for place, each in enumerate(found.entries) if each.role != "bound"]
+    crossings = dict(zip(places, side_by_side(crossing_of, places), strict=True))
+    base = next(each for place, each in crossings.items() if found.entries[place].name == reference)
+    policies = {
+        found.entries[place].name: Capacity(
+            _estimate(each, _Crossing(0.0, np.zeros((1, len(np.unique(found.entries[place].samples[0].blocks)))))),
+            UNKNOWN if each is base else Estimate(*(end - 1 for end in _estimate(each, base))),
+            candidates[place].method.in_the_slot,
+        )
+        for place, each in sorted(crossings.items(), key=lambda pair: -np.nan_to_num(pair[1].log_traffic, nan=-np.inf))
+    }
+    return Capacities(policies, reference, min(goals))
+
+
+def _crossing(test: Callable[[int], Entry], grid: Grid, metrics: Sequence[str], goal: float) -> _Crossing:
+    """On the line between the two neighbouring loads of which one meets the goal."""
+    tried: dict[int, Entry] = {}
+
+    def failures(point: int) -> float:
+        if point not in tried:
+            tried[point] = test(point)
+        return float(np.nan_to_num(worst(tried[point].estimates, metrics).mean))
+
+    passing = find_point(failures, grid, goal)
+    if passing is None or passing == grid.lowest:
+        return _Crossing()
+    along = (goal - failures(passing)) / (failures(passing - 1) - failures(passing))
+    log_traffic = -np.interp(along, (0, 1), [grid.log_capacity(each) for each in (passing, passing - 1)])
+    deciding = max(metrics, key=lambda name: float(np.nan_to_num(tried[passing - 1].means.get(name, 0.0))))
+    tallies = {point: entry.tallies(deciding) for point, entry in tried.items()}
+    effects = log_effects((1 - along) * tallies[passing] + along * tallies[passing - 1])
+    slope = local_slope(tallies, passing, grid)
+    return _Crossing(float(log_traffic), None if effects is None or math.isnan(slope) else effects / slope)
+
+
+def _estimate(one: _Crossing, other: _Crossing) -> Estimate:
+    """The ratio of two crossings' traffic."""
+    half = (
+        math.nan if one.effects is None or other.effects is None else min(half_width(one.effects, -other.effects), 20.0)
+    )
+    return Estimate(*(math.exp(one.log_traffic - other.log_traffic + end) for end in (0.0, -half, half)))
