@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import bandwise
+from bandwise.core.episodes import Episode
 from bandwise.envs import Env
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
@@ -116,3 +117,45 @@ def test_an_environment_goes_on_alike_in_another_process():
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).step([0, 0, 0])[0].tolist())"
     printed = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(env))
     assert json.loads(printed) == env.step([0, 0, 0])[0].tolist()
+
+
+def constant(bler):
+    return bandwise.scheduler(bler_target=lambda ue: bler)(lambda ue: -ue.slack_s)
+
+
+@pytest.mark.parametrize("cell", [{}, {"subbands": 13}])
+@pytest.mark.parametrize("bler", [0.02, 0.3])
+def test_a_schedulers_bler_target_is_met(cell, bler):
+    slices = {"all": {"users": 4, "min_share": 0.5, "traffic": {"model": "full-buffer"}}}
+    keys = {"slices": slices, "cell": cell | {"neighbour_load": 1, "environment": "urban-micro", "layers": 4}}
+    (found,) = results(constant(bler), overrides=keys, episodes=3, steps=8)
+    assert found["block_error"] == pytest.approx(bler, rel=0.15)
+
+
+def test_a_bler_target_that_is_no_number_is_named():
+    def undefined(ue):
+        return np.sqrt(-ue.harq_s)
+
+    with pytest.raises(bandwise.InputError, match=r'"undefined" .* returned nan .* ue.harq_s = 0.0025'):
+        results(bandwise.scheduler(bler_target=undefined)(lambda ue: 1.0))
+
+
+def test_a_scheduler_sees_the_last_steps_load_and_what_is_left_of_the_loss_budget(cell_with, running_cell):
+    @bandwise.scheduler
+    def curious(ue):
+        return ue.loss_budget + ue.load + ue.head_bits + ue.mean_cqi
+
+    keys = {
+        "scheduler": "curious",
+        "target": 0.4,
+        "traffic": {"model": "periodic", "rate": "90 Mbit/s", "size": "2 kB"},
+    }
+    running = running_cell(cell_with(keys, cell={"pattern": "DDDUD"}), Episode(0, "test", 0), 3)
+    for prbs in (17, 17, 17, 34):
+        arrived = running.report[0, 0]
+        running.simulate(np.array([prbs]))
+        running.close_step()
+    seen = running.cell.seen[0]
+    assert seen["load"] == pytest.approx(17 / 51)
+    assert 0 < seen["head_bits"] <= 16_000
+    assert seen["loss_budget"] == pytest.approx(1 - running.cell.counters["dropped"][0] / (0.6 * arrived), abs=0.06)

@@ -19,7 +19,7 @@ def recorded(running, shares, steps=3):
     for _ in range(steps):
         running.simulate(shares)
         running.close_step()
-    return pl.DataFrame(running.recorder.tables(running.cell, running.by_ue)["grants"])
+    return pl.DataFrame(running.recorder.tables()["grants"])
 
 
 def sinrs_db(cell, slot):
@@ -93,6 +93,22 @@ def test_no_prb_is_granted_twice_and_quotas_hold(cell_with, running_cell, keys, 
     assert (grants["prbs"] <= 4 * grants["subbands"].bitwise_count_ones()).all()
     if keys == {"inter_slice": "lending"} and scheduler != "round-robin":
         assert grants["prbs"].sum() > 0.97 * 51 * 480
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_in_one_auction_floors_caps_and_the_limit_on_grants_hold(cell_with, seed):
+    generator = np.random.default_rng(seed)
+    floors, cap, limit = generator.integers(2, 14, 3), generator.integers(14, 40), int(generator.integers(3, 9))
+    slices = [FULL | {"min_share": (floor + 0.1) / 48, "max_share": (cap + 0.1) / 48} for floor in floors]
+    cell = {"blocks": 48, "subbands": 8, "grants_per_slot": limit, "harq_tries": 1}
+    scenario = cell_with(*slices, cell=cell, inter_slice="lending", evaluation={"steps": 2})
+    grants = pl.DataFrame(PROBLEM.methods["max-cqi"].play(scenario, Model(), [EPISODE])[0].tables["grants"])
+    used = grants.pivot("slice", index="slot", values="prbs", aggregate_function="sum")["0", "1", "2"].to_numpy()
+    assert len(used) == 400
+    assert (floors <= used).all()
+    assert (used <= cap).all()
+    assert (used.sum(axis=1) == min(48, 3 * cap)).all()
+    assert grants.group_by("slot").len()["len"].max() <= limit
 
 
 def test_wideband_fading_stands_for_subbands_that_the_scheduler_cannot_see(cell_with):

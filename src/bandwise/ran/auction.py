@@ -10,10 +10,10 @@ from bandwise.core.arrays import Record
 from bandwise.phy.link import CQI_SINR_DB
 from bandwise.ran.allocator import FIRST
 from bandwise.ran.harq import retransmission_due
-from bandwise.ran.nr_link import NrLink, prb_bits, report_subbands, reported_cqi, size_grant, third_of
+from bandwise.ran.nr_link import NrLink, prb_bits, report_subbands, reported_cqi, size_grant
 from bandwise.ran.priorities import QUALITY, ask, choose_bler_target, describe
 from bandwise.ran.queues import has_new_data
-from bandwise.ran.state import Cell
+from bandwise.ran.state import MOST_SUBBANDS, Cell
 
 # A bid is one integer, which compares several times as fast as its parts: from the top, priority, CQI and sub-band.
 _NO_BID = -(2**63)
@@ -42,7 +42,7 @@ def sell(cell: Cell, link: NrLink, first: int, stop: int, scheduler: Record, gra
         if entry < 0:
             break
         own, grant, band = cell.slices[number], cell.grants[entry], ~cell.demands[entry] & _LAST_BAND
-        if not cell.bands[len(cell.bands) - 1, band]:
+        if not cell.gnb[0].unsold[band]:
             _bid(cell, link, scheduler, entry, now)
             continue
         if not grant.prbs:
@@ -71,18 +71,26 @@ def _highest(cell: Cell, first: int, stop: int, grants: int) -> tuple[int, int]:
 
 
 @part
+def _best_free(gnb: Record, ue: Record) -> int:
+    """The CQI and sub-band of a bid. The loop has a fixed length and narrow types, so it takes a few instructions."""
+    best = np.int16(0)
+    for band in range(MOST_SUBBANDS):
+        shown = max(np.int16(ue.subband_cqis[band] - gnb.handicaps[band]), np.int16(1))
+        best = max(best, np.int16(shown << _BAND_BITS | _LAST_BAND - band if gnb.unsold[band] else 0))
+    return int(best)
+
+
+@part
 def _bid(cell: Cell, link: NrLink, scheduler: Record, entry: int, now: int) -> None:
     gnb, index, old = cell.gnb[0], cell.waiting[entry], cell.demands[entry]
-    ue, view, choice = cell.ues[index], cell.seen[0], 0
-    for band in range(cell.bands.shape[1]):
-        shown = max(np.int64(ue.subband_cqis[band]) - gnb.third_handicaps[third_of(cell, band)], 1)
-        choice = max(choice, (shown << _BAND_BITS | _LAST_BAND - band) * (cell.bands[len(cell.bands) - 1, band] > 0))
+    ue, view = cell.ues[index], cell.seen[0]
+    choice = _best_free(gnb, ue)
     cqi = choice >> _BAND_BITS
     if old != _NO_BID and (old >> _BAND_BITS & _LAST_CQI == cqi or not scheduler.reads & QUALITY):
         cell.demands[entry] = old & ~_CHOICE | choice
         return
     priority = FIRST
-    if not retransmission_due(cell, index, now):
+    if not (gnb.lone_bidder or retransmission_due(cell, index, now)):
         describe(cell, scheduler, index, now)
         view.cqi, view.rate_bps = cqi, prb_bits(link, cqi, ue.rank) * (gnb.prbs / gnb.slot_s)
         priority = ask(cell, scheduler)
@@ -97,10 +105,10 @@ def _extend(cell: Cell, link: NrLink, own: Record, entry: int, band: int, now: i
 
     Until the grant is sent, its `sinr_db` is the sum over its PRBs of what their CQIs stand for.
     """
-    grant, free = cell.grants[entry], cell.bands[len(cell.bands) - 1]
+    grant, free = cell.grants[entry], cell.gnb[0].unsold
     had, offered, reported_db = (
         grant.prbs,
-        min(free[band], own.budget),
+        min(np.int64(free[band]), own.budget),
         CQI_SINR_DB[cell.ues[grant.ue].subband_cqis[band]],
     )
     size_grant(link, cell, grant, (grant.sinr_db + offered * reported_db) / (had + offered), now, had + offered)

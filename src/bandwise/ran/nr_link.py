@@ -19,7 +19,7 @@ from bandwise.ran.link_adaptation import adapt_offset, choose_mcs
 from bandwise.ran.mini_slots import simulate_mini_step
 from bandwise.ran.queues import deliver, drop, take, unsent_bits
 from bandwise.ran.slots import serve_in_turn, simulate_step
-from bandwise.ran.state import THIRDS, Cell
+from bandwise.ran.state import Cell
 
 _NEPERS_PER_DB = math.log(10) / 10
 _CQI_SAMPLES = 4
@@ -211,15 +211,8 @@ def report_subbands(link: NrLink, cell: Cell, ue: Record, index: int) -> None:
         (mean_db, place), ue.subband_cqi_slot = unfaded_db(link, cell, ue, slot), slot
         for band in range(link.subband_db.shape[1]):
             single_db = mean_db + fading_db(link.subband_db[:, band], place)
-            single_db += cell.thirds[index, third_of(cell, band)].gain_db if len(cell.thirds) else 0.0
+            single_db += cell.thirds[index, cell.gnb[0].band_thirds[band]].gain_db if len(cell.thirds) else 0.0
             ue.subband_cqis[band] = cqi_at(layer_db(link.layer_db, ue.rank, single_db))
-
-
-@part
-def third_of(cell: Cell, band: int) -> int:
-    """The third of the band that a sub-band counts to."""
-    count = cell.bands.shape[1]
-    return int(THIRDS * band >= count) + int(THIRDS * band >= 2 * count)
 
 
 @part

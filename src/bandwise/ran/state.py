@@ -37,7 +37,9 @@ GNB = record_type(
     parts=np.int64,  # mini-slots in a slot
     preempts=np.bool_,
     one_auction=np.bool_,  # whether, under the guarantee, all slices' UEs bid for the sub-bands together
-    third_handicaps=(np.uint8, THIRDS),  # CQIs by which a scheduler is shown each third of the band as worse
+    band_ends=(np.int16, MOST_SUBBANDS + 1),  # the PRBs before each sub-band
+    band_thirds=(np.uint8, MOST_SUBBANDS),  # the third of the band that each counts to
+    handicaps=(np.int16, MOST_SUBBANDS),  # CQIs by which a scheduler is shown each as worse
     third_prbs=(np.int64, THIRDS),  # used in this step
     # In the current slot.
     cqi_slot=np.int64,  # when the latest CQIs were measured
@@ -45,7 +47,9 @@ GNB = record_type(
     lane=np.int64,  # that is being scheduled
     free_prbs=np.int64,  # for that lane
     auctions=np.bool_,  # whether that is so for this lane
+    lone_bidder=np.bool_,  # whether only one UE waits, so that it needs no priority
     unsold_prbs=np.int64,
+    unsold=(np.int16, MOST_SUBBANDS),  # and by sub-band
     held_grants=np.int64,  # see mini_slots
     held_prbs=np.int64,
 )
@@ -222,7 +226,7 @@ class Cell(NamedTuple):
     seen: Records  # [1]: what a scheduler sees of one UE
     grants: Records  # [entry], and one spare
     held: Records  # [entry]; see mini_slots
-    bands: Ints  # [entry, sub-band]: its PRBs there, and in the last row the free ones
+    bands: Ints  # [entry, sub-band]: the PRBs of its grant
     thirds: Records  # [UE, third of the band], or empty where interference is even over the band
     # Results of the step.
     counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any

@@ -13,11 +13,11 @@ from bandwise.phy.fading import fading_db
 from bandwise.ran.allocator import begin_allocation, next_grant
 from bandwise.ran.auction import open_bids, sell
 from bandwise.ran.inter_slice import kept_prbs, scheduler_of
-from bandwise.ran.nr_link import NrLink, burst_db, send, third_of, unfaded_db
+from bandwise.ran.nr_link import NrLink, burst_db, send, unfaded_db
 from bandwise.ran.priorities import head_delay_slots, prepare_view
 from bandwise.ran.queues import has_new_data
 from bandwise.ran.slots import count_grant, has_work, simulate_step
-from bandwise.ran.state import LENDING, POOLED, THIRDS, Cell
+from bandwise.ran.state import LENDING, MOST_SUBBANDS, POOLED, THIRDS, Cell
 
 _OVERLOAD_LOSS, _OVERLOAD_PACKETS = 0.1, 10
 _HARMLESS_LOSS = 0.001
@@ -46,7 +46,7 @@ def _serve_together(cell: Cell, link: NrLink, now: int) -> None:
     scheduler, waiting, grants, rank = cell.schedulers[count], cell.slices[count - 1].stop, gnb.grants, -1
     _free_first(cell, gnb.prbs)
     prepare_view(cell, 0, waiting, scheduler, now)
-    calm = True
+    calm, gnb.lone_bidder = True, waiting == 1
     for number in range(count):
         open_bids(cell, link, cell.slices[number], scheduler, now)
         calm &= not _rank(cell, number) & 1
@@ -106,7 +106,7 @@ def _serve_in_turn(cell: Cell, link: NrLink, first: int, stop: int, now: int) ->
         held = max(own.budget, own.dedicated_prbs)
         budget = own.budget = min(held + spare, own.max_prbs) if gnb.rule >= LENDING else own.budget
         if gnb.subband_cqi and not scheduler.shares_equally:
-            own.open_grants = own.stop - own.start
+            own.open_grants, gnb.lone_bidder = own.stop - own.start, own.stop - own.start == 1
             prepare_view(cell, own.start, own.stop, scheduler, now)
             open_bids(cell, link, own, scheduler, now)
             sell(cell, link, number, number + 1, scheduler, own.open_grants, now)
@@ -129,22 +129,21 @@ def _smallest_budget(cell: Cell, first: int, stop: int) -> int:
 
 @part
 def _free_first(cell: Cell, prbs: int) -> None:
-    bands, start = cell.bands[len(cell.bands) - 1], 0
-    for band in range(len(bands)):
-        end = min(int(np.uint32(cell.gnb[0].prbs * (band + 1)) // np.uint32(len(bands))), prbs)
-        bands[band], start = end - start, end
-    cell.gnb[0].unsold_prbs = start
+    gnb = cell.gnb[0]
+    for band in range(MOST_SUBBANDS):
+        gnb.unsold[band] = min(gnb.band_ends[band + 1], np.int16(prbs)) - min(gnb.band_ends[band], np.int16(prbs))
+    gnb.unsold_prbs = prbs
 
 
 @part
 def _place_in_order(cell: Cell, own: Record, scheduler: Record, now: int) -> None:
     """Wideband grants, each on the next free PRBs."""
-    free = cell.bands[len(cell.bands) - 1]
+    free = cell.gnb[0].unsold
     begin_allocation(cell, own, scheduler, now)
     for entry in range(own.start, own.stop):
         left = cell.grants[entry].prbs if next_grant(cell, own, scheduler, entry, now) else 0
         cell.gnb[0].unsold_prbs -= left
-        for band in range(len(free)):
+        for band in range(cell.bands.shape[1]):
             cell.bands[entry, band] = taken = min(left, free[band])
             free[band], left = free[band] - taken, left - taken
 
@@ -161,9 +160,9 @@ def _transmit(cell: Cell, link: NrLink, entry: int, now: int) -> None:
                 fades_db += row[band] * fading_db(link.subband_db[:, band], position)
                 used |= 1 << band
                 if len(cell.thirds):
-                    heard = cell.thirds[grant.ue, third_of(cell, band)]
+                    heard = cell.thirds[grant.ue, gnb.band_thirds[band]]
                     fades_db += row[band] * (heard.gain_db + burst_db(heard, luck))
-                    gnb.third_prbs[third_of(cell, band)] += row[band]
+                    gnb.third_prbs[gnb.band_thirds[band]] += row[band]
         grant.subbands, even_db = used, 0.0 if len(cell.thirds) else burst_db(ue, luck)
         send(link, cell, grant, mean_db + fades_db / grant.prbs + even_db, luck, now)
         count_grant(cell, grant, now)

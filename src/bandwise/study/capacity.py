@@ -27,10 +27,22 @@ _POINTS_PER_DOUBLING = 4
 _SHARE_OF_STEPS = 0.1
 
 
-class _Crossing(NamedTuple):
+class Crossing(NamedTuple):
+    """Where a policy's failures reach the goal."""
+
     log_traffic: float = math.nan
     effects: Floats | None = None
     """How each training seed and episode moves it."""
+
+    def traffic(self) -> Estimate:
+        """As a multiple of the scenario's."""
+        return self.over(Crossing(0.0, None if self.effects is None else 0 * self.effects[:1]))
+
+    def over(self, other: Crossing) -> Estimate:
+        """The ratio of their traffic, paired."""
+        known = self.effects is not None and other.effects is not None
+        half = min(half_width(self.effects, -other.effects), 20.0) if known else math.nan  # type: ignore[arg-type,operator]
+        return Estimate(*(math.exp(self.log_traffic - other.log_traffic + end) for end in (0.0, -half, half)))
 
 
 def capacities_of(
@@ -48,41 +60,48 @@ def capacities_of(
         return None
     size = scenario.evaluation.model_copy(update={"steps": math.ceil(_SHARE_OF_STEPS * scenario.evaluation.steps)})
     short = scenario.model_copy(update={"evaluation": size})
-    question, unseen = (
-        MostTraffic(problem, short, points_per_doubling=_POINTS_PER_DOUBLING),
-        episodes(seed, "test", size.episodes),
-    )
-    scenario_at, metrics = (
-        functools.cache(functools.partial(question.scenario_at, short)),
-        found.terms.judged(problem.goal),
-    )
-
-    def crossing_of(place: int) -> _Crossing:
-        entry = found.entries[place]
-        fitted = dataclasses.replace(candidates[place], models=entry.models)
-
-        def test(point: int) -> Entry:
-            trial = Trial(scenario_at(point), unseen, folder.part(f"capacity/policy{place}-at{point}"))
-            return fit_and_test(problem, scenario, [fitted], seed, None, trial)[0]
-
-        start = first_guess(question.grid, float(np.nan_to_num(worst(entry.estimates, metrics).mean)), min(goals))
-        return _crossing(test, question.grid._replace(start=start), metrics, min(goals))
-
-    places = [place for place, each in enumerate(found.entries) if each.role != "bound"]
-    crossings = dict(zip(places, side_by_side(crossing_of, places), strict=True))
-    base = next(each for place, each in crossings.items() if found.entries[place].name == reference)
+    crossings = crossings_of(problem, short, candidates, found, min(goals), seed, folder)
+    in_the_slot = {each.name: each.method.in_the_slot for each in candidates}
     policies = {
-        found.entries[place].name: Capacity(
-            _estimate(each, _Crossing(0.0, np.zeros((1, len(np.unique(found.entries[place].samples[0].blocks)))))),
-            UNKNOWN if each is base else Estimate(*(end - 1 for end in _estimate(each, base))),
-            candidates[place].method.in_the_slot,
+        name: Capacity(
+            each.traffic(),
+            UNKNOWN if name == reference else Estimate(*(end - 1 for end in each.over(crossings[reference]))),
+            in_the_slot[name],
         )
-        for place, each in sorted(crossings.items(), key=lambda pair: -np.nan_to_num(pair[1].log_traffic, nan=-np.inf))
+        for name, each in sorted(crossings.items(), key=lambda pair: -np.nan_to_num(pair[1].log_traffic, nan=-np.inf))
     }
     return Capacities(policies, reference, min(goals))
 
 
-def _crossing(test: Callable[[int], Entry], grid: Grid, metrics: Sequence[str], goal: float) -> _Crossing:
+def crossings_of(
+    problem: Problem[Any],
+    scenario: Scenario,
+    candidates: Sequence[Candidate],
+    found: Comparison,
+    goal: float,
+    seed: int,
+    folder: Folder | None = None,
+) -> dict[str, Crossing]:
+    """By name, for the models that were `found` for all the candidates but the bounds."""
+    question = MostTraffic(problem, scenario, points_per_doubling=_POINTS_PER_DOUBLING)
+    scenario_at = functools.cache(functools.partial(question.scenario_at, scenario))
+    unseen, metrics = episodes(seed, "test", scenario.evaluation.episodes), found.terms.judged(problem.goal)
+
+    def crossing_of(place: int) -> tuple[str, Crossing]:
+        entry = found.entries[place]
+        fitted = dataclasses.replace(candidates[place], models=entry.models)
+
+        def test(point: int) -> Entry:
+            trial = Trial(scenario_at(point), unseen, folder and folder.part(f"capacity/policy{place}-at{point}"))
+            return fit_and_test(problem, scenario, [fitted], seed, None, trial)[0]
+
+        start = first_guess(question.grid, float(np.nan_to_num(worst(entry.estimates, metrics).mean)), goal)
+        return entry.name, _crossing(test, question.grid._replace(start=start), metrics, goal)
+
+    return dict(side_by_side(crossing_of, [place for place, each in enumerate(found.entries) if each.role != "bound"]))
+
+
+def _crossing(test: Callable[[int], Entry], grid: Grid, metrics: Sequence[str], goal: float) -> Crossing:
     """On the line between the two neighbouring loads of which one meets the goal."""
     tried: dict[int, Entry] = {}
 
@@ -93,19 +112,11 @@ def _crossing(test: Callable[[int], Entry], grid: Grid, metrics: Sequence[str], 
 
     passing = find_point(failures, grid, goal)
     if passing is None or passing == grid.lowest:
-        return _Crossing()
+        return Crossing()
     along = (goal - failures(passing)) / (failures(passing - 1) - failures(passing))
     log_traffic = -np.interp(along, (0, 1), [grid.log_capacity(each) for each in (passing, passing - 1)])
     deciding = max(metrics, key=lambda name: float(np.nan_to_num(tried[passing - 1].means.get(name, 0.0))))
     tallies = {point: entry.tallies(deciding) for point, entry in tried.items()}
     effects = log_effects((1 - along) * tallies[passing] + along * tallies[passing - 1])
     slope = local_slope(tallies, passing, grid)
-    return _Crossing(float(log_traffic), None if effects is None or math.isnan(slope) else effects / slope)
-
-
-def _estimate(one: _Crossing, other: _Crossing) -> Estimate:
-    """The ratio of two crossings' traffic."""
-    half = (
-        math.nan if one.effects is None or other.effects is None else min(half_width(one.effects, -other.effects), 20.0)
-    )
-    return Estimate(*(math.exp(one.log_traffic - other.log_traffic + end) for end in (0.0, -half, half)))
+    return Crossing(float(log_traffic), None if effects is None or math.isnan(slope) else effects / slope)

@@ -33,7 +33,20 @@ from bandwise.ran.link_adaptation import SINRS_DB, most_offset_db
 from bandwise.ran.nr_link import NrLink
 from bandwise.ran.queues import NEVER, PACKET
 from bandwise.ran.schedulers import earliest_deadline, find_scheduler, round_robin
-from bandwise.ran.state import BORROWING, DYNAMIC, GNB, ISOLATED, LENDING, SLICE, THIRD, THIRDS, UE, Cell, Link
+from bandwise.ran.state import (
+    BORROWING,
+    DYNAMIC,
+    GNB,
+    ISOLATED,
+    LENDING,
+    MOST_SUBBANDS,
+    SLICE,
+    THIRD,
+    THIRDS,
+    UE,
+    Cell,
+    Link,
+)
 from bandwise.traffic.windows import Window
 
 _LEAST_LOSS = 1e-9
@@ -249,6 +262,8 @@ def _gnb(scenario: SlicingScenario, slices: Records) -> Records:
     gnb["borrower"], gnb["lender"], gnb["lender_floor"] = by_urgency[0], by_urgency[-1], scenario.borrowing_floor
     if isinstance(cell, NrCell):
         gnb["cqi_period_slots"], gnb["subband_cqi"] = cell.cqi_period_slots * parts, cell.subband_cqi
+        bands = np.minimum(np.arange(MOST_SUBBANDS + 1), cell.subband_count)
+        gnb["band_ends"], gnb["band_thirds"] = cell.total_prbs * bands // bands[-1], THIRDS * bands[:-1] // bands[-1]
         gnb["preempts"] = cell.preemption
         gnb["finishes_late"], gnb["exact_demands"] = True, cell.subband_count == 1
         gnb["coupled"] = scenario.cell_count > 1

@@ -75,7 +75,7 @@ class RunningNetwork:
             )
             self.cells[-1].numbers = drop.numbers[ues]
         if blueprint.coordination and blueprint.coordination.handicap:
-            self._thirds = Thirds(scenario, blueprint.coordination.handicap)
+            self._thirds = Thirds(blueprint, blueprint.coordination.handicap)
             self._thirds.tell(self.cells, self._parts(), drop.attached, self.loads[0], heard)
 
     def _parts(self) -> list[slice]:

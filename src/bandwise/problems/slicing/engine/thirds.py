@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
+from bandwise.problems.slicing.engine.building import Blueprint
 from bandwise.problems.slicing.engine.running import RunningCell
-from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.coordination import first_thirds
 from bandwise.ran.interference import Attached, Heard
 from bandwise.ran.state import THIRDS
@@ -18,11 +18,10 @@ _MEMORY = 0.5
 class Thirds:
     """Which third each cell fills first, and how its load is spread. A site's sectors begin with one third each."""
 
-    def __init__(self, scenario: SlicingScenario, handicap: int) -> None:
-        self._cell, self._handicap = scenario.cell, handicap
-        prbs, subbands = scenario.cell.total_prbs, getattr(scenario.cell, "subband_count", 1)
-        edges = prbs * (-(-subbands * np.arange(THIRDS + 1) // THIRDS)) // subbands
-        self._widths = np.diff(edges)[:, None] / prbs
+    def __init__(self, blueprint: Blueprint, handicap: int) -> None:
+        scenario, gnb = blueprint.scenario, blueprint.gnb[0]
+        self._cell, self._handicap, self._of_bands = scenario.cell, handicap, gnb["band_thirds"]
+        self._widths = np.bincount(self._of_bands, np.diff(gnb["band_ends"]))[:THIRDS, None] / gnb["prbs"]
         self.first: Ints = np.arange(scenario.cell_count) % THIRDS
         self.spread = np.ones((THIRDS, scenario.cell_count))
         """[third, cell]: the load there over the cell's."""
@@ -48,7 +47,7 @@ class Thirds:
         bursts = np.stack([each.bursts for each in heard], axis=1)
         for each, ues, first in zip(cells, parts, self.first, strict=True):
             each.cell.thirds["gain_db"], each.cell.thirds["bursts"] = gains_db[ues], bursts[ues]
-            each.cell.gnb["third_handicaps"] = self._handicap * (np.arange(THIRDS) != first)
+            each.cell.gnb["handicaps"] = self._handicap * (self._of_bands != first)
 
     def _loads(self, loads: Floats) -> Floats:
         return np.minimum(self.spread * loads, 1)

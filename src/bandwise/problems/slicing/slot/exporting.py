@@ -77,5 +77,8 @@ def _scores(weights: Floats, inputs: Value) -> Value:
     """`Residual.scores`."""
     direct, hidden, outputs = (each.astype(np.float32) for each in Residual.of(weights))
     inputs = apply("Cast", inputs, to=np.dtype(np.float32))
-    layers: list[tuple[Value, Value]] = [(hidden, np.zeros(UNITS, np.float32)), (outputs.T, apply("MatMul", inputs, direct.T))]
+    layers: list[tuple[Value, Value]] = [
+        (hidden, np.zeros(UNITS, np.float32)),
+        (outputs.T, apply("MatMul", inputs, direct.T)),
+    ]
     return apply("Cast", through_layers(layers, inputs), to=np.dtype(np.float64))

@@ -20,38 +20,29 @@ from bandwise.problems.slicing.slot.trips import FAILING, probe
 from bandwise.ran.coordination import POWER
 from bandwise.ran.scorer import INPUTS
 
-START = formula_weights(
-    INPUTS,
-    {
-        "gain": 5,
-        "strength": 0.9,
-        "age": 4,
-        "last_chance": 4,
-        "effort": -2,
-        "hopeless": -6,
-        "usage": 0.8,
-        "share": -20,
-        "spent": 3,
-        "tight": 1.2,
-    },
-    {
-        "strength": -0.8,
-        "age": -0.6,
-        "last_chance": 0.8,
-        "spent": -0.3,
-        "load": 0.3,
-        "tight": 1.8,
-        "best_effort": 0.5,
-        "one": -1,
-    },
-)
-"""Where long searches on training traffic of `slicing` and `xr` ended, rounded. Best effort is proportional fair."""
+_START_BY_INPUT = {  # in the priority, and in the log odds of the BLER target
+    "gain": (6.1, 0.3),
+    "strength": (1.3, -0.7),
+    "age": (4.5, -0.9),
+    "last_chance": (4.3, 0.6),
+    "effort": (-2.2, 1.0),
+    "hopeless": (-5.9, 0.0),
+    "backlog": (-0.4, 2.0),
+    "usage": (3.6, -1.0),
+    "share": (-23.0, -0.5),
+    "spent": (3.3, 0.0),
+    "tight": (2.4, 2.6),
+    "best_effort": (1.3, 0.2),
+    "one": (0.0, -1.2),
+}
+START = formula_weights(INPUTS, *({name: each[output] for name, each in _START_BY_INPUT.items()} for output in (0, 1)))
+"""Where one long search on training traffic of `slicing`, `network` and `xr` together ended, rounded."""
 SPREAD = formula_weights(INPUTS, dict.fromkeys(INPUTS[:-1], 0.5), dict.fromkeys(INPUTS, 0.25))
 
 # As shares of `training.steps`.
 _FORMULA_STEPS, _SCORER_STEPS, _VALIDATION_STEPS, _FLUID_STEPS, _TRIAL_STEPS = 0.3, 0.2, 0.04, 0.06, 0.02
 _PROBES, _PAIRS = 30, 6  # in a round; and on each cell at the edge
-_AIMED_FAILURES = 0.15
+_AIMED_FAILURES = 0.12
 _LOADS = 1 / 64, 64.0
 _CLEAR = 1.0  # standard errors
 _HANDICAP = 1
