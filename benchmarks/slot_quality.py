@@ -1,14 +1,17 @@
 """How much more traffic the slot policies carry, by which levers, and whether the network adds to the formula."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from bandwise.contract.method import Fitting, Model
+from bandwise.core.episodes import episodes
 from bandwise.core.executor import using_jobs
 from bandwise.core.residual import Residual
+from bandwise.core.workers import in_batches
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.statistics import Estimate
@@ -141,6 +144,17 @@ def others(_baseline_step_s: float) -> Iterator[Figure]:
         yield from _checks(name, found)
 
 
+def settling(_baseline_step_s: float) -> Iterator[Figure]:
+    """OLLA moves slowly at a low BLER target, so a short episode could flatter a scheduler that sets those."""
+    scenario, method = load_scenario("slicing", {"traffic_scale": 1.35}), PROBLEM.methods[FORMULA]
+    with using_jobs(None):
+        model = method.fit(scenario, Fitting(0))
+        play = functools.partial(method.play, changed(scenario, {"evaluation.steps": 60}), model)
+        missed = np.array([each.timeline["missed"].max(axis=1) for each in in_batches(play, episodes(0, "test", 210))])
+    for first, stop in ((0, 3), (3, 20), (40, 60)):
+        yield Figure(f"violations in steps {first + 1} to {stop}", 100 * missed[:, first:stop].mean(), "%")
+
+
 def training(_baseline_step_s: float) -> Iterator[Figure]:
     """The formula and three seeds of the network, on all cores."""
     for source in EPISODES:
@@ -153,5 +167,5 @@ def training(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (capacity, others, training):
+    for part in (capacity, others, settling, training):
         yield from part(baseline_step_s)

@@ -54,7 +54,8 @@ def assert_same_as_evaluated(run, learner, simulator, metric):
 def test_these_tests_cover_every_built_in_learner():
     problems = [find_problem(name) for name in problem_names() if name in ("slicing", "urllc", "sharing")]
     learners = {name for each in problems for name, method in each.methods.items() if method.role == "learner"}
-    assert learners == {"demand-model", *FLAT, "scorer", "multipath", "per-band", "neighbour-aware"}
+    # tests/slicing/test_slot_policies.py has those of slot-scorer.
+    assert learners - {"slot-scorer"} == {"demand-model", *FLAT, "scorer", "multipath", "per-band", "neighbour-aware"}
 
 
 def slicing_reports(simulator, controller):

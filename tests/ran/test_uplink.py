@@ -187,7 +187,7 @@ def test_a_slice_both_ways_trains_and_keeps_floors_by_direction(clean_slate, tmp
         slices.calls = { users = 3, deadline = "40 ms", min_share = 0.6, traffic = { model = "poisson", rate = "1 Mbit/s" }, uplink = {} }
     """)  # noqa: E501
     for rule in ("lending", "isolated"):
-        found = bandwise.run(tmp_path / "cell.toml", overrides={"inter_slice": rule})
+        found = bandwise.run(tmp_path / "cell.toml", ["demand-model"], overrides={"inter_slice": rule})
         for name in ("demand-model", "tuned", "static", "clairvoyant"):
             quotas = {part: found[name].means[f"quota.{part}"] for part in ("web", "calls", "web-up", "calls-up")}
             assert min(quotas["calls"], quotas["calls-up"]) >= 30

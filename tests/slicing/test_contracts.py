@@ -94,7 +94,7 @@ def test_under_guaranteed_no_slice_loses_more_than_behind_its_wall(seed):
 @pytest.mark.parametrize("floors", [{}, {"plant": 0.3, "phones": 0.3, "tenant": 0.1}], ids=["found", "stated"])
 def test_every_default_policy_keeps_the_guarantees_and_the_pool_does_not(saved, rule, floors):
     keys = {"inter_slice": rule} | {f"slices.{name}.min_share": share for name, share in floors.items()}
-    found = bandwise.run(saved(TENANTS), overrides=keys)
+    found = bandwise.run(saved(TENANTS), ["demand-model", "slot-scorer"], overrides=keys)
     assert found.failing == ["pooled"]
     assert {each.flooder for each in found.harms["demand-model"]} == {"plant", "phones", "tenant"}
     assert rule in found.verdict.sentence
@@ -250,7 +250,7 @@ def test_a_policy_and_an_agent_can_set_caps_apart_from_floors(saved):
 
 
 def test_a_learner_that_cannot_beat_the_fixed_minimums_says_so_and_still_suits_any_width(saved):
-    found = bandwise.run(saved(TENANTS), overrides={"traffic_scale": 0.1}, episodes=2, steps=2)
+    found = bandwise.run(saved(TENANTS), ["demand-model"], overrides={"traffic_scale": 0.1}, episodes=2, steps=2)
     assert "demand-model did not beat static on tuning traffic, so it acts as static." in found.notes
     wider = bandwise.compare("cell.toml", found.folder, overrides={"cell.blocks": 102}, episodes=1).entries[0]
     assert wider.means["quota.plant"] == 2 * found["static"].means["quota.plant"]

@@ -103,7 +103,7 @@ def test_cells_that_fill_different_thirds_first_do_not_hear_each_other(two_cells
         for cell in (1, 2)
     ]
     assert masks[0] & masks[1] == 0
-    assert ordered.filter(cell=1)["sinr_db"].quantile(0.1) > even.filter(cell=1)["sinr_db"].quantile(0.1) + 5
+    assert ordered.filter(cell=1)["sinr_db"].quantile(0.01) > even.filter(cell=1)["sinr_db"].quantile(0.01) + 5
 
 
 def test_a_cell_whose_turn_it_is_takes_the_third_that_its_neighbour_leaves():

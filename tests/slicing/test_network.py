@@ -138,7 +138,7 @@ def test_your_own_policy_decides_for_every_cell_at_once(clean_slate):
 def test_a_network_trains_plans_has_tables_and_draws_its_map(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     keys = SHORT | {"cells": 6, "training.steps": 100, "training.seeds": 1}
-    found = bandwise.run("network", overrides=keys)
+    found = bandwise.run("network", ["demand-model"], overrides=keys)
     figure, sample = Figure(), found["demand-model"].samples[0]
     draw_map(figure, found.scenario, sample.timeline | sample.sums)
     sinrs, loads, _ = (axes.collections[0].get_array() for axes in figure.axes[:3])

@@ -99,6 +99,8 @@ def test_a_ue_reports_the_subbands_of_ts_38_214(prbs, count):
         ({}, {}, 13),
         ({"subbands": 1}, {}, 1),
         ({"subbands": 4}, {}, 4),
+        ({}, {"speed": "12 km/h"}, 13),
+        ({}, {"speed": "13 km/h"}, 1),
         ({"subband_cqi": False}, {}, 1),
         ({"mini_slot_symbols": 7}, {"mini_slots": True}, 1),
         ({}, {"target": 0.99999, "deadline": "1 ms"}, 1),

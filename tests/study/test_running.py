@@ -16,7 +16,7 @@ def test_a_run_prints_json_and_leaves_a_folder_that_repeats_it(small, command):
     code, printed, _ = command("run", small, "--json", "--seed", 3, "--out", "first")
     policies = json.loads(printed)["policies"]
     assert code == 0
-    assert set(policies) == {"demand-model", "guaranteed", "nvs", *BASELINES}
+    assert set(policies) == {"slot-scorer", "gnb", "gnb-subband", "tuned-scheduler", "guaranteed", "nvs", *BASELINES}
     for metric in ("sla_miss", "qoe.quick", "goodput_bps.wide", "spectral_efficiency", "utility"):
         found = policies["tuned"][metric]
         assert found["low"] <= found["mean"] <= found["high"]

@@ -3,9 +3,12 @@
 from bandwise.core.errors import InputError
 from bandwise.core.settings import derived
 from bandwise.phy.nr import subbands_of
+from bandwise.phy.pathloss import LIGHT_MPS
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.link_adaptation import DEEP_BLER
+
+_MOST_CYCLES = 0.2  # of the Doppler frequency, between two reports
 
 
 def require_nr(scenario: SlicingScenario) -> None:
@@ -19,11 +22,16 @@ def require_nr(scenario: SlicingScenario) -> None:
 
 @derived
 def with_subbands(scenario: SlicingScenario) -> SlicingScenario:
-    """With the standard's sub-bands, unless the scenario states a number or needs what only a wideband link has."""
-    cell = scenario.cell
+    """With the standard's sub-bands, unless the scenario states a number or is better off without them.
+
+    A stale sub-band CQI is worse than none, since a grant that is spread over the band averages its fades.
+    """
+    cell, slices = scenario.cell, [each for each in scenario.slices.values() if not each.uplink]
     assert isinstance(cell, NrCell)
-    deep = any(scenario.bler_target(each) < DEEP_BLER for each in scenario.slices.values() if not each.uplink)
-    if cell.subbands or cell.mini_slot_symbols or deep or not cell.subband_cqi:
+    deep = any(scenario.bler_target(each) < DEEP_BLER for each in slices)
+    fastest_mps = _MOST_CYCLES * LIGHT_MPS / (cell.carrier_hz * cell.cqi_period_slots * cell.slot_s)
+    stale = any(each.speed_mps > fastest_mps for each in slices)
+    if cell.subbands or cell.mini_slot_symbols or deep or stale or not (slices and cell.subband_cqi):
         return scenario
     return _resolved(scenario, subbands_of(cell.total_prbs))
 
