@@ -24,7 +24,7 @@ from bandwise.study.capacity import crossings_of
 from benchmarks.places import MILAN
 from benchmarks.timing import Figure
 
-FORMULA, LEARNER, GOAL = "tuned-scheduler", "slot-scorer", 0.05
+FORMULA, LEARNER, GOAL, SEED = "tuned-scheduler", "slot-scorer", 0.05, 1
 POLICIES = ("gnb", "gnb-subband", FORMULA, LEARNER)
 EPISODES = {"slicing": 700, "network": 60, "xr": 1200, MILAN: 700}
 
@@ -104,18 +104,23 @@ def _contest(source: object, keys: Mapping[str, object], levers: bool) -> tuple[
     with using_jobs(None):
         if levers:
             method = PROBLEM.methods[FORMULA]
-            fewer = _with_fewer_levers(method.fit(scenario, Fitting(0)))
+            fewer = _with_fewer_levers(method.fit(scenario, Fitting(SEED)))
             candidates[2:2] = [Candidate(name, FORMULA, method, models=[each]) for name, each in fewer.items()]
         brief = changed(scenario, {"evaluation.episodes": scenario.evaluation.episodes // 3, "evaluation.steps": 2})
-        found = hold_contest(PROBLEM, brief, candidates, 0, every_flood=True)
-        return found, crossings_of(PROBLEM, scenario, candidates, found, GOAL, 0)
+        found = hold_contest(PROBLEM, brief, candidates, SEED, every_flood=True)
+        return found, crossings_of(PROBLEM, scenario, candidates, found, GOAL, SEED)
 
 
 def _checks(name: str, found: Comparison) -> Iterator[Figure]:
     broken = sum(each.broken for policy in (FORMULA, LEARNER) for each in found.harms.get(policy, ()))
     yield Figure(f"{name}: guarantees broken", broken, "", at_most=0)
-    slowest = {policy: found.policies[policy]["ue_throughput_p5_bps"].mean for policy in ("gnb", LEARNER)}
-    yield Figure(f"{name}: the 5% UE's throughput over gnb's", slowest[LEARNER] / slowest["gnb"], "", at_least=1)
+    slowest = [each for each in found.policies["gnb"] if each.startswith("ue_throughput_p5_bps.")]
+    least = min(
+        found.policies[LEARNER][each].mean / found.policies["gnb"][each].mean
+        for each in slowest
+        if found.policies["gnb"][each].mean
+    )
+    yield Figure(f"{name}: the 5% UE's throughput over gnb's, in the slice where that is least", least, "", at_least=1)
     kept = sum(PROBLEM.methods[LEARNER].falls_back(None, each) is None for each in found[LEARNER].models)
     yield Figure(f"{name}: training seeds that keep a network", kept, "")
 
@@ -148,9 +153,11 @@ def settling(_baseline_step_s: float) -> Iterator[Figure]:
     """OLLA moves slowly at a low BLER target, so a short episode could flatter a scheduler that sets those."""
     scenario, method = load_scenario("slicing", {"traffic_scale": 1.35}), PROBLEM.methods[FORMULA]
     with using_jobs(None):
-        model = method.fit(scenario, Fitting(0))
+        model = method.fit(scenario, Fitting(SEED))
         play = functools.partial(method.play, changed(scenario, {"evaluation.steps": 60}), model)
-        missed = np.array([each.timeline["missed"].max(axis=1) for each in in_batches(play, episodes(0, "test", 210))])
+        missed = np.array(
+            [each.timeline["missed"].max(axis=1) for each in in_batches(play, episodes(SEED, "test", 210))]
+        )
     for first, stop in ((0, 3), (3, 20), (40, 60)):
         yield Figure(f"violations in steps {first + 1} to {stop}", 100 * missed[:, first:stop].mean(), "%")
 
@@ -162,7 +169,7 @@ def training(_baseline_step_s: float) -> Iterator[Figure]:
         with using_jobs(None):
             start = time.perf_counter()
             for replica in range(3):
-                fit(scenario, Fitting(0, replica))
+                fit(scenario, Fitting(SEED, replica))
         yield Figure(f"{getattr(source, 'stem', source)}: training", time.perf_counter() - start, "s")
 
 

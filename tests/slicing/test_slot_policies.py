@@ -66,6 +66,7 @@ def by_hand(ue, output):
             timed * taken,
             (1 - timed) * taken,
             timed * (1 - ue.loss_budget) / 2,
+            timed / (1 + ue.allowed_losses),
             ue.load,
             ue.harq_s / (ue.harq_s + ue.deadline_s),
             1 - timed,
@@ -149,12 +150,13 @@ def test_the_exported_graphs_give_what_the_formulas_do_for_any_number_of_rows(ce
         generator.integers(1, 16, 300),
         generator.random((3, 300)),
     )
+    ues.allowed_losses = generator.exponential(5, 300)
     levers = with_units(between.START)
     model = as_model(scenario, Fitted(SlotPolicy(NETWORK, levers), 1.0, {}), np.array([51]))
     graphs = export_slot_policy(scenario, model).graphs
     run = {name: onnxruntime.InferenceSession(to_onnx(name, graph)).run for name, graph in graphs.items()}
     fields = ["deadline_s", "slack_s", "urgency", "rate_bps", "average_bps", "queue_bits", "mean_cqi"]
-    fields += ["mean_rate_bps", "head_bits", "harq_s", "bler_target", "loss_budget", "load"]
+    fields += ["mean_rate_bps", "head_bits", "harq_s", "bler_target", "allowed_losses", "loss_budget", "load"]
     priorities, targets = run["scheduler"](None, {"ues": np.column_stack([ues[name] for name in fields])})
     assert priorities[:, 0] == pytest.approx([by_hand(ue, 0) for ue in ues], abs=1e-4)
     assert targets[:, 0] == pytest.approx([bler_by_hand(ue) for ue in ues], rel=1e-4)
@@ -218,7 +220,7 @@ def test_tuning_mends_a_formula_that_prefers_the_worst_subbands(cell_with, monke
 @pytest.mark.parametrize(("change", "kept"), [(-1.0, True), (0.0, False), (1.0, False)])
 def test_the_network_is_kept_only_if_it_does_better_on_tuning_traffic(cell_with, monkeypatch, change, kept):
     scenario, learner = cell_with({}, training={"steps": 40}, **LENDING), PROBLEM.methods["slot-scorer"]
-    monkeypatch.setattr(training, "_changes", lambda *_: change + np.array([-0.1, 0.1] * 5))
+    monkeypatch.setattr(training, "_trial_costs", lambda *_: np.array([[0, 0] * 5, [change - 0.1, change + 0.1] * 5]))
     model, formula = (each.fit(scenario, Fitting(0)) for each in (learner, FORMULA))
     assert (learner.falls_back(scenario, model) is None) == kept
     assert np.array_equal(model.arrays["scheduler"], formula.arrays["scheduler"]) != kept

@@ -55,8 +55,10 @@ class Ue(NamedTuple):
     """The longest from a transmission to its retransmission."""
     bler_target: float
     """Its slice's."""
+    allowed_losses: float
+    """The packets that its slice may lose in a step like the last."""
     loss_budget: float
-    """The share that is left of the packets that its slice may lose in this step, from 1 down to -1."""
+    """The share of those that is left in this step, from 1 down to -1."""
     load: float
     """The share of the cell's PRBs that were used in the last step, in its direction."""
     weights: Floats

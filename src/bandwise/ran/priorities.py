@@ -18,7 +18,9 @@ _HIGHEST = sys.float_info.max
 QUALITY, _AVERAGE, _QUEUE = reading("cqi", "rate_bps"), reading("average_bps"), reading("queue_bits")
 _DELAY = reading("head_delay_s", "deadline_s", "slack_s", "urgency")
 _PLACE, _MEAN_URGENCY = reading("number", "turn", "draw"), reading("mean_urgency")
-_OUTLOOK = reading("mean_cqi", "mean_rate_bps", "head_bits", "harq_s", "bler_target", "loss_budget", "load")
+_OUTLOOK = reading(
+    "mean_cqi", "mean_rate_bps", "head_bits", "harq_s", "bler_target", "allowed_losses", "loss_budget", "load"
+)
 
 
 @part
@@ -74,7 +76,7 @@ def _describe_outlook(cell: Cell, ue: Record) -> None:
     view.head_bits = min(ue.extra_bits or cell.packets[ue.unsent].bits - ue.sent_bits, _FULL_BUFFER_BITS)
     view.harq_s, view.bler_target, view.load = own.harq_s, own.bler_target, own.last_load
     # The gNB cannot know how many packets this step will bring, so it expects as many as in the last.
-    allowed = (1 - own.target) * max(own.last_arrived, count.delivered + count.dropped) + 1e-9
+    view.allowed_losses = allowed = (1 - own.target) * max(own.last_arrived, count.delivered + count.dropped) + 1e-9
     view.loss_budget = max(1 - (count.dropped + count.too_slow) / allowed, -1.0)
 
 

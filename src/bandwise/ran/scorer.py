@@ -23,6 +23,7 @@ INPUTS = (
     "usage",  # how much of the cell it has been taking, if it has a deadline
     "share",  # and if it has none
     "spent",  # of its slice's loss budget
+    "fragile",  # how few packets that budget holds
     "load",
     "tight",  # how few retransmissions its deadline holds
     "best_effort",
@@ -56,6 +57,7 @@ def inputs_of(ue: Ue) -> tuple[Any, ...]:
         timed * usage,
         (1 - timed) * usage,
         timed * 0.5 * (1 - ue.loss_budget),
+        timed * _share(1.0, ue.allowed_losses),
         ue.load,
         _share(ue.harq_s, ue.deadline_s),
         1 - timed,

@@ -20,7 +20,7 @@ from bandwise.problems.slicing.engine.steady import cell_needs, coordinated, mea
 from bandwise.problems.slicing.engine.thirds import Thirds
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.reports import ARRIVED_BITS, USED
-from bandwise.ran.interference import Heard
+from bandwise.ran.interference import Heard, loud_share
 
 _STEADY_ROUNDS = 25
 
@@ -108,9 +108,18 @@ class RunningNetwork:
             self._thirds.measure(self.cells, self.drop.attached, self.loads[0])
         if coordination := self._blueprint.coordination:
             self._coordinate(coordination.weights)
-        self.hear(heard := self.heard())
+        heard = self.heard()
+        if self.cells[0].step == 1 - self.scenario.settling_steps:
+            self._steady_olla(heard)
+        self.hear(heard)
         if self._thirds:
             self._thirds.tell(self.cells, self._parts(), self.drop.attached, self.loads[0], heard)
+
+    def _steady_olla(self, heard: Heard) -> None:
+        """The offsets began at the fluid's loads. At a low BLER target they would take minutes to follow."""
+        shares = np.array([loud_share(each) for each in self._blueprint.slices["bler_target"]])[self.drop.slices]
+        for each, ues in zip(self.cells, self._parts(), strict=True):
+            each.cell.ues["olla_db"] -= shares[ues] * (heard.bursts[ues, 1] - each.cell.ues["bursts"][:, 1])
 
     def _coordinate(self, weights: Floats) -> None:
         """Move the levers by what the last step brought, and hand over the UEs that they move."""

@@ -31,20 +31,24 @@ _START_BY_INPUT = {  # in the priority, and in the log odds of the BLER target
     "usage": (3.6, -1.0),
     "share": (-23.0, -0.5),
     "spent": (3.3, 0.0),
+    "fragile": (0.0, -4.0),
     "tight": (2.4, 2.6),
     "best_effort": (1.3, 0.2),
     "one": (0.0, -1.2),
 }
 START = formula_weights(INPUTS, *({name: each[output] for name, each in _START_BY_INPUT.items()} for output in (0, 1)))
-"""Where one long search on training traffic of `slicing`, `network` and `xr` together ended, rounded."""
+"""Where one long search on the training traffic of `slicing`, `network` and `xr` together ended, rounded.
+
+The weight of "fragile" is the best of 0, -4 and -8 on their tuning traffic.
+"""
 SPREAD = formula_weights(INPUTS, dict.fromkeys(INPUTS[:-1], 0.5), dict.fromkeys(INPUTS, 0.25))
 
 # As shares of `training.steps`.
-_FORMULA_STEPS, _SCORER_STEPS, _VALIDATION_STEPS, _FLUID_STEPS, _TRIAL_STEPS = 0.3, 0.2, 0.04, 0.06, 0.02
+_FORMULA_STEPS, _SCORER_STEPS, _FLUID_STEPS, _TRIAL_STEPS = 0.3, 0.2, 0.06, 0.025
 _PROBES, _PAIRS = 30, 6  # in a round; and on each cell at the edge
 _AIMED_FAILURES = 0.12
 _LOADS = 1 / 64, 64.0
-_CLEAR = 1.0  # standard errors
+_CLEAR = 2.0  # standard errors
 _HANDICAP = 1
 
 
@@ -59,10 +63,10 @@ def tune_formula(scenario: SlicingScenario, shares: Ints, seed: int) -> Fitted:
     offsets = both.copy()
     Residual.of(offsets).direct[POWER] = 0
     options = [policy, policy._replace(between=offsets), policy._replace(between=both)]
-    costs = _network_costs(scenario, shares, options, seed, fitted.load).mean(axis=1)
+    costs = _trial_costs(scenario, shares, options, seed, fitted.load).mean(axis=1)
     best = options[costs.argmin()]
     ordered = best._replace(handicap=_HANDICAP)
-    helps = _network_costs(scenario, shares, [ordered], seed, fitted.load).mean() < costs.min()
+    helps = _trial_costs(scenario, shares, [ordered], seed, fitted.load).mean() < costs.min()
     return fitted._replace(policy=ordered if helps else best)
 
 
@@ -72,16 +76,15 @@ def train_scorer(scenario: SlicingScenario, shares: Ints, formula: Fitted, fitti
     generator = Episode(seed, "train", 0).generator("hidden units")
     evolution = Evolution(with_random_units(kept.scheduler, generator), _for_units(SPREAD))
     fitted = _evolve(scenario, shares, evolution, seed, formula.load, _SCORER_STEPS * steps)
-    if _is_gain(_changes(scenario, shares, fitted.policy, kept.scheduler, fitting.seed, formula.load)):
-        kept = kept._replace(scheduler=fitted.policy.scheduler)
+    kept = _better_of(
+        scenario, shares, kept, kept._replace(scheduler=fitted.policy.scheduler), fitting.seed, formula.load
+    )
     if coordinates(scenario):
         start = with_random_units(kept.between if kept.between.any() else between.START, generator)
         weights = between.evolve_between(
             kept.blueprint(scenario), start, _for_units(between.SPREAD), seed, formula.load, _FLUID_STEPS * steps
         )
-        options = [kept, kept._replace(between=weights)]
-        before, after = _network_costs(scenario, shares, options, fitting.seed, formula.load)
-        kept = options[_is_gain(after - before)]
+        kept = _better_of(scenario, shares, kept, kept._replace(between=weights), fitting.seed, formula.load)
     return fitted._replace(policy=kept)
 
 
@@ -89,7 +92,8 @@ def _for_units(spread: Floats) -> Floats:
     """A hidden unit's own weights stay as they were drawn. Searching them too gained nothing."""
     spread = spread.copy()
     layers = Residual.of(spread)
-    layers.outputs[:] = 0.6 * layers.direct.max(axis=1, keepdims=True)
+    layers.direct[:] /= 2
+    layers.outputs[:] = layers.direct.max(axis=1, keepdims=True)
     return spread
 
 
@@ -108,7 +112,7 @@ def _evolve(
             def visit(
                 episode: Episode, blueprint: Blueprint = blueprint, load: float = load
             ) -> tuple[Floats, list[Slope]]:
-                costs, trips = probe(blueprint, shares, episode, load)
+                costs, _, trips = probe(blueprint, shares, episode, load)
                 generator = episode.generator("trials")
                 return costs, [evolution.slope(each, generator) for each in trips[:most_cells] for _ in range(pairs)]
 
@@ -127,26 +131,19 @@ def _evolve(
     )
 
 
-def _changes(scenario: SlicingScenario, shares: Ints, new: SlotPolicy, old: Floats, seed: int, load: float) -> Floats:
-    """What a new scheduler adds to the cost of tuning steps at the edge."""
-    blueprint = new.blueprint(scenario)
-
-    def changes(episode: Episode) -> list[float]:
-        return [cost(new.scheduler) - cost(old) for cost in probe(blueprint, shares, episode, load).at_the_edge]
-
-    count = math.ceil(_VALIDATION_STEPS * scenario.training.steps / scenario.cell_count)
-    return np.concatenate(in_threads(changes, episodes(seed, "tune", count)))
-
-
-def _network_costs(
+def _trial_costs(
     scenario: SlicingScenario, shares: Ints, options: Sequence[SlotPolicy], seed: int, load: float
 ) -> Floats:
-    """[option, tuning episode]. A cell that fails by far counts little more than one that just fails."""
+    """[option, tuning episode]. Each option plays from the start, and so meets its own OLLA offsets."""
     trial = episodes(seed, "tune", max(round(_TRIAL_STEPS * scenario.training.steps / scenario.cell_count), 2))
-    jobs = [(each.blueprint(scenario), episode) for each in options for episode in trial]
-    costs = in_threads(lambda job: np.tanh(probe(job[0], shares, job[1], load).costs).mean(), jobs)
-    return np.reshape(costs, (len(options), -1))
+    blueprints = [each.blueprint(scenario) for each in options]
+    costs = in_threads(lambda episode: [probe(each, shares, episode, load).verdict for each in blueprints], trial)
+    return np.transpose(costs)
 
 
-def _is_gain(changes: Floats) -> bool:
-    return len(changes) > 1 and bool(changes.mean() + _CLEAR * changes.std(ddof=1) / len(changes) ** 0.5 < 0)
+def _better_of(
+    scenario: SlicingScenario, shares: Ints, old: SlotPolicy, new: SlotPolicy, seed: int, load: float
+) -> SlotPolicy:
+    """The new one only if it is clearly better."""
+    (changes,) = np.diff(_trial_costs(scenario, shares, [old, new], seed, load), axis=0)
+    return new if changes.mean() + _CLEAR * changes.std(ddof=1) / len(changes) ** 0.5 < 0 else old

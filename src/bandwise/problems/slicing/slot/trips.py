@@ -20,6 +20,7 @@ FAILING = math.log(2) / 2
 """The `sla_cost` of one slice that is just at its target."""
 _EDGE = 0.3, 3.3  # from just under a target to about 25 times what it allows
 _LEAST_ALLOWED = 1e-6
+_BEST_EFFORT_WEIGHT = 0.1  # in a verdict, since every cell has that cost and few have the other
 _LEAST_UE_BITS = 10.0  # a slot
 
 
@@ -28,6 +29,8 @@ class Probe(NamedTuple):
 
     costs: Floats
     """Each cell's `sla_cost` in the last step."""
+    verdict: float
+    """Their mean for choosing among policies, with best effort. A cell that fails by far counts as one that fails."""
     at_the_edge: list[Callable[[Floats], float]]
     """For the cells that are: the cost of the next step under any weights."""
 
@@ -44,15 +47,15 @@ def sla_cost(cell: RunningCell) -> float:
     return math.log1p(squares) / 2
 
 
-def step_cost(cell: RunningCell) -> float:
-    """`sla_cost`, less the mean logarithm of the best-effort UEs' throughput, which proportional fair maximises."""
+def best_effort_cost(cell: RunningCell) -> float:
+    """Minus the mean logarithm of the best-effort UEs' throughput, which proportional fair maximises."""
     ues = cell.cell.ues
     ues = ues[
         (cell.cell.slices["urgency_per_slot"] == 0)[ues["slice"]]
         & (cell.cell.opening_ues["arrived"] + ues["extra_bits"] > 0)
     ]
     bits = ues["received_bits"] / np.maximum(ues["waiting_slots"], 1)
-    return sla_cost(cell) - (float(np.log(bits + _LEAST_UE_BITS).mean()) if len(ues) else 0.0)
+    return -float(np.log(bits + _LEAST_UE_BITS).mean()) if len(ues) else 0.0
 
 
 def probe(blueprint: Blueprint, shares: Ints, episode: Episode, load: float) -> Probe:
@@ -66,9 +69,10 @@ def probe(blueprint: Blueprint, shares: Ints, episode: Episode, load: float) -> 
         def cost(weights: Floats) -> float:
             cell.weigh(weights)
             cell.simulate(shares)
-            return step_cost(cell)
+            return sla_cost(cell) + best_effort_cost(cell)
 
         return cost
 
     chosen = ((_EDGE[0] < costs) & (costs < _EDGE[1])) | (not blueprint.scenario.has_sla)
-    return Probe(costs, [trip(live.cells[number]) for number in np.flatnonzero(chosen)])
+    verdict = np.mean(np.tanh(costs) + _BEST_EFFORT_WEIGHT * np.array([best_effort_cost(each) for each in live.cells]))
+    return Probe(costs, float(verdict), [trip(live.cells[number]) for number in np.flatnonzero(chosen)])
