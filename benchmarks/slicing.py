@@ -12,12 +12,17 @@ import bandwise
 from bandwise.contract.method import Fitting, Model
 from bandwise.core import episodes as drawn
 from bandwise.core.executor import using_jobs
+from bandwise.core.residual import with_random_units
 from bandwise.problems.loading import load_scenario
 from bandwise.problems.slicing.engine.running import RunningCell
+from bandwise.problems.slicing.playing import play_under
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.simulator import SlicingSimulator
+from bandwise.problems.slicing.slot.policy import SlotPolicy
+from bandwise.problems.slicing.slot.training import START
 from bandwise.ran.schedulers import SCHEDULERS
+from bandwise.ran.state import GUARANTEED
 from benchmarks.places import MILAN
 from benchmarks.timing import Figure, cpu_seconds
 
@@ -40,6 +45,17 @@ def _training_seconds(scenario: SlicingScenario, learner: str, seed: int) -> flo
     with using_jobs(1):
         PROBLEM.methods[learner].fit(scenario, Fitting(seed))
     return time.process_time() - start
+
+
+def scorer(_baseline_step_s: float) -> Iterator[Figure]:
+    """A whole slot under `slot-scorer`'s network, link included, with 30 UEs that always wait."""
+    slices = {"all": {"users": 30, "deadline": "100 ms", "traffic": {"model": "poisson", "rate": "200 Mbit/s"}}}
+    scenario = load_scenario("slicing", {"slices": slices})
+    blueprint = SlotPolicy(with_random_units(START, np.random.default_rng(0))).blueprint(scenario)
+    tests = drawn.episodes(1, "test", 5)
+    seconds = cpu_seconds(lambda: play_under(GUARANTEED, blueprint, np.array([10]), tests))
+    simulated_s = len(tests) * (scenario.evaluation.steps + scenario.settling_steps + 1) * scenario.step_s
+    yield Figure("a slot with 30 waiting UEs", 100 * seconds / simulated_s, "% of the slot", at_most=10)
 
 
 def schedulers(_baseline_step_s: float) -> Iterator[Figure]:
@@ -79,6 +95,7 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
     yield Figure("five times the traffic, from nine times the users", large / milan, "times the time")
 
     yield from schedulers(baseline_step_s)
+    yield from scorer(baseline_step_s)
     scenario = load_scenario("slicing-paper")
     _training_seconds(load_scenario("slicing-paper", {"training.steps": 32}), "dueling-dqn", 0)
     step_s = step_seconds(scenario, [92, 108], 4, 25)

@@ -16,7 +16,11 @@ from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.statistics import Estimate
 from bandwise.problems.loading import changed, load_scenario
+from bandwise.problems.slicing.fitting.stages import found_shares
 from bandwise.problems.slicing.problem import PROBLEM
+from bandwise.problems.slicing.slot import between
+from bandwise.problems.slicing.slot.policy import Fitted, SlotPolicy, as_model
+from bandwise.problems.slicing.slot.training import START
 from bandwise.ran.coordination import POWER
 from bandwise.ran.scorer import BLER
 from bandwise.study.candidates import find_candidates
@@ -149,6 +153,30 @@ def others(_baseline_step_s: float) -> Iterator[Figure]:
         yield from _checks(name, found)
 
 
+def between_cells(_baseline_step_s: float) -> Iterator[Figure]:
+    """Each lever between cells on `network`, whether or not tuning would keep it."""
+    scenario = load_scenario("network", {"evaluation.episodes": 36, "evaluation.steps": 2})
+    with using_jobs(None):
+        shares, alone = found_shares(scenario), SlotPolicy(START)
+        both = between.evolve_between(alone.blueprint(scenario), between.START, between.SPREAD, SEED, 1.5, 1500)
+        offsets = both.copy()
+        Residual.of(offsets).direct[POWER] = 0
+        policies = {
+            "none": alone,
+            "offsets": alone._replace(between=offsets),
+            "offsets and power": alone._replace(between=both),
+            "the order of thirds": alone._replace(handicap=1),
+        }
+        candidates = [
+            Candidate(name, FORMULA, PROBLEM.methods[FORMULA], models=[as_model(scenario, Fitted(each, 1, {}), shares)])
+            for name, each in policies.items()
+        ]
+        found = hold_contest(PROBLEM, changed(scenario, {"evaluation.episodes": 6}), candidates, SEED)
+        crossings = crossings_of(PROBLEM, scenario, candidates, found, GOAL, SEED)
+    for name in list(policies)[1:]:
+        yield _figure(f"{name}, over none", crossings[name].over(crossings["none"]))
+
+
 def settling(_baseline_step_s: float) -> Iterator[Figure]:
     """OLLA moves slowly at a low BLER target, so a short episode could flatter a scheduler that sets those."""
     scenario, method = load_scenario("slicing", {"traffic_scale": 1.35}), PROBLEM.methods[FORMULA]
@@ -174,5 +202,5 @@ def training(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (capacity, others, settling, training):
+    for part in (capacity, others, between_cells, settling, training):
         yield from part(baseline_step_s)

@@ -89,7 +89,7 @@ def train_scorer(scenario: SlicingScenario, shares: Ints, formula: Fitted, fitti
 
 
 def _for_units(spread: Floats) -> Floats:
-    """A hidden unit's own weights stay as they were drawn. Searching them too gained nothing."""
+    """A hidden unit's own weights stay as they were drawn, since the search's noise grows with what it moves."""
     spread = spread.copy()
     layers = Residual.of(spread)
     layers.direct[:] /= 2
