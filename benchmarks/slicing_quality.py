@@ -72,7 +72,7 @@ def spectrum(_baseline_step_s: float) -> Iterator[Figure]:
     prbs = {}
     for rule in ("isolated", "lending"):
         with tempfile.TemporaryDirectory() as folder:
-            found = bandwise.plan(MILAN, overrides={"inter_slice": rule}, out=folder)
+            found = bandwise.plan(MILAN, overrides={"inter_slice": rule, "training.learners": [LEARNER]}, out=folder)
         for policy, estimates in found.policies.items():
             prbs[rule, policy], low, high = estimates.get("blocks", UNKNOWN)
             yield Figure(f"{rule}: PRBs for {policy}", prbs[rule, policy], f"({low:g} to {high:g})")
