@@ -66,7 +66,7 @@ def by_hand(ue, output):
             timed * taken,
             (1 - timed) * taken,
             timed * (1 - ue.loss_budget) / 2,
-            timed / (1 + ue.allowed_losses),
+            timed / (1 + ue.allowed_losses) * (ue.load < 0.98),
             ue.load,
             ue.harq_s / (ue.harq_s + ue.deadline_s),
             1 - timed,

@@ -16,7 +16,7 @@ _OPERATORS = {
     np.fmin: "Min",
     np.exp: "Exp",
 }
-_COMPARISONS = {np.greater: "Greater", np.greater_equal: "GreaterOrEqual"}
+_COMPARISONS = {np.less: "Less", np.greater: "Greater", np.greater_equal: "GreaterOrEqual"}
 
 
 class Symbol(NDArrayOperatorsMixin):

@@ -34,6 +34,7 @@ _COUNT = len(INPUTS)
 _HIDDEN_AT, _OUTPUTS_AT = OUTPUTS * _COUNT, (OUTPUTS + UNITS) * _COUNT
 # Against the odds of its slice's BLER target. The upper limit adds at most 0.15 points to a loss of 0.1%.
 _LEAST_LOG_ODDS, _MOST_LOG_ODDS = -3.5, 0.9
+_FULL = 0.98  # in a full cell a slice may have only its floor, and more margin would cost it packets
 
 
 @part
@@ -57,7 +58,7 @@ def inputs_of(ue: Ue) -> tuple[Any, ...]:
         timed * usage,
         (1 - timed) * usage,
         timed * 0.5 * (1 - ue.loss_budget),
-        timed * _share(1.0, ue.allowed_losses),
+        timed * _share(1.0, ue.allowed_losses) * (ue.load < _FULL),
         ue.load,
         _share(ue.harq_s, ue.deadline_s),
         1 - timed,
