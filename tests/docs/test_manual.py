@@ -34,7 +34,7 @@ def tiny(monkeypatch):
 
     def shrunk(kind, data, *rest):
         sizes = {table: dict(data.get(table, {})) | keys for table, keys in TINY[data["problem"]].items()}
-        return validated(kind, dict(data) | sizes | ({"cells": 3} if "hot_spots" in data else {}), *rest)
+        return validated(kind, dict(data) | sizes | ({"cells": 3} if data.get("hot_spots") else {}), *rest)
 
     monkeypatch.setattr(loading, "_validated", shrunk)
     with using_jobs(1):

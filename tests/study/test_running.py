@@ -29,7 +29,7 @@ def test_a_run_prints_json_and_leaves_a_folder_that_repeats_it(small, command):
     assert misses["total"].sum() / 180 == pytest.approx(policies["tuned"]["sla_miss"]["mean"])
 
     again = bandwise.compare("first/scenario.toml", ["first", "first:static"], seed=3).to_json()["policies"]
-    assert again == {"first": policies["demand-model"], "first:static": policies["static"]}
+    assert again == {"first": policies["slot-scorer"], "first:static": policies["static"]}
     Path("load.csv").unlink()
     assert bandwise.open_run("first").to_json()["policies"] == policies
 
