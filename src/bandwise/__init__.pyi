@@ -12,6 +12,9 @@ from .ran.hook import Ue as Ue
 from .ran.hook import scheduler as scheduler
 from .study.controlling import control as control
 from .study.exporting import export as export
+from .study.fleet.result import Fleet as Fleet
+from .study.fleet.result import open_fleet as open_fleet
+from .study.fleet.running import fleet as fleet
 from .study.notebook import figures as figures
 from .study.planning.planner import plan as plan
 from .study.planning.result import open_plan as open_plan

@@ -12,6 +12,7 @@ import typer
 from bandwise.cli.compare import compare
 from bandwise.cli.control import control
 from bandwise.cli.export import export
+from bandwise.cli.fleet import fleet
 from bandwise.cli.plan import plan
 from bandwise.cli.report import report
 from bandwise.cli.reproduce import reproduce
@@ -33,6 +34,7 @@ for command in (
     run,
     compare,
     plan,
+    fleet,
     sweep,
     reproduce,
     report,

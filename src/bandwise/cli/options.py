@@ -40,6 +40,15 @@ Goal = Annotated[
 Of = Annotated[
     str | None, Option("--of", metavar="steps|packets", help="What the goal counts. In slicing the default is steps.")
 ]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="The times: a name, or a number from 1.")]
+Where = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep these rows. Repeatable.")]
+TimeFormat = Annotated[str | None, Option(metavar="FORMAT", help='Such as "%d/%m/%Y %H:%M".')]
+TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="Of numeric times or intervals, such as ms.")]
+Separator = Annotated[str | None, Option(metavar="CHARACTER", help='Or "tab" or "space".')]
+Decimal = Annotated[str | None, Option(metavar="MARK", help='"." or ",", where 1,234 could be either.')]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Missing = Annotated[list[str] | None, Option(metavar="MARK", help="Also means no value. Repeatable.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 

@@ -21,7 +21,7 @@ def sweep(
     episodes: options.Episodes = None,
     steps: options.Steps = None,
     jobs: options.Jobs = None,
-    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")] = None,
+    cluster: options.Cluster = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:

@@ -10,7 +10,7 @@ from bandwise.data.quality import as_quality, check_measured
 from bandwise.data.rates import unit_bps, volume_bits
 from bandwise.data.samples import Samples
 from bandwise.data.series import Curve, Packets
-from bandwise.data.volumes import Intervals, counter_rises, ends_rows, own_intervals
+from bandwise.data.volumes import Intervals, counter_rises, marks_ends, own_intervals
 from bandwise.data.words import counted, option, spoken
 
 MOST_FILLED_ROWS = 3
@@ -102,7 +102,7 @@ def _as_load(
     intervals = None if even or period_s else own_intervals(source, samples, times_s, values, row_s, notes)
     # Where steps jitter, their mean keeps the total volume, and their median does not.
     period_s = period_s or (float(f"{times_s[-1] / (len(times_s) - 1):.7g}") if even else row_s)
-    if source.gap is None and ends_rows(samples):
+    if source.gap is None and marks_ends(samples.table, samples.columns):
         curve = curve._replace(start_s=curve.start_s - (float(intervals.ends_s[0]) if intervals else period_s))
     return curve._replace(unit_bps=unit_bps(samples.unit, name, period_s, notes)), intervals
 

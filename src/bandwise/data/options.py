@@ -1,12 +1,16 @@
 """The options that say how to read a measured file."""
 
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
+from bandwise.core.errors import InputError
 from bandwise.core.settings import FileSettings, Quantity
 from bandwise.core.units import Kind as UnitKind
 from bandwise.core.units import unit_factor
+from bandwise.data.words import option, quoted
 
 Kind = Literal["load", "packets", "channel"]
 ChannelQuantity = Literal["cqi", "snr"]
@@ -92,3 +96,31 @@ class ReadOptions(FileSettings):
     def packet_bits(self) -> float | None:
         """The size of every packet, if the table gives one in place of a column."""
         return getattr(self, "size_bits", None)
+
+
+def conditions_of(where: Mapping[str, str | int | float] | Iterable[str]) -> dict[str, str | int | float]:
+    """`ReadOptions.where`, from a mapping or from texts COLUMN=VALUE."""
+    if isinstance(where, Mapping):
+        return dict(where)
+    conditions: dict[str, str | int | float] = {}
+    for text in [where] if isinstance(where, str) else where:
+        column, equals, value = (part.strip() for part in text.partition("="))
+        if not (column and equals):
+            raise InputError(f"--where {quoted(text)} is not COLUMN=VALUE. Write, for example, --where cell=12.")
+        if conditions.setdefault(column, value) != value:
+            raise InputError(f"--where gives {quoted(column)} two values, and no row can have both. Give one.")
+    return conditions
+
+
+def validated_options[T: ReadOptions](kind: type[T], file: str | Path, options: Mapping[str, object]) -> T:
+    """From a command's options, of which those that are None were not given."""
+    given = {key: value for key, value in options.items() if value is not None}
+    try:
+        return kind.model_validate({"file": file, **given})
+    except ValidationError as error:
+        lines = [
+            (f"{option(str(mistake['loc'][0]))} = {quoted(mistake['input'])} " if mistake["loc"] else "")
+            + mistake["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("Extra inputs are", "is")
+            for mistake in error.errors()
+        ]
+        raise InputError("\n".join(lines)) from None

@@ -67,7 +67,7 @@ def read_samples(source: ReadOptions) -> Samples:
     if columns.value is None:
         numbers = Numbers(pl.repeat((source.packet_bits or 0) / 8, rows.height, dtype=pl.Float64, eager=True), "B")
     else:
-        numbers = _read_values(table, source, columns.value, rows)
+        numbers = read_values(table, source, columns.value, rows)
 
     times_s, values, lines = clock.seconds, numbers.values.to_numpy(), rows[LINE].to_numpy()
     if not (times_s[1:] >= times_s[:-1]).all() or np.isnan(times_s[:1]).any():
@@ -124,7 +124,7 @@ def _chosen_rows(
     if source.gap is None:
         if wanted:
             rows = rows.select(LINE, *dict.fromkeys(map(str, used))).filter(matches(table, rows, wanted))
-        clock = _read_times(table, source, columns, rows)
+        clock = read_times(table, source, columns, rows)
     else:
         # An interval counts from the row before in the file, whether or not `where` keeps that row.
         clock = _read_intervals(table, source, columns, rows)
@@ -145,7 +145,8 @@ def _order_in_time(table: Table, times_s: Floats, values: Floats, lines: Ints, n
     return np.argsort(times_s, kind="stable")[: np.count_nonzero(timed)]
 
 
-def _read_times(table: Table, source: ReadOptions, columns: Columns, rows: pl.DataFrame) -> Clock:
+def read_times(table: Table, source: ReadOptions, columns: Columns, rows: pl.DataFrame) -> Clock:
+    """The times of some rows, which may be in two or three columns."""
     if columns.time is None:
         step_s = source.step_s or 0.0
         return Clock(np.arange(rows.height) * step_s, None, f"one row every {spoken(step_s)}")
@@ -170,7 +171,7 @@ def _read_times(table: Table, source: ReadOptions, columns: Columns, rows: pl.Da
 
 def _read_intervals(table: Table, source: ReadOptions, columns: Columns, rows: pl.DataFrame) -> Clock:
     assert columns.time is not None
-    gaps_s = _read_times(table, source, columns, rows)
+    gaps_s = read_times(table, source, columns, rows)
     cells = rows[str(columns.time if columns.value is None else columns.value)]
     seconds, no_value = gaps_s.seconds.copy(), cells.cast(pl.String).str.strip_chars().fill_null("")
     empty = np.isnan(seconds) & (no_value == "").to_numpy()
@@ -184,7 +185,8 @@ def _read_intervals(table: Table, source: ReadOptions, columns: Columns, rows: p
     return Clock(np.where(empty, np.nan, np.cumsum(seconds)), None, f"intervals {gaps_s.reading}")
 
 
-def _read_values(table: Table, source: ReadOptions, index: int, rows: pl.DataFrame) -> Numbers:
+def read_values(table: Table, source: ReadOptions, index: int, rows: pl.DataFrame, signed: bool = False) -> Numbers:
+    """A column's values in some rows, and their unit."""
     cells = rows[str(index)]
     marks = [str(mark).strip() for mark in source.missing] + [_UNAVAILABLE] * (source.kind == "channel")
     stated = source.unit or _stated_unit(table, source, index)
@@ -201,7 +203,7 @@ def _read_values(table: Table, source: ReadOptions, index: int, rows: pl.DataFra
         least, most = values.min(), values.max()
         if isinstance(least, float) and isinstance(most, float):
             fix = f"If it stands for no measurement, list it in {option('missing')}."
-            if least < 0 and source.kind != "channel":
+            if least < 0 and source.kind != "channel" and not signed:
                 refuse(values < 0, f"is negative, which traffic cannot be. {fix}")
             if max(most, -least) > MOST_VALUE:
                 refuse(values.abs() > MOST_VALUE, f"is too large to be a measurement. {fix}")

@@ -28,7 +28,12 @@ def without_footer(table: Table, columns: Columns, rows: pl.DataFrame) -> tuple[
     """The rows without the totals and remarks that end an export, and without repeats of its header."""
     index = columns.value if columns.value is not None else columns.time or 0
     value, name = str(index), table.names[index]
-    if name and rows[value].dtype == pl.String and not is_figure(name) and (headers := rows[value] == name).any():
+    if (
+        name
+        and rows[value].dtype in (pl.String, pl.Categorical)
+        and not is_figure(name)
+        and (headers := rows[value] == name).any()
+    ):
         rows = rows.filter(~headers.fill_null(False))
     end, remarks = rows.height, 0
     for row in rows.tail(_FOOTER_ROWS).reverse().iter_rows(named=True):

@@ -97,16 +97,27 @@ class Table:
         fix = suggest(wanted, named[:200]) if named else f"It has no header: give a number, 1 to {len(self.names)}."
         raise self.error(f"there is no column {quoted(wanted)}{asked}. {fix}")
 
-    def read(self, columns: list[int], *, numeric: Sequence[int] = (), skip_empty: bool = False) -> pl.DataFrame:
-        """These columns and `LINE`. Those in `numeric` may come as numbers, if all their cells are plain ones."""
+    def read(
+        self, columns: list[int], *, numeric: Sequence[int] = (), skip_empty: bool = False, compact: bool = False
+    ) -> pl.DataFrame:
+        """These columns and `LINE`. Those in `numeric` may come as numbers, if all their cells are plain ones.
+
+        `compact` makes texts categories and those numbers single precision, for a quarter of the memory.
+        """
         checked = [SURPLUS] if self.separator else []
         wanted = [LINE, *checked, *map(str, dict.fromkeys(columns))]
         frame = None
+
+        def chosen(body: pl.LazyFrame) -> pl.LazyFrame:
+            rows = body.select(wanted).head(MOST_ROWS + 1)
+            numbers = pl.selectors.by_name(*map(str, numeric)) & pl.selectors.float()
+            return rows.cast({pl.String: pl.Categorical}).cast({numbers: pl.Float32}) if compact else rows
+
         if numeric and self.typed_body:
             with contextlib.suppress(*READ_ERRORS):
-                frame = self.typed_body(numeric).select(wanted).head(MOST_ROWS + 1).collect(engine="streaming")
+                frame = chosen(self.typed_body(numeric)).collect(engine="streaming")
         if frame is None or frame[SURPLUS].any() or (skip_empty and not _all_numbers(frame[str(numeric[0])])):
-            frame = self._collect((self._filled() if skip_empty else self.body).select(wanted).head(MOST_ROWS + 1))
+            frame = self._collect(chosen(self._filled() if skip_empty else self.body))
         if frame.height > MOST_ROWS:
             raise self.error(f"it has over {MOST_ROWS:,} rows, which is the limit. Cut it to the period you need.")
         if checked and frame[SURPLUS].any():

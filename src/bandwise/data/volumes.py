@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Bools, Floats, Ints
+from bandwise.data.columns import Columns
 from bandwise.data.options import ReadOptions
 from bandwise.data.rates import is_rate, is_volume
 from bandwise.data.samples import Samples
@@ -42,9 +43,9 @@ class Intervals(NamedTuple):
         return rows[places], np.add.reduceat(values[owner] * weights, places) / np.add.reduceat(weights, places)
 
 
-def ends_rows(samples: Samples) -> bool:
+def marks_ends(table: Table, columns: Columns) -> bool:
     """Whether the name of the time column says that it holds the end of each row's interval."""
-    return bool({"end", "stop", "endtime", "stoptime"} & _time_words(samples))
+    return bool({"end", "stop", "endtime", "stoptime"} & _time_words(table, columns))
 
 
 def counter_rises(times_s: Floats, totals: Floats, row_s: float, notes: list[str]) -> Intervals:
@@ -78,7 +79,9 @@ def own_intervals(
     notes.append("Each volume is spread over its own interval.")
     # An interval column says exactly. Otherwise a step may be an outage, which no row covers.
     lengths_s = steps_s if source.gap is not None else np.where(_outages(steps_s, row_s), row_s, steps_s)
-    if source.gap is None and {"start", "begin", "starttime", "begintime"} & _time_words(samples):
+    if source.gap is None and {"start", "begin", "starttime", "begintime"} & _time_words(
+        samples.table, samples.columns
+    ):
         lengths_s = np.append(lengths_s, lengths_s[-1])
         return Intervals(times_s, times_s + lengths_s, values * row_s / lengths_s)
     # A program that polls at uneven times writes what it has counted since the poll before.
@@ -92,6 +95,6 @@ def _outages(steps_s: Floats, row_s: float) -> Bools:
     return np.asarray(steps_s > _OUTAGE * np.maximum(padded_s[:-2], padded_s[2:]).clip(row_s))
 
 
-def _time_words(samples: Samples) -> set[str]:
-    time = samples.columns.time
-    return set() if time is None else set(words_of(samples.table.names[time]))
+def _time_words(table: Table, columns: Columns) -> set[str]:
+    time = columns.time
+    return set() if time is None else set(words_of(table.names[time]))

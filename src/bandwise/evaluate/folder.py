@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -338,10 +339,30 @@ class _Reproduction(_Manifest):
         return self
 
 
+class _FleetRequest(_StudyRequest):
+    lte: bool
+    plain: bool
+    throughput_bps: float
+
+
+class _Forecast(_Shape):
+    last_day: Annotated[date, Field(strict=False)]
+    target: str
+    growth: float | None
+    what_ifs: dict[Literal["wider", "scheduler", "new_slice"], str]
+    understood: list[str]
+
+
+class _Fleet(_Manifest):
+    request: _FleetRequest
+    result: _Forecast | None = None
+
+
 _SHAPES: dict[str, type[_Manifest]] = {
     "run": _Run,
     "compare": _Run,
     "plan": _Plan,
+    "fleet": _Fleet,
     "sweep": _Sweep,
     "reproduce": _Reproduction,
 }

@@ -86,7 +86,7 @@ class Table:
         numeric, text = self.numeric, io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(
-            _inert(heading + suffix)
+            inert(heading + suffix)
             for heading, measures in zip(self.headings, numeric, strict=True)
             for suffix in (("", " low", " high", " unit") if measures else ("",))
         )
@@ -115,11 +115,11 @@ class Table:
 
 def _fields(cell: Cell, numeric: bool) -> list[str | float]:
     if not numeric:
-        return [_inert(str(cell))]
+        return [inert(str(cell))]
     estimate, unit, _ = cell if isinstance(cell, Measure) else Measure(UNKNOWN)
-    return [*(float(each) if math.isfinite(each) else "" for each in estimate), _inert(unit.replace("%", "share"))]
+    return [*(float(each) if math.isfinite(each) else "" for each in estimate), inert(unit.replace("%", "share"))]
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe goes first (OWASP)."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -9,6 +9,7 @@ from bandwise.report.page import PAGE_FILE, Page
 
 # For each kind of folder, the module whose `page_of(folder)` reads it.
 _READERS = {
+    "fleet": "study.fleet.page",
     "plan": "study.planning.page",
     "run": "report.comparison",
     "compare": "report.comparison",

@@ -70,8 +70,7 @@ def make_request(
     kind: str, source: ScenarioSource, overrides: Overrides, seed: int, episodes: int | None, steps: int | None
 ) -> Request:
     """Load and check the scenario, with `episodes` and `steps` as the size of its evaluation."""
-    if not 0 <= seed < 2**63:
-        raise InputError(f"--seed is {seed}. Give a whole number from 0 to 2**63 - 1.")
+    check_seed(seed)
     settings = parse_overrides(overrides)
     sizes = {name: size for name, size in (("episodes", episodes), ("steps", steps)) if size is not None}
     scenario = load_scenario(source, settings | {f"evaluation.{name}": size for name, size in sizes.items()})
@@ -81,6 +80,12 @@ def make_request(
     for name, number in {**sizes, "seed": seed}.items():
         words += [f"--{name}", str(number)]
     return Request(kind, find_problem(scenario.problem), scenario, seed, tuple(words))
+
+
+def check_seed(seed: int) -> None:
+    """Refuse one that no episode can have."""
+    if not 0 <= seed < 2**63:
+        raise InputError(f"--seed is {seed}. Give a whole number from 0 to 2**63 - 1.")
 
 
 def as_typed(value: object) -> str:

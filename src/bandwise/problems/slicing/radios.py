@@ -102,7 +102,8 @@ class NrCell(Deployment):
     """The memory of the average rate that schedulers see. Proportional fair gains only from fades shorter than that."""
     short_block_loss_db: Gain = 1.4
     """The SINR that the shortest transport blocks need beyond long ones."""
-    implementation_loss_db: Gain = 0.0
+    implementation_loss_db: Annotated[float, Quantity("gain", "-30 dB", "60 dB")] = 0.0
+    """Taken off every SINR. `fleet` fits it, and may find it negative."""
     mini_slot_symbols: Literal[2, 4, 7] | None = None
     """For the slices with `mini_slots`. A slot holds 7, 3 or 2 of them."""
     preemption: bool = True

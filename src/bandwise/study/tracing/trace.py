@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import write_atomically
@@ -15,7 +14,7 @@ from bandwise.core.units import DAY_S, format_quantity
 from bandwise.data.busy_hour import busy_hour, mean_rate_bps
 from bandwise.data.clock import HOURS_AND_MINUTES, TIMES_OF_DAY
 from bandwise.data.meaning import interpret, usual_step_s
-from bandwise.data.options import LINEAR, quantity_named
+from bandwise.data.options import LINEAR, conditions_of, quantity_named, validated_options
 from bandwise.data.quality import check_measured
 from bandwise.data.rates import is_volume
 from bandwise.data.samples import Samples, read_samples
@@ -116,7 +115,7 @@ def trace(
     `kind` is "load", "packets" or "channel". `options` are the keys of a scenario's file table, such as `time`, `value`
     and `step`. `where` may be `COLUMN=VALUE` texts. `out` is a folder for `trace.png`, or a PNG, SVG or PDF file.
     """
-    source = _source(file, kind, {**options, "where": _conditions(where)})
+    source = _source(file, kind, {**options, "where": conditions_of(where)})
     samples = read_samples(source)
     quantity = quantity_named(samples.value_name) or quantity_named(samples.unit or "")
     if kind == "channel":
@@ -169,32 +168,10 @@ def trace(
     )
 
 
-def _conditions(where: Mapping[str, str | int | float] | Iterable[str]) -> dict[str, str | int | float]:
-    if isinstance(where, Mapping):
-        return dict(where)
-    conditions: dict[str, str | int | float] = {}
-    for text in [where] if isinstance(where, str) else where:
-        column, equals, value = (part.strip() for part in text.partition("="))
-        if not (column and equals):
-            raise InputError(f"--where {quoted(text)} is not COLUMN=VALUE. Write, for example, --where cell=12.")
-        if conditions.setdefault(column, value) != value:
-            raise InputError(f"--where gives {quoted(column)} two values, and no row can have both. Give one.")
-    return conditions
-
-
 def _source(file: str | Path, kind: str, options: Mapping[str, object]) -> TraceFile:
     if kind not in _TABLES:
         raise InputError(f"{option('kind')} is {quoted(kind)}. {suggest(kind, _TABLES)}")
-    given = {key: value for key, value in options.items() if value is not None}
-    try:
-        return _TABLES[kind].model_validate({"file": file, **given})
-    except ValidationError as error:
-        lines = [
-            (f"{option(str(mistake['loc'][0]))} = {quoted(mistake['input'])} " if mistake["loc"] else "")
-            + mistake["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("Extra inputs are", "is")
-            for mistake in error.errors()
-        ]
-        raise InputError("\n".join(lines)) from None
+    return validated_options(_TABLES[kind], file, options)
 
 
 def _tidy(seconds: float) -> float:
