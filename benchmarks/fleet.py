@@ -49,6 +49,8 @@ def measure(baseline_step_s: float) -> Iterator[Figure]:
             costs[cells] = cost = command_cost("fleet", path)
         if cells > 10:  # the first compiles
             yield Figure(f"{cells:,} cells by {DAYS} days", cost.seconds, "s")
-    yield Figure("a cell", cost.cpu_seconds / cells / baseline_step_s, "baseline steps", at_most=10)
-    yield Figure("peak memory", cost.peak_bytes / 1e9, "GB", at_most=4)
+    yield Figure(
+        "a cell, counting both cores", 2 * cost.seconds / cells / baseline_step_s, "baseline steps", at_most=10
+    )
+    yield Figure("peak memory", cost.megabytes * 2**20 / 1e9, "GB", at_most=4)
     yield Figure("ten times the cells", cost.seconds / costs[1000].seconds, "times the time", at_most=11)

@@ -87,19 +87,23 @@ def known(_baseline_step_s: float, first_seed: int = 100, cells: int = CELLS) ->
             plan = bandwise.plan(
                 scenario, ["gnb"], find="traffic", episodes=900, steps=1, seed=seed, out=folder / f"plan{seed}"
             )
-            planned[f"cell{seed}"] = np.nan_to_num(plan.policies["gnb"]["traffic_scale"].mean)
+            planned[f"cell{seed}"] = np.nan_to_num(plan.policies["gnb"]["traffic_scale"])
             rows.append(own)
         pl.concat(rows).write_csv(folder / "export.csv")
         for label, bandwidth in (("stated widths", "bandwidth"), ("fitted widths", "none")):
             table = bandwise.fleet(
                 folder / "export.csv", scenario="slicing", bandwidth=bandwidth, out=folder / bandwidth
             ).table()
-            truth, mean, low, high = (
-                table["cell"].replace_strict(planned).to_numpy(),
-                *table.select("headroom", "headroom_low", "headroom_high").to_numpy().T,
-            )
+            truth, least, most = np.transpose([planned[each] for each in table["cell"]])
+            mean, low, high = table.select("headroom", "headroom_low", "headroom_high").to_numpy().T
+            sharp = (0.9 * truth <= least) & (most <= 1.1 * truth) & (truth > 0)
             errors = np.abs(mean / truth - 1)
             yield Figure(f"{label}: within 10% of plan", 100 * np.mean(errors <= 0.1), "% of cells", at_least=90)
+            yield Figure(
+                f"{label}: of the {sharp.sum()} that plan itself knows within 10%",
+                100 * np.mean(errors[sharp] <= 0.1),
+                "%",
+            )
             yield Figure(f"{label}: the median error", 100 * np.median(errors), "%")
             yield Figure(
                 f"{label}: the interval covers it",

@@ -1,6 +1,5 @@
 """Each cell's headroom: the multiple of today's traffic at which it misses a target."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,12 @@ from scipy import special
 
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.study.fleet.fitting import Fit
-from bandwise.study.fleet.model import LOADS, LOSSES_DB, SLA_EPISODES, CapacityModel, Case, Curves
+from bandwise.study.fleet.model import LOADS, LOSSES_DB, SLA_EPISODES, CapacityModel, Case, Curves, Outlook
 from bandwise.study.fleet.radios import Radio
 from bandwise.study.fleet.summaries import GROUPS, LEVEL_EDGES, Summary
 from bandwise.study.fleet.targets import SLA_VIOLATIONS, Targets
 
-_BUSY_LOADS = np.concatenate([np.geomspace(0.002, 0.1, 8, endpoint=False), np.linspace(0.1, 1.35, 36)])
+_BUSY_LOADS = np.concatenate([np.geomspace(LOADS[0], 0.1, 4, endpoint=False), np.linspace(0.1, 1.35, 36)])
 """At the last, 98% of the PRBs are in use, which is exhaustion under any target."""
 _AT_ONCE = 500
 # Halves of 95% intervals.
@@ -22,7 +21,7 @@ _USUAL_DRIFT, _MOST_DRIFT = 0.2, 0.6
 _VIOLATIONS_DOUBT = (
     1.96 * (SLA_VIOLATIONS * (1 - SLA_VIOLATIONS) / (4 * SLA_EPISODES)) ** 0.5
 )  # about four loads decide
-_STATED_WIDTH_DOUBT_DB, _FITTED_WIDTH_DOUBT_DB = 0.5, 2.0
+_STATED_WIDTH_DOUBT_DB, _FITTED_WIDTH_DOUBT_DB = 1.5, 3.0  # counters do not show how weak the weakest UEs are
 
 
 class Radios(NamedTuple):
@@ -42,67 +41,62 @@ def headroom_of(
         np.where(radios.stated, _STATED_WIDTH_DOUBT_DB, _FITTED_WIDTH_DOUBT_DB), [0, 1, -1] if targets.sla else [0]
     )
     losses_db = np.clip(radios.loss_db[:, None] + doubts_db, LOSSES_DB[0], LOSSES_DB[-1])
-    today = own = None
-    if targets.sla or case != Case():
-        today, own = (_interpolated(model, prbs, losses_db, each, targets.sla) for each in (Case(), case))
+    outlook = _interpolated(model, prbs, losses_db, case, targets.sla)
     parts: list[Floats] = [np.zeros((0, 3))]
     for first in range(0, len(prbs), _AT_ONCE):
         some = slice(first, first + _AT_ONCE)
-        curves = {
-            name: Curves._make(curve[some] for curve in each) for name, each in (("today", today), ("own", own)) if each
-        }
-        parts.append(
-            _headroom(
-                model.usual, Summary._make(each[some] for each in cells), curves, targets, (prbs / radios.prbs)[some]
-            )
+        its_cells, its_outlook = (
+            Summary._make(each[some] for each in cells),
+            Outlook._make(each[some] for each in outlook),
         )
+        parts.append(_headroom(model.usual, its_cells, its_outlook, targets, (prbs / radios.prbs)[some]))
     return np.concatenate(parts)
 
 
-def _interpolated(model: CapacityModel, prbs: Ints, losses_db: Floats, case: Case, for_sla: bool) -> Curves:
+def _interpolated(model: CapacityModel, prbs: Ints, losses_db: Floats, case: Case, for_sla: bool) -> Outlook:
     """[cell, loss, load], from the two simulated radios on either side of each loss."""
+    if case == Case() and not for_sla:
+        return Outlook._make(
+            np.broadcast_to(each, (*losses_db.shape, len(LOADS))) for each in (model.usual.prb_use, 1.0, 0.0)
+        )
     places = np.interp(losses_db, LOSSES_DB, np.arange(len(LOSSES_DB)))
     sides = np.stack([np.floor(places), np.ceil(places)]).astype(np.int64) + len(LOSSES_DB) * prbs[:, None]
     keys, which = np.unique(sides, return_inverse=True)
     radios = [Radio(int(key) // len(LOSSES_DB), float(LOSSES_DB[key % len(LOSSES_DB)])) for key in keys]
-    table = np.reshape(list(model.curves(radios, case, for_sla).values()), (-1, len(Curves._fields), len(LOADS)))
+    table = np.reshape(model.outlooks(radios, case, for_sla), (-1, len(Outlook._fields), len(LOADS)))
     # Violations multiply with each decibel.
     rarest = 0.2 / SLA_EPISODES
     table[:, -1] = special.logit(table[:, -1].clip(rarest, 1 - rarest))
     below, above = table[which]
     *others, logits = np.moveaxis(below + (above - below) * (places % 1)[..., None, None], 2, 0)
-    return Curves._make([*others, special.expit(logits)])
+    return Outlook._make([*others, special.expit(logits)])
 
 
-def _headroom(
-    usual: Curves, cells: Summary, curves: Mapping[str, Curves], targets: Targets, widening: Floats
-) -> Floats:
+def _headroom(usual: Curves, cells: Summary, outlook: Outlook, targets: Targets, widening: Floats) -> Floats:
     fit = Fit._make(np.moveaxis(cells.fits, 2, 0)[..., None])  # each [cell, sample, 1]
 
     def offered(rate_bps: Floats) -> Floats:
         return np.asarray(np.interp(rate_bps / fit.capacity_bps, np.append(0, usual.carried), np.append(0, LOADS)))
 
-    def changed(name: str) -> Floats:
-        """What the case multiplies a curve by."""
-        if not curves:
-            return np.ones(1)
-        own, today = (getattr(curves[each], name)[:, 0] for each in ("own", "today"))
-        return _at(own / np.maximum(today, 1e-9), np.broadcast_to(_BUSY_LOADS, (len(own), 1, len(_BUSY_LOADS))))
+    def when_busy(curves: Floats) -> Floats:
+        return _at(curves[:, 0], np.broadcast_to(_BUSY_LOADS, (len(curves), 1, len(_BUSY_LOADS))))
 
     busy = np.maximum(offered(cells.busy_bps[..., None]), 1e-9)
     limits = np.full(busy.shape[:2], _BUSY_LOADS[-1])
     if targets.prb_use:
-        use = np.interp(_BUSY_LOADS, np.append(0, LOADS), np.append(0, usual.prb_use)) * changed("prb_use")
+        use = when_busy(outlook.prb_use)
         limits = np.minimum(limits, _limit(targets.prb_use - fit.idle_use - (1 - fit.idle_use) * use))
     if targets.throughput_bps:
         rates_bps = (
-            fit.throughput_bps * np.interp(_BUSY_LOADS, LOADS, usual.throughput) ** fit.power * changed("throughput")
+            fit.throughput_bps
+            * np.interp(_BUSY_LOADS, LOADS, usual.throughput) ** fit.power
+            * when_busy(outlook.throughput_gain)
         )
         limits = np.minimum(limits, _limit(rates_bps * widening[:, None, None] / targets.throughput_bps - 1))
     others = np.zeros((0, len(busy)))
     if targets.sla:
         loads = _BUSY_LOADS[:, None] * (offered(cells.levels_bps) / busy)[..., None, :]
-        usual_radio, *other_radios = np.moveaxis(curves["own"].violations, 1, 0)
+        usual_radio, *other_radios = np.moveaxis(outlook.violations, 1, 0)
         violations = _at(usual_radio, loads) @ np.diff(LEVEL_EDGES)
         margins = [SLA_VIOLATIONS - _at(each, loads[:, 0]) @ np.diff(LEVEL_EDGES) for each in other_radios]
         margins += [SLA_VIOLATIONS + side * _VIOLATIONS_DOUBT - violations[:, 0] for side in (-1, 1)]

@@ -26,13 +26,15 @@ from bandwise.problems.slicing.simulator import LiveEpisode
 from bandwise.study.fleet.radios import Radio, Template
 
 LOADS = np.array([0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.15, 1.35, 1.7, 2.5])
-LOSSES_DB = np.arange(-12.0, 19.0, 3.0)
+LOSSES_DB = np.array([-12.0, -6.0, -3.0, 0.0, 3.0, 6.0, 12.0, 18.0])
 TODAY = "gnb"
 SLA_EPISODES = 200
 """At each load."""
 _EPISODES, _PLAIN_STEPS, _SURVEY_EPISODES = 48, 4, 96
 _SURVEYED_LOAD, _FITTED_LOAD, _TRAINING_STEPS = 0.3, 0.7, 800
-_HOPELESS = 0.9
+_BRIEF_EPISODES, _BRIEF_STEPS = 24, 2
+_HOPELESS = 0.8
+_NEVER_MET, _LIGHT_LOADS = 0.25, 3
 
 
 class Curves(NamedTuple):
@@ -43,6 +45,13 @@ class Curves(NamedTuple):
     prb_use: Floats
     throughput: Floats
     """A UE's, over the capacity."""
+
+
+class Outlook(NamedTuple):
+    """A radio in some `Case`. Each is [..., load]."""
+
+    prb_use: Floats
+    throughput_gain: Floats
     violations: Floats
 
 
@@ -95,20 +104,28 @@ class CapacityModel:
     def usual(self) -> Curves:
         """The curves that every cell is fitted to. All loads meet the same UEs, which keeps them smooth."""
         with progress("Simulating a usual cell", 1):
-            rows = self._kept("usual", self._reference, Case(), for_sla=False)
-        return _on_loads(rows, _capacity_bps(rows))
+            rows = self._kept("usual", self._reference, Case(), _EPISODES, _PLAIN_STEPS)
+        return Curves(*_on_loads(rows, _capacity_bps(rows))[:3])
 
-    def curves(self, radios: Sequence[Radio], case: Case, for_sla: bool) -> dict[Radio, Curves]:
+    def outlooks(self, radios: Sequence[Radio], case: Case, for_sla: bool) -> list[Outlook]:
         """For radios at `LOSSES_DB`. Loads are those of today's cell, whatever the case."""
+        usual, size = self.usual, (SLA_EPISODES, 1) if for_sla else (_BRIEF_EPISODES, _BRIEF_STEPS)
+
+        def outlook_of(radio: Radio) -> Outlook:
+            name = f"{'sla' if for_sla else 'load'}-{radio.prbs}-prbs-{radio.loss_db:g}-db"
+            cases = (case if case.policy == TODAY else Case(), case)
+            today, own = (self._kept(f"{each.name}-{name}", radio, each, *size) for each in cases)
+            before, after = (_on_loads(each, _capacity_bps(today)) for each in (today, own))
+            advance(1)
+            # Both meet the same UEs, so their ratios are smooth. To the others, an added slice is so much more load.
+            use = np.minimum(usual.prb_use * after[1] / np.maximum(before[1], 1e-9) + after[3], 1)
+            crowding = (
+                np.interp(np.minimum(usual.prb_use + after[3], 1), usual.prb_use, usual.throughput) / usual.throughput
+            )
+            return Outlook(use, (crowding if case.added else 1) * after[2] / np.maximum(before[2], 1e-9), after[4])
+
         with progress("Simulating the fleet's radios", len(radios)) as advance:
-
-            def curves_of(radio: Radio) -> Curves:
-                name = f"{'sla' if for_sla else 'load'}-{radio.prbs}-prbs-{radio.loss_db:g}-db"
-                today, own = (self._kept(f"{each.name}-{name}", radio, each, for_sla) for each in (Case(), case))
-                advance(1)
-                return _on_loads(own, _capacity_bps(today))
-
-            return dict(zip(radios, side_by_side(curves_of, radios), strict=True))
+            return side_by_side(outlook_of, radios)
 
     def _surveyed(self, loss_db: float) -> tuple[float, float, float]:
         radio, cell = self._reference._replace(loss_db=loss_db), self.template.cell
@@ -131,27 +148,30 @@ class CapacityModel:
             1 - _mean(sample, "out_of_coverage"),
         )
 
-    def _kept(self, name: str, radio: Radio, case: Case, for_sla: bool) -> Array:
-        return self._folder.arrays(name, lambda: {"rows": self._simulated(radio, case, for_sla)})["rows"]
+    def _kept(self, name: str, radio: Radio, case: Case, count: int, steps: int) -> Array:
+        return self._folder.arrays(name, lambda: {"rows": self._simulated(radio, case, count, steps)})["rows"]
 
-    def _simulated(self, radio: Radio, case: Case, for_sla: bool) -> Floats:
-        """[(offered, then as `Curves` but in bit/s), load]."""
+    def _simulated(self, radio: Radio, case: Case, count: int, steps: int) -> Floats:
+        """[(the offered rate, then `_measured`), load], from `count` episodes at each."""
 
         def scenario_at(own: Radio, load: float) -> SlicingScenario:
             capacity_bps = self.survey.capacity_bps(own)
             scenario = self.template.at(own, self.survey.offered_bps(own, load * capacity_bps), capacity_bps)
             return self._short(
                 scenario.model_copy(update={"slices": scenario.slices | dict(case.added)}),
-                1 if for_sla else _PLAIN_STEPS,
+                steps,
             )
 
         model, rows = self._fitted(scenario_at(radio._replace(loss_db=0.0), _FITTED_LOAD), case.policy), list[Floats]()
+        for_sla = count == SLA_EPISODES
         for number, load in enumerate(LOADS):
-            # Violations hang on the UEs' places, so for those each load meets others. Past the edge a few will do.
-            many = for_sla and not (rows and rows[-1][-1] > _HOPELESS and load > 0.5)
-            tests = episodes(self._seed, "tune", SLA_EPISODES if many else _EPISODES, number * SLA_EPISODES * for_sla)
+            # Violations hang on the UEs' places, so for those each load meets others.
+            tests = episodes(self._seed, "tune", count, number * count * for_sla)
             sample = play_sample(METHODS[case.policy], scenario := scenario_at(radio, load), model, tests)
             rows.append(np.array([load * self.survey.capacity_bps(radio), *self._measured(scenario, sample)]))
+            violations = [each[-1] for each in rows]
+            if for_sla and number >= _LIGHT_LOADS and (violations[-1] > _HOPELESS or min(violations) > _NEVER_MET):
+                break
         return np.transpose(rows)
 
     def _short(self, scenario: SlicingScenario, steps: int) -> SlicingScenario:
@@ -161,16 +181,23 @@ class CapacityModel:
         training = scenario.training.model_copy(update={"steps": min(scenario.training.steps, _TRAINING_STEPS)})
         return computed(METHODS[policy].fit, scenario.model_copy(update={"training": training}), Fitting(self._seed))
 
-    def _measured(self, scenario: SlicingScenario, sample: Sample) -> tuple[float, float, float, float]:
-        """As a gNB counts: the downlink, and of its PRBs only those in which it can send."""
-        own = [name for name, each in self.template.scenario.slices.items() if not each.uplink]
-        use = sum(_mean(sample, f"block_use.{name}") for name, each in scenario.slices.items() if not each.uplink)
-        return (
-            sum(_mean(sample, f"throughput_bps.{name}") for name in own),
-            use / blueprint_of(scenario).sending[0].mean(),
-            _volume_over_time(sample, own),
-            max(_mean(sample, name) for name in ("sla_miss", *(f"sla_miss.{name}" for name in scenario.slices))),
+    def _measured(self, scenario: SlicingScenario, sample: Sample) -> list[float]:
+        """The cell's own slices' rate, PRB use and UE throughput; the added slices' PRB use; and the violations.
+
+        As a gNB does, it counts the downlink, and of its PRBs only those in which it can send.
+        """
+        sending, downlink = (
+            blueprint_of(scenario).sending[0].mean(),
+            [name for name, each in scenario.slices.items() if not each.uplink],
         )
+        own = [name for name in downlink if name in self.template.scenario.slices]
+        return [
+            sum(_mean(sample, f"throughput_bps.{name}") for name in own),
+            sum(_mean(sample, f"block_use.{name}") for name in own) / sending,
+            _volume_over_time(sample, own),
+            sum(_mean(sample, f"block_use.{name}") for name in downlink if name not in own) / sending,
+            max(_mean(sample, name) for name in ("sla_miss", *(f"sla_miss.{name}" for name in scenario.slices))),
+        ]
 
 
 def _volume_over_time(sample: Sample, slices: Sequence[str]) -> float:
@@ -189,11 +216,16 @@ def _mean(sample: Sample, metric: str) -> float:
 
 def _capacity_bps(rows: Floats) -> float:
     """From all the loads that take about half the PRBs, of which each alone is noisier."""
-    offered_bps, _, use = rows[:3]
-    weights = np.exp(-(((use - 0.5) / 0.2) ** 2))
+    offered_bps, _, use, _, added_use, _ = rows
+    weights = np.exp(-(((use + added_use - 0.5) / 0.2) ** 2))
     return float(weights @ offered_bps / (weights @ use))
 
 
-def _on_loads(rows: Floats, capacity_bps: float) -> Curves:
-    loads, units = rows[0] / capacity_bps, (capacity_bps, 1, capacity_bps, 1)
-    return Curves._make(np.interp(LOADS, loads, each / unit) for each, unit in zip(rows[1:], units, strict=True))
+def _on_loads(rows: Floats, capacity_bps: float) -> list[Floats]:
+    """`_measured`, with rates over the capacity. Beyond the last load that was played, every step violates the SLA."""
+    loads, (rate_bps, use, throughput_bps, added_use, violations) = rows[0] / capacity_bps, rows[1:]
+    curves = [
+        np.interp(LOADS, loads, each)
+        for each in (rate_bps / capacity_bps, use, throughput_bps / capacity_bps, added_use)
+    ]
+    return [*curves, np.interp(LOADS, loads, violations, right=1.0)]

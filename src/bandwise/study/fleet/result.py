@@ -124,10 +124,11 @@ class Fleet:
             for test, errors in tests.items()
             if errors["model"] > _AS_GOOD * errors["line"]
         ]
+        where = "in every check" if len(ties) == len(self.checks) * len(_TESTS) else f"for {'; '.join(ties)}"
         full, unexplained = self.arrays["full"].sum(), (self.arrays["status"] == UNEXPLAINED).mean()
         return [
             "Headroom is a multiple of the last two weeks' traffic, with a 95% interval.",
-            *[f"A straight line in volume is as good as the model for {', and for '.join(ties)}."] * bool(ties),
+            *[f"A straight line in volume is as good as the model {where}."] * bool(ties),
             *["No measured PRB use could check the model, so the intervals are wide."] * ("prb_use" not in self.checks),
             *[f"{counted(full, 'cell')} used 95% of the PRBs, which hides demand. The true headroom there is less."]
             * bool(full),
