@@ -39,18 +39,6 @@ class Gated:
 """
 
 
-@pytest.fixture
-def local_cluster(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    loopback = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
-    # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, local_directory=tmp_path / "dask", scheduler_kwargs=scheduler, **loopback
-    ) as cluster:
-        yield cluster
-
-
 def command(*words):
     return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 

@@ -58,7 +58,7 @@ KNOWN_UNITS = {
 """Of counters whose names do not say, by `words.plain`."""
 _CELL_NAMES = (
     r"cell ?name$",
-    r"(eutran|nr|lte) ?cell( ?(fdd|tdd|du|cu))?$|lncel|^cell$",
+    r"(e ?utran|nr|lte) ?cell( ?(fdd|tdd|du|cu))?$|lncel|^cell$",
     r"meas obj ldn|\b(ecgi|ncgi|cgi|eci|nci)\b",
     r"cell( id| no| number)?$",
 )

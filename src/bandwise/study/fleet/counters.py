@@ -181,7 +181,7 @@ class _Reader(NamedTuple):
             scale_bps := unit_bps(unit, "" if self.source.unit else name, self.table.period_s or self.grid.row_s, [])
         ):
             raise self.table.error(
-                f'the unit of {self.table.label(index)} is not clear. Give {option("unit")}, such as "GB" or "kbit".'
+                f'{self.table.label(index)} could be in bits or bytes. Give {option("unit")}, such as "GB" or "kbit".'
             )
         self._note(named.VOLUME, f", in {unit}")
         return np.multiply(self.values(named.VOLUME), scale_bps, out=self.values(named.VOLUME))
@@ -193,7 +193,7 @@ class _Reader(NamedTuple):
         unit = self.source.throughput_unit or self.grid.units[index] or named.known_unit(self.table.names[index]) or ""
         if not (is_rate(unit) and (scale_bps := unit_factor(unit, "rate"))):
             advice = f'Give {option("throughput_unit")}, such as "Mbit/s" or "kbit/s".'
-            raise self.table.error(f"the unit of {self.table.label(index)} is not clear. {advice}")
+            raise self.table.error(f"{self.table.label(index)} does not say bits or bytes a second. {advice}")
         self._note(named.UE_THROUGHPUT, f", in {unit}")
         values[values == 0] = np.nan
         return np.multiply(values, float(scale_bps), out=values)

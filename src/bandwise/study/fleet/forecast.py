@@ -45,7 +45,7 @@ def forecast(
     status = _status(cells, misfit, targets, counters.rows.rate_bps.shape[1] * counters.row_s / 3600)
     known = (status != FEW_ROWS) & (status != UNEXPLAINED) & np.isfinite(cells.fits[:, 0, 0])
     some, their_radios = Summary._make(each[known] for each in cells), Radios._make(each[known] for each in radios)
-    full = (cells.busy_use >= FULL_USE) & (status != FEW_ROWS)
+    full = (cells.busy_use[:, 0] >= FULL_USE) & (status != FEW_ROWS)
 
     def headroom(case: Case, least_prbs: int) -> Floats:
         found, asked = np.full((len(known), 3), np.nan), targets._replace(sla=targets.sla or bool(case.added))
@@ -69,10 +69,11 @@ def forecast(
         "full": full,
         "growth": np.expm1(np.minimum(rates, 50)),
         "prbs": radios.prbs * known,
+        "prbs_fitted": known & ~radios.stated,
         "loss_db": radios.loss_db,
         "capacity_bps": np.where(known, cells.fits[:, 0, 0], np.nan),
-        "busy_bps": cells.busy_bps[:, 0],
-        **{name: getattr(cells, name) for name in ("busy_use", "errors", "down_hours")},
+        **{name: getattr(cells, name)[:, 0] for name in ("busy_bps", "busy_use")},
+        **{name: getattr(cells, name) for name in ("errors", "down_hours")},
         "places": counters.places,
     }
 

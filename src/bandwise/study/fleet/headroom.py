@@ -14,13 +14,12 @@ from bandwise.study.fleet.targets import SLA_VIOLATIONS, Targets
 
 _BUSY_LOADS = np.concatenate([np.geomspace(LOADS[0], 0.1, 4, endpoint=False), np.linspace(0.1, 1.35, 36)])
 """At the last, 98% of the PRBs are in use, which is exhaustion under any target."""
-_AT_ONCE = 500
+_AT_ONCE, _MOST_ANCHORING = 500, 2.0
 # Halves of 95% intervals.
-_CURVE_DOUBT, _UNCHECKED_DOUBT = 0.04, 0.5
+_CURVE_DOUBT, _NEAR_DOUBT, _UNCHECKED_DOUBT = 0.04, 0.4, 0.5
 _USUAL_DRIFT, _MOST_DRIFT = 0.2, 0.6
-_VIOLATIONS_DOUBT = (
-    1.96 * (SLA_VIOLATIONS * (1 - SLA_VIOLATIONS) / (4 * SLA_EPISODES)) ** 0.5
-)  # about four loads decide
+_DECIDING_EPISODES = 4 * SLA_EPISODES
+_VIOLATIONS_DOUBT = 1.96 * (SLA_VIOLATIONS * (1 - SLA_VIOLATIONS) / _DECIDING_EPISODES) ** 0.5
 _STATED_WIDTH_DOUBT_DB, _FITTED_WIDTH_DOUBT_DB = 1.5, 3.0  # counters do not show how weak the weakest UEs are
 
 
@@ -85,7 +84,10 @@ def _headroom(usual: Curves, cells: Summary, outlook: Outlook, targets: Targets,
     limits = np.full(busy.shape[:2], _BUSY_LOADS[-1])
     if targets.prb_use:
         use = when_busy(outlook.prb_use)
-        limits = np.minimum(limits, _limit(targets.prb_use - fit.idle_use - (1 - fit.idle_use) * use))
+        # The curve starts from the use that was measured, so a cell is exhausted just when its counters say so.
+        seen = np.interp((cells.busy_use[..., None] - fit.idle_use) / (1 - fit.idle_use), usual.prb_use, LOADS)
+        anchor = np.nan_to_num(busy / seen, nan=1.0).clip(1 / _MOST_ANCHORING, _MOST_ANCHORING)[..., 0]
+        limits = anchor * _limit(targets.prb_use - fit.idle_use - (1 - fit.idle_use) * use)
     if targets.throughput_bps:
         rates_bps = (
             fit.throughput_bps
@@ -131,12 +133,10 @@ def _with_interval(cells: Summary, samples: Floats, others: Floats) -> Floats:
     jackknife = special.stdtrit(GROUPS - 1, 0.975) * np.sqrt((GROUPS - 1) * logs[:, 1:].var(axis=1))
     drift = np.minimum(np.hypot(_USUAL_DRIFT, 1.5 * np.nan_to_num(cells.drift)), _MOST_DRIFT)
     unchecked = np.isnan(cells.errors[:, 0, 0, 0])
-    squares = (
-        jackknife**2
-        + (drift * np.maximum(logs[:, 0], 0)) ** 2
-        + np.where(unchecked, _UNCHECKED_DOUBT, _CURVE_DOUBT) ** 2
-    )
-    gaps = np.log(np.maximum(others, 1e-3)) - logs[:, 0]
-    below, above = (np.sqrt(squares + (np.maximum(side * gaps, 0) ** 2).sum(axis=0)) for side in (-1, 1))
+    doubt = np.hypot(jackknife, drift * np.maximum(logs[:, 0], 0))
+    # However a lightly loaded cell's curve goes on, it is far from its target today.
+    doubts = np.array([np.minimum(doubt, np.maximum(_MOST_DRIFT * logs[:, 0], _NEAR_DOUBT)), doubt])
+    gaps = np.multiply.outer([-1, 1], np.log(np.maximum(others, 1e-3)) - logs[:, 0]).clip(0)
+    below, above = np.sqrt(doubts**2 + np.where(unchecked, _UNCHECKED_DOUBT, _CURVE_DOUBT) ** 2 + (gaps**2).sum(axis=1))
     highest = np.where(mean > 0, mean * np.exp(np.minimum(above, 10)), np.vstack([samples.T, others]).max(axis=0))
-    return np.column_stack([mean, mean * np.exp(-below), highest])
+    return np.column_stack([mean, mean * np.exp(-below) * (others > 0).all(axis=0), highest])

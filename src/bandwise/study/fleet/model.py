@@ -33,7 +33,7 @@ SLA_EPISODES = 200
 _EPISODES, _PLAIN_STEPS, _SURVEY_EPISODES = 48, 4, 96
 _SURVEYED_LOAD, _FITTED_LOAD, _TRAINING_STEPS = 0.3, 0.7, 800
 _BRIEF_EPISODES, _BRIEF_STEPS = 24, 2
-_HOPELESS = 0.8
+_HOPELESS, _SHIELDED = 0.8, 0.01
 _NEVER_MET, _LIGHT_LOADS = 0.25, 3
 
 
@@ -162,17 +162,25 @@ class CapacityModel:
                 steps,
             )
 
-        model, rows = self._fitted(scenario_at(radio._replace(loss_db=0.0), _FITTED_LOAD), case.policy), list[Floats]()
-        for_sla = count == SLA_EPISODES
-        for number, load in enumerate(LOADS):
-            # Violations hang on the UEs' places, so for those each load meets others.
-            tests = episodes(self._seed, "tune", count, number * count * for_sla)
-            sample = play_sample(METHODS[case.policy], scenario := scenario_at(radio, load), model, tests)
-            rows.append(np.array([load * self.survey.capacity_bps(radio), *self._measured(scenario, sample)]))
-            violations = [each[-1] for each in rows]
-            if for_sla and number >= _LIGHT_LOADS and (violations[-1] > _HOPELESS or min(violations) > _NEVER_MET):
-                break
-        return np.transpose(rows)
+        def played(each_load: int) -> Floats:
+            rows: list[list[float]] = []
+            for number, load in enumerate(LOADS):
+                # Violations hang on the UEs' places, so for those each load meets others.
+                tests = episodes(self._seed, "tune", each_load, number * each_load * for_sla)
+                sample = play_sample(METHODS[case.policy], scenario := scenario_at(radio, load), model, tests)
+                rows.append([load * self.survey.capacity_bps(radio), *self._measured(scenario, sample)])
+                violations = [each[-1] for each in rows]
+                if for_sla and number >= _LIGHT_LOADS and (violations[-1] > _HOPELESS or min(violations) > _NEVER_MET):
+                    break
+            return np.transpose(rows)
+
+        # The cell's own slices need the same shares on any radio. An added slice needs more on a weak one.
+        fitted_on = radio if case.added else radio._replace(loss_db=0.0)
+        model, for_sla = self._fitted(scenario_at(fitted_on, _FITTED_LOAD), case.policy), count == SLA_EPISODES
+        # Beside best effort alone, a slice's quota often shields it at every load. A few episodes show that.
+        if case.added and self.template.plain and (brief := played(_BRIEF_EPISODES))[-1].mean() < _SHIELDED:
+            return brief
+        return played(count)
 
     def _short(self, scenario: SlicingScenario, steps: int) -> SlicingScenario:
         return scenario.model_copy(update={"evaluation": scenario.evaluation.model_copy(update={"steps": steps})})

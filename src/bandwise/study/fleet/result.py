@@ -25,7 +25,7 @@ STATUSES = ("already exhausted", "forecast", "outages", "not explained by the mo
 EXHAUSTED, FORECAST, OUTAGES, UNEXPLAINED, FEW_ROWS = range(len(STATUSES))
 NOW = 0.0
 CELLS_FILE = "cells"
-NEW_SLICE = "new_slice"
+WIDER, NEW_SLICE = "wider", "new_slice"
 _AS_GOOD = 0.95
 _TESTS = {"held_out": "every third day", "busiest": "the busiest third of hours"}
 _PREDICTORS = ("model", "line", "constant")
@@ -132,6 +132,8 @@ class Fleet:
             *["No measured PRB use could check the model, so the intervals are wide."] * ("prb_use" not in self.checks),
             *[f"{counted(full, 'cell')} used 95% of the PRBs, which hides demand. The true headroom there is less."]
             * bool(full),
+            *[f"The gain from {self.what_ifs.get(WIDER)} rests on fitted widths. State them with --bandwidth."]
+            * bool(WIDER in self.what_ifs and self.arrays["prbs_fitted"].any()),
             *["Most cells are not explained. Check the columns and their units."] * bool(unexplained > 0.5),
         ]
 
@@ -183,7 +185,8 @@ class Fleet:
                 ).str.to_date("%F")
         columns |= {f"{NEW_SLICE}_fits": pl.Series(self.fits(), dtype=pl.String)} if NEW_SLICE in self.what_ifs else {}
         columns |= {name: arrays[name] for name in ("busy_bps", "busy_use", "capacity_bps", "down_hours")}
-        columns |= {"prbs": pl.Series(arrays["prbs"]).replace(0, None), "growth": arrays["growth"][:, 0]}
+        columns |= {"prbs": pl.Series(arrays["prbs"]).replace(0, None), "prbs_fitted": arrays["prbs_fitted"]}
+        columns |= {"growth": arrays["growth"][:, 0]}
         columns |= {f"{counter}_error": arrays["errors"][:, place, 0, 0] for place, counter in enumerate(_COUNTERS)}
         return pl.DataFrame(columns).fill_nan(None)
 

@@ -30,7 +30,7 @@ from bandwise.study.fleet.history import Calendar
 from bandwise.study.fleet.model import CapacityModel, Case
 from bandwise.study.fleet.page import shown_rows
 from bandwise.study.fleet.radios import Radio, Template, steady_slices
-from bandwise.study.fleet.result import CELLS_FILE, FORECAST, NEW_SLICE, Fleet, open_fleet
+from bandwise.study.fleet.result import CELLS_FILE, FORECAST, NEW_SLICE, WIDER, Fleet, open_fleet
 from bandwise.study.fleet.rows import FIT_FILE, write_fit
 from bandwise.study.fleet.scenarios import place_of
 from bandwise.study.fleet.summaries import Job, Summary, summarise
@@ -152,7 +152,7 @@ def _what_ifs(
                 else ", ".join(f"{each:g}" for each in template.cell.channels)
             )
             raise InputError(f'--wider is "{wider}", which is no channel of these cells. Give {known} MHz.')
-        found["wider"] = WhatIf(f"{mhz:g} MHz", least_prbs=template.prbs_in(mhz))
+        found[WIDER] = WhatIf(f"{mhz:g} MHz", least_prbs=template.prbs_in(mhz))
     if scheduler:
         schedulers = [name for name, each in METHODS.items() if each.in_the_slot and each.role == "rule"]
         if scheduler not in schedulers:

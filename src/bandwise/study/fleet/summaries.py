@@ -25,11 +25,11 @@ class Summary(NamedTuple):
 
     fits: Floats  # [cell, sample, field of `Fit`]
     busy_bps: Floats  # [cell, sample]: the mean of the recent days' busiest hours
+    busy_use: Floats  # [cell, sample]: the PRB use in those hours
     levels_bps: Floats  # [cell, sample, level]: the mean rate between each two `LEVEL_EDGES`
     checked: Floats  # [cell, field of `Fit`], without the held-out days
     errors: Floats  # [cell, (PRB use, UE throughput), test, predictor]
     drift: Floats  # of log capacity, for each e-fold of traffic beyond the rows that it is fitted on
-    busy_use: Floats
     cqi: Floats
     days: Ints  # that are nearly whole
     fitted_hours: Floats
@@ -75,18 +75,20 @@ def _summary(job: Job) -> Summary:
     threshold_bps = median_of(np.where(up & (rate_bps > 0), rate_bps, np.nan), 2 / 3)
     tests = up & calendar.held_out, up & (rate_bps > threshold_bps[:, None])
     checked, harder = (fit_cells(usual, measured, up & ~each, stated_bps) for each in tests)
-    today_bps = np.transpose([mean_of(busy_bps, recent & each) for each in samples])
+    today_bps, today_use = (
+        np.transpose([mean_of(own, recent & each) for each in samples]) for own in (busy_bps, busy_use)
+    )
     beyond = np.log(today_bps[:, 0] / threshold_bps).clip(0.2)
     return Summary(
         fits=np.transpose(fits, (2, 0, 1)),
         busy_bps=today_bps,
+        busy_use=today_use,
         levels_bps=np.stack([_levels(lately_bps[:, (recent & each)[calendar.days]]) for each in samples], axis=1),
         checked=np.transpose(checked),
         errors=np.transpose(
             [_errors(usual, measured, *each, up) for each in zip((checked, harder), tests, strict=True)], (3, 1, 0, 2)
         ),
         drift=np.abs(np.log(harder.capacity_bps / whole.capacity_bps)) / beyond,
-        busy_use=mean_of(busy_use, recent),
         cqi=mean_of(np.where(up & (cqi > 0), cqi, np.nan), np.nan_to_num(rate_bps)),
         days=(busy_bps[:, recent] > 0).sum(axis=1),
         fitted_hours=(up & (rate_bps > 0)).sum(axis=1) * calendar.row_s / HOUR_S,

@@ -1,6 +1,7 @@
 """Each episode's UEs: where they are, which cell serves them, and their random streams."""
 
 import functools
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from bandwise.core.episodes import Episode
 from bandwise.core.settings import derived
 from bandwise.phy.fading import TRACK_SAMPLES
 from bandwise.phy.layouts import Layout, Links
+from bandwise.problems.slicing.hot_spots import HotSpot
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.ran.interference import Attached, Heard, attach
 
@@ -51,7 +53,9 @@ def drop_ues(scenario: SlicingScenario, episode: Episode, movable: bool = False)
         else:
             generator = episode.generator(f"users/{name}")
             streams = _streams(cells * each.users, generator)
-            links = _placed(scenario, np.arange(cells).repeat(each.users), generator)
+            links = _placed(
+                scenario.layout, scenario.hot_spots.values(), cells, np.arange(cells).repeat(each.users), generator
+            )
             parts.append((*streams, *attach(links, stated_offsets_db(scenario))))
             heard += [links] * movable
     keys, starts, *fields = (np.concatenate(each) for each in zip(*parts, strict=True))
@@ -87,17 +91,24 @@ def _leakage(scenario: SlicingScenario) -> tuple[float, float]:
 
 
 def _sampled(scenario: SlicingScenario, ues: int) -> Attached:
-    generator = Episode(0, "train", 0).generator("locations")
-    links = _placed(scenario, generator.integers(scenario.cell_count, size=ues), generator)
-    return attach(links, stated_offsets_db(scenario))
+    return _sample(scenario.layout, tuple(scenario.hot_spots.values()), tuple(stated_offsets_db(scenario)), ues)
 
 
-def _placed(scenario: SlicingScenario, homes: Ints, generator: np.random.Generator) -> Links:
-    links, spots = scenario.layout.served_by(homes, generator), scenario.hot_spots.values()
+@functools.lru_cache(8)
+def _sample(layout: Layout, spots: tuple[HotSpot, ...], offsets_db: tuple[float, ...], ues: int) -> Attached:
+    """Slices share it, as do scenarios that differ only in traffic or PRBs."""
+    generator, cells = Episode(0, "train", 0).generator("locations"), len(offsets_db)
+    return attach(_placed(layout, spots, cells, generator.integers(cells, size=ues), generator), np.array(offsets_db))
+
+
+def _placed(
+    layout: Layout, spots: Collection[HotSpot], cells: int, homes: Ints, generator: np.random.Generator
+) -> Links:
+    links = layout.served_by(homes, generator)
     if spots:
         ends = np.floor(np.cumsum([each.share for each in spots]) * len(homes) + generator.random()).astype(int)
         for spot, ues in zip(spots, np.split(generator.permutation(len(homes)), ends), strict=False):
-            spot.gather(links, ues, scenario.layout, scenario.cell_count, generator)
+            spot.gather(links, ues, layout, cells, generator)
     return links
 
 
