@@ -19,6 +19,7 @@ from .study.notebook import figures as figures
 from .study.planning.planner import plan as plan
 from .study.planning.result import open_plan as open_plan
 from .study.presets import scenarios as scenarios
+from .study.rehearsing import gnb as gnb
 from .study.reporting import open_report as open_report
 from .study.reporting import write_report as write_report
 from .study.running import compare as compare

@@ -52,6 +52,17 @@ def oran(oran_run, exported):
     return exported(oran_run, "demand-model")
 
 
+@pytest.fixture(scope="session")
+def srsran_run(trained):
+    keys = {"step": "200 ms", "slices.urllc.min_share": 0.2, "quotas.headroom": 30, "quotas.max_move": 3}
+    return trained("slicing-srsran", "tuned-plus static", *keys.items())
+
+
+@pytest.fixture(scope="session")
+def srsran(srsran_run, exported):
+    return exported(srsran_run, "tuned-plus")
+
+
 @pytest.fixture
 def altered(oran, tmp_path):
     """A copy of the `slicing-oran` export with other settings."""

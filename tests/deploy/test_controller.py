@@ -226,7 +226,7 @@ def test_a_policy_trained_on_plain_slicing_is_refused_with_a_fix_that_works(trai
         ({"dedicated": 0.5}, {"target": "srsran"}, "srsRAN ignores"),
         ({"dedicated": 0.5}, {"format": "ccc"}, "srsRAN ignores"),
         ({"target": "srsran"}, {"format": "rc"}, "one UE's grants.*--format ccc"),
-        ({}, {"target": "oai"}, "takes no slice quotas"),
+        ({}, {"max_move": 0}, "--max-move"),
         ({}, {"target": "srs"}, 'Did you mean "srsran"'),
         ({}, {"format": "xml"}, "not a format"),
         ({}, {"hold": -1}, "--hold"),
@@ -240,7 +240,9 @@ def test_a_policy_trained_on_plain_slicing_is_refused_with_a_fix_that_works(trai
 )
 def test_what_a_target_cannot_honour_is_refused_at_start(altered, quotas, options, message):
     with pytest.raises(InputError, match=message):
-        Controller(altered(quotas={"target": "generic", "dedicated": 0.0, "headroom": 10} | quotas), **options)
+        Controller(
+            altered(quotas={"target": "generic", "dedicated": 0.0, "headroom": 10, "max_move": 100} | quotas), **options
+        )
 
 
 def test_srsran_gets_no_dedicated_ratio_of_zero_and_is_told_the_old_values(oran, report):
@@ -269,6 +271,6 @@ def test_the_rc_tree_has_the_ids_and_nesting_of_style_2_action_6(oran, report):
 
 
 def test_a_plmn_is_bcd_and_unnamed_slices_get_identities_of_their_own():
-    cell = Cell.named(["video", "embb", "URLLC", "games"], "310260", "1", {"games": "1:000001"})
-    assert cell.plmn_octets == "130062"
+    cell = Cell.named(["video", "embb", "URLLC", "games"], "310410", "1", {"games": "1:000001"})
+    assert cell.plmn_octets == "134001"  # TS 38.413, 9.3.3.5
     assert list(cell.snssai.values()) == [(1, "000002"), (1, "FFFFFF"), (2, "FFFFFF"), (1, "000001")]

@@ -64,7 +64,7 @@ def test_exporting_says_at_once_if_control_will_refuse_the_policy(trained, oran_
         return CliRunner().invoke(app, ["export", f"{run}:tuned", "--out", str(tmp_path / out)]).stdout
 
     assert "control.observations=standard" in printed(trained("slicing", "tuned"), "plain")
-    assert printed(oran_run, "oran").count("\n") == 2
+    assert "cannot run it" not in printed(oran_run, "oran")
 
 
 def test_an_export_may_be_repeated_but_never_overwritten(oran_run, tmp_path):

@@ -1,6 +1,7 @@
 """`bandwise control`."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,19 +14,30 @@ from bandwise.deploy.ratios import SRSRAN_CELL, TEST_PLMN
 from bandwise.deploy.targets import HOLD_REPORTS
 
 Pairs = list[str] | None
+Plmn = Annotated[str, Option(metavar="MCCMNC", help="The operator's code.")]
+Snssai = Annotated[Pairs, Option(metavar="SLICE=SST[:SD]", help="A slice's identity. Repeatable.")]
 _INTERRUPTED = 130
 
 
 def control(
     folder: Annotated[Path, Argument(metavar="DIR", help="What `bandwise export` wrote.")],
+    connect: Annotated[str | None, Option(metavar="ws://HOST:PORT", help="Watch an srsRAN or OCUDU gNB.")] = None,
+    apply: Annotated[bool, Option("--apply", help="Send it the quotas too.")] = False,
+    max_move: Annotated[int | None, Option(metavar="POINTS", help="The most that a minimum moves in a step.")] = None,
+    steps: Annotated[int | None, Option(metavar="REPORTS", help="Stop after so many.")] = None,
     format: Annotated[
         str, Option(metavar="rrm|ccc|rc|plain", help="RRMPolicyRatio, E2SM-CCC, E2SM-RC, or ratios with reasons.")
     ] = "rrm",
-    target: Annotated[str | None, Option(metavar="generic|srsran", help="By default, the one trained for.")] = None,
-    user: Annotated[Pairs, Option(metavar="ID=SLICE", help="A UE's slice; ID * is all others. Repeatable.")] = None,
-    plmn: Annotated[str, Option(metavar="MCCMNC", help="The operator's code.")] = TEST_PLMN,
+    target: Annotated[
+        str | None,
+        Option(metavar="generic|srsran|ocudu|oai", help="The stack that reports. By default, the one trained for."),
+    ] = None,
+    user: Annotated[
+        Pairs, Option(metavar="ID=SLICE", help="A UE's slice. 0-9 is a range, and * all others. Repeatable.")
+    ] = None,
+    plmn: Plmn = TEST_PLMN,
     cell: Annotated[str, Option(metavar="HEX", help="The NR cell identity, for ccc.")] = SRSRAN_CELL,
-    snssai: Annotated[Pairs, Option(metavar="SLICE=SST[:SD]", help="A slice's identity. Repeatable.")] = None,
+    snssai: Snssai = None,
     hold: Annotated[int, Option(metavar="REPORTS", help="Bad reports in a row before falling back.")] = HOLD_REPORTS,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="Answer such a silence as a bad report.")] = None,
     replay: Annotated[Path | None, Option(metavar="FILE", help="Read a recorded log, not stdin.")] = None,
@@ -33,22 +45,34 @@ def control(
         Pairs, Option(metavar="NAME=COLUMN", help="The log's time, user, slice or a measurement. Repeatable.")
     ] = None,
     time_unit: Annotated[str | None, Option(metavar="UNIT", help="Of the log's numeric times, such as ms.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The log's sheet in a workbook.")] = None,
+    slice_id: Annotated[Pairs, Option(metavar="ID=SLICE", help="What the log calls a slice. Repeatable.")] = None,
 ) -> None:
-    """Read measurement reports on stdin, and answer each with checked slice quotas."""
+    """Answer measurement reports, from stdin or a gNB's socket, with checked slice quotas."""
+    # However it is stopped, it must leave the fallback quotas.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP") if apply else ():
+        if hasattr(signal, name) and not (name == "SIGHUP" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         sources = bandwise.control(
             folder,
             timeout_s=timeout,
             replay=replay,
-            columns=_by_key("--column", column),
+            columns=by_key("--column", column),
             time_unit=time_unit,
+            sheet=sheet,
+            slice_ids=by_key("--slice-id", slice_id),
+            connect=connect,
+            apply=apply,
+            steps=steps,
+            max_move=max_move,
             format=format,
             target=target,
             hold=hold,
-            users=_by_key("--user", user),
+            users=by_key("--user", user),
             plmn=plmn,
             cell=cell,
-            snssai=_by_key("--snssai", snssai),
+            snssai=by_key("--snssai", snssai),
         )
     except BrokenPipeError:
         # The reader has gone. Python would fail again as it flushed stdout on the way out.
@@ -61,7 +85,8 @@ def control(
         print(f"{sources.total():,} steps were decided by: {counts}.", file=sys.stderr)
 
 
-def _by_key(option: str, pairs: Pairs) -> dict[str, str]:
+def by_key(option: str, pairs: Pairs) -> dict[str, str]:
+    """The values of a repeated option."""
     found = {}
     for pair in pairs or ():
         key, _, value = (part.strip() for part in pair.partition("="))

@@ -32,6 +32,8 @@ def export(
     files = ", ".join([*description["files"], DESCRIPTION])
     print(f"Exported {description['policy']['name']} (training seed {training_seed}) to {folder}: {files}")
     print(f"In its run: {description['results']['verdict']}")
+    if fixed := description["results"]["fixed_quotas"]:
+        print(fixed)
     try:
         require_deployable(description, None, "rrm")
     except InputError as reason:

@@ -13,6 +13,7 @@ from bandwise.cli.compare import compare
 from bandwise.cli.control import control
 from bandwise.cli.export import export
 from bandwise.cli.fleet import fleet
+from bandwise.cli.gnb import gnb
 from bandwise.cli.plan import plan
 from bandwise.cli.report import report
 from bandwise.cli.reproduce import reproduce
@@ -42,6 +43,7 @@ for command in (
     trace,
     export,
     control,
+    gnb,
     scenarios,
 ):
     app.command()(command)

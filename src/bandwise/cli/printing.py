@@ -17,6 +17,7 @@ from bandwise.evaluate.floods import FLOOD_NOTE
 from bandwise.evaluate.goals import Terms, check_goal
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import load_scenario
+from bandwise.study.fixed_quotas import fixed_quotas
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -57,8 +58,9 @@ def check_goal_options(scenario: str, overrides: Sequence[str], goal: float | No
 
 def print_comparison(comparison: Comparison, goal: float | None, of: str | None, as_json: bool) -> None:
     """What `run` and `compare` print."""
+    fixed = fixed_quotas(comparison)
     if as_json:
-        print_json(comparison.to_json(goal, of))
+        print_json(comparison.to_json(goal, of) | ({"fixed_quotas": fixed} if fixed else {}))
         return
     metrics, terms, ranking = comparison.metrics, comparison.terms, comparison.ranking
     columns = {"Policy": [comparison.label(entry) for entry in ranking]}
@@ -92,3 +94,5 @@ def print_comparison(comparison: Comparison, goal: float | None, of: str | None,
         comparison.answer,
         comparison.folder,
     )
+    if fixed:
+        print(f"\n{fixed}")

@@ -32,6 +32,9 @@ def scenario_from_format_1(table: dict[str, Any]) -> None:
     if table.get("problem") != "slicing":
         return
     table.setdefault("inter_slice", "lending" if table.get("quotas") else "isolated")
+    if table.get("quotas"):
+        table["quotas"].setdefault("rule", "ideal")
+        table.setdefault("control", {}).setdefault("reports", "ideal")
     cell = table.get("cell", {})
     for each in table.get("slices", {}).values():
         each.setdefault("scheduling_priority", 1.0)

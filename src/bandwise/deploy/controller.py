@@ -14,20 +14,21 @@ from bandwise.contract.actions import Shares
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.errors import InputError, suggest
 from bandwise.deploy import ratios
+from bandwise.deploy.effects import Effects
 from bandwise.deploy.folder import damaged, open_graph, read_description
-from bandwise.deploy.measurements import BadReport, Reader, log, parsed
+from bandwise.deploy.measurements import BadReport, Reader, log, parsed, shown
 from bandwise.deploy.ratios import SRSRAN_CELL, TEST_PLMN, Cell, Quota, Quotas, check_quotas
 from bandwise.deploy.targets import FORMATS, HOLD_REPORTS, require_deployable
 from bandwise.problems.slicing.control.demand import DemandController
 from bandwise.problems.slicing.control.protection import protected, unprotected
 from bandwise.problems.slicing.control.rules import Controller as Policy
 from bandwise.problems.slicing.control.rules import Tuned
-from bandwise.problems.slicing.quotas import quota_ratios
-from bandwise.problems.slicing.reports import FIELDS, GRANTED, USED, from_standard, smoothed
+from bandwise.problems.slicing.quotas import moved, quota_ratios
+from bandwise.problems.slicing.reports import FIELDS, GRANTED, from_standard, smoothed
+from bandwise.problems.slicing.stacks import STACKS
 
 Source = Literal["policy", "guard", "hold", "fallback"]
 _GUARDS_REASON = "the traffic is unlike that of training, or the learner has lately done worse"
-_IGNORED_REPORTS = 5
 _MOST_LAG_STEPS = 1000
 _REMEMBERED_GRANTS = 256
 
@@ -49,7 +50,7 @@ class _Grant(NamedTuple):
 
     quotas: Quotas
     prbs: Ints
-    most_prbs: list[int]
+    most_prbs: Ints
 
 
 class Controller:
@@ -57,6 +58,7 @@ class Controller:
 
     A bad report is answered with the last quotas, `hold` times in a row at most, and then with the fallback's.
     Reasons go to the logger "bandwise.control". `users` maps UEs to slices, and `snssai` slices to "SST" or "SST:SD".
+    `target` is the stack whose reports it reads, and `max_move` the points by which a minimum may move in a step.
     """
 
     def __init__(
@@ -70,23 +72,32 @@ class Controller:
         plmn: str = TEST_PLMN,
         cell: str = SRSRAN_CELL,
         snssai: Mapping[str, str] | None = None,
+        max_move: int | None = None,
     ) -> None:
         if format not in FORMATS:
             raise InputError(f'"{format}" is not a format. {suggest(format, FORMATS)}')
         if hold < 0:
             raise InputError(f"--hold is {hold}. Give a number of reports, 0 or more.")
-        self._format, self._hold = format, hold
+        if max_move is not None and not 1 <= max_move <= 100:
+            raise InputError(f"--max-move is {max_move}. Give points of percent, from 1 to 100.")
+        self._format, self.hold = format, hold
         description = read_description(Path(folder))
         try:
-            require_deployable(description, target, format)
-            self._reader = Reader(description["settings"], users or {})
+            self.target = require_deployable(description, target, format)
+            self.reader = Reader(description, users or {}, STACKS[self.target])
+            self.max_move = max_move or int(description["settings"]["quotas"]["max_move"])
             self._load(Path(folder), description["settings"])
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise damaged(Path(folder), error) from error
         self.cell = Cell.named(self.slices, plmn, cell, snssai or {})
-        self._count = self._bad_in_a_row = self._overruns = 0
+        self.effects, self.checks_effects = Effects(self.slices, self.reader.carrier), True
+        self.floors = dict(zip(self.slices, self._shares.least.tolist(), strict=True))
+        self.fallback = self._fallback.quotas
+        if self.target == "oai":
+            log.warning("Mainline OAI takes no slice quotas. These are for a fork that does.")
+        self._count = self._bad_in_a_row = 0
         self._newest_s = self._last_s = -math.inf
         self._last = Decision(self._fallback.quotas, "policy", "", None)
 
@@ -115,7 +126,7 @@ class Controller:
         self._policy = self._new_policy()
         self._smoothed: Floats | None = None
 
-    def decide(self, report: Mapping[str, Any] | str | bytes | None) -> Decision:
+    def decide(self, report: Mapping[str, Any] | str | bytes | BadReport | None) -> Decision:
         """Answer a report, given as a mapping or a line of JSON. Give None when one fails to come."""
         self._count += 1
         time_s: float | None = None
@@ -123,13 +134,13 @@ class Controller:
         try:
             time_s, content = parsed(report)
             self._require_fresh(time_s)
-            self._sent, self._bad_in_a_row = self._play(time_s, self._reader.read(content)), 0
+            self._sent, self._bad_in_a_row = self._play(time_s, self.reader.read(content)), 0
             guarded = isinstance(inner := unprotected(self._policy), DemandController) and inner.handed_over[0]
             source, reason = ("guard", _GUARDS_REASON) if guarded else ("policy", "")
         except BadReport as bad:
             self._bad_in_a_row += 1
             has_decided = self._bad_in_a_row < self._count
-            source, reason = "hold" if has_decided and self._bad_in_a_row <= self._hold else "fallback", str(bad)
+            source, reason = "hold" if has_decided and self._bad_in_a_row <= self.hold else "fallback", str(bad)
             self._sent = self._fallback if source == "fallback" else self._sent
         self._on_the_way.append(self._sent)
         decision = Decision(self._sent.quotas, source, reason, None)
@@ -147,12 +158,12 @@ class Controller:
         elif self._last.source in ("hold", "fallback"):
             log.warning("Report %d is good again.", self._count)
         if decision.source == "guard":
-            self._reader.warn_once(f"The tuned rule decides whenever {_GUARDS_REASON}. --format plain shows when.")
+            self.reader.warn_once(f"The tuned rule decides whenever {_GUARDS_REASON}. --format plain shows when.")
 
     def _require_fresh(self, time_s: float) -> None:
         """Once holding is over, rising times are believed again: the sender's clock may have been set back."""
         previous_s, self._last_s = self._last_s, time_s
-        if time_s <= self._newest_s and not (self._bad_in_a_row > self._hold and time_s > previous_s):
+        if time_s <= self._newest_s and not (self._bad_in_a_row > self.hold and time_s > previous_s):
             raise BadReport(f"it is stale, being no later than the report of time {self._newest_s:.15g}")
 
     def _play(self, time_s: float, fields: Floats) -> _Grant:
@@ -160,12 +171,14 @@ class Controller:
         if math.isfinite(steps):
             self._allow_for(steps)
         fields[:, GRANTED] = self._on_the_way[0].prbs if self._on_the_way[0] else 0
-        self._confirm_effect(fields[:, USED].tolist())
+        self._confirm_effect(fields)
         seen = from_standard(fields)
         if self._smoothing and self._smoothed is not None:
             seen = smoothed(self._smoothed, seen, self._smoothing)
         self._smoothed = seen
         shares = self._policy.decide(seen[None])[0]
+        if self._count > 1 and self.max_move < 100:
+            shares = moved(np.array([each.minimum for each in self._sent.quotas.values()]), shares, self.max_move)
         try:
             return self._grant(tuple(shares.tolist()))
         except ValueError as fault:
@@ -174,20 +187,23 @@ class Controller:
 
     def _allow_for(self, steps: float) -> None:
         """Catch up with the steps since the last good report. After an outage, what was remembered is out of date."""
-        if self._bad_in_a_row > self._hold:
+        if self._bad_in_a_row > self.hold:
             self._start_afresh()
         if not self._bad_in_a_row and not 0.5 < steps < 1.5:
-            self._reader.warn_once(f"Reports are not {self.step_s:g} s apart, as they were in training.")
+            self.reader.warn_once(f"Reports are not {self.step_s:g} s apart, as they were in training.")
         skipped = round(min(steps, len(self._on_the_way))) - 1 - self._bad_in_a_row
         self._on_the_way.extend([self._sent] * max(skipped, 0))
 
-    def _confirm_effect(self, used: list[float]) -> None:
-        """An acknowledgement proves nothing, but use above the maximum shows that quotas are not applied."""
-        in_force = self._on_the_way[0]
-        over = in_force and any(prbs > most + 1 for prbs, most in zip(used, in_force.most_prbs, strict=True))
-        self._overruns = self._overruns + 1 if over else 0
-        if self._overruns == _IGNORED_REPORTS:
-            self._reader.warn_once("Slices keep using more PRBs than their maximum. Are the quotas being applied?")
+    def _confirm_effect(self, fields: Floats) -> None:
+        """A gNB may be quicker than the delay of training, so the loosest of the quotas on their way counts."""
+        grants = [each for each in self._on_the_way if each]
+        if self.checks_effects and len(grants) == len(self._on_the_way):
+            least, most = np.transpose([each[1:] for each in grants], (1, 0, 2))
+            self.effects.update(fields, least.min(axis=0), most.max(axis=0))
+            for name in self.effects.ignored:
+                self.reader.warn_once(
+                    f"Slice {shown(name)} breaks its quota. Are the quotas being applied? Check --plmn and --snssai."
+                )
 
     def _checked(self, shares: tuple[int, ...]) -> _Grant:
         """The quotas for these shares. Raises `ValueError` if they break a rule."""
@@ -199,8 +215,8 @@ class Controller:
         check_quotas(quotas)
         prbs = self._share_prbs[percent]
         if ((percent > 0) & (prbs == 0)).any():
-            self._reader.warn_once("A dedicated ratio is above 0 but under one PRB, so it sets nothing aside.")
-        return _Grant(MappingProxyType(quotas), prbs[1], prbs[2].tolist())
+            self.reader.warn_once("A dedicated ratio is above 0 but under one PRB, so it sets nothing aside.")
+        return _Grant(MappingProxyType(quotas), prbs[1], prbs[2])
 
     def _message(self, decision: Decision, time_s: float | None) -> Any:
         if self._format == "plain":

@@ -11,7 +11,7 @@ from bandwise.core.arrays import Array
 from bandwise.core.errors import InputError, import_extra
 from bandwise.core.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "export.json"
 
 
@@ -49,7 +49,21 @@ def read_description(folder: Path) -> dict[str, Any]:
         raise damaged(folder, TypeError("files and settings must be tables"))
     if not (isinstance(names := settings.get("slices", []), list) and all(isinstance(name, str) for name in names)):
         raise damaged(folder, TypeError("settings.slices must be a list of names"))
+    if description["format"] == 1:
+        try:
+            _from_format_1(description)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise damaged(folder, error) from error
     return description
+
+
+def _from_format_1(description: dict[str, Any]) -> None:
+    """Quotas moved at once, a policy was trained on exact reports, and those were read alike for any pattern."""
+    settings, cell = description["settings"], description["scenario"].get("cell", {})
+    if description["problem"] == "slicing":
+        facts = {"elements": cell.get("elements", 156), "layers": cell.get("layers", 4)}
+        settings |= facts | {"downlink_share": 1.0, "reports": "ideal"}
+        settings["quotas"] = settings["quotas"] and settings["quotas"] | {"rule": "ideal", "max_move": 100}
 
 
 def damaged(folder: Path, error: Exception) -> InputError:

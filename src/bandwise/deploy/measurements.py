@@ -3,23 +3,26 @@
 import json
 import logging
 import math
+import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError, suggest
-from bandwise.problems.slicing.reports import DELAY, FIELDS, THROUGHPUT_BITS, USED
+from bandwise.phy.nr import MCS_EFFICIENCY
+from bandwise.problems.slicing.reports import BACKLOG_BITS, DELAY, FIELDS, THROUGHPUT_BITS, USED
+from bandwise.problems.slicing.stacks import KBIT, Carrier, Stack, by_slice
 
 THROUGHPUT, PRBS_USED, PRB_PERCENT, RLC_DELAY = "DRB.UEThpDl", "RRU.PrbUsedDl", "RRU.PrbTotDl", "DRB.RlcSduDelayDl"
-THROUGHPUT_UNIT_BPS, DELAY_UNIT_S = 1e3, 1e-4
+VOLUME, WAITING = "DRB.RlcSduTransmittedVolumeDL", "waiting_bytes"
 EVERYONE_ELSE = "*"
 MOST_LINE_BYTES = 1 << 20
-_STANDARD = np.array([THROUGHPUT_BITS, USED, DELAY])
 _MOST_BITS_PER_HZ = 100  # eight layers of 1024-QAM carry 80 before coding
-_MOST_DELAY_S = 100.0
-_MOST_TIME_S = 1e19
+_MOST_DELAY_S, _MOST_TIME_S = 100.0, 1e19
+_IDLE_PRBS = 2.0
+_IMPOSSIBLE_REPORTS = 3
 _NUMBERS = (float, int, np.floating, np.integer)
 
 log = logging.getLogger("bandwise.control")
@@ -27,12 +30,6 @@ log = logging.getLogger("bandwise.control")
 
 class BadReport(Exception):
     """Why a report cannot be acted on."""
-
-
-class _Load(NamedTuple):
-    kbps: float
-    prbs: float
-    delay: float  # in 0.1 ms; NaN if there is none
 
 
 def shown(value: object) -> str:
@@ -44,6 +41,8 @@ def shown(value: object) -> str:
 
 def parsed(report: object) -> tuple[float, Mapping[str, Any]]:
     """A report's time and content, from a mapping or a line of JSON."""
+    if isinstance(report, BadReport):
+        raise report
     if isinstance(report, str | bytes):
         if len(report) > MOST_LINE_BYTES:
             raise BadReport(f"the line is over {MOST_LINE_BYTES >> 20} MiB")
@@ -55,10 +54,11 @@ def parsed(report: object) -> tuple[float, Mapping[str, Any]]:
         raise BadReport("the report is missing")
     if not isinstance(report, Mapping):
         raise BadReport('the report is not an object with "time" and "slices"')
-    return _number(report, "time", "the report", _MOST_TIME_S, -_MOST_TIME_S), report
+    return number(report, "time", "the report", _MOST_TIME_S, -_MOST_TIME_S), report
 
 
-def _number(table: Mapping[str, Any], key: str, owner: str, most: float, least: float = 0.0) -> float:
+def number(table: Mapping[str, Any], key: str, owner: str, most: float, least: float = 0.0) -> float:
+    """Raises `BadReport` unless the table has a number in this range."""
     value = table.get(key)
     if value is None:
         raise BadReport(f"{owner} has no {key}")
@@ -70,31 +70,65 @@ def _number(table: Mapping[str, Any], key: str, owner: str, most: float, least: 
 
 
 class Reader:
-    """Reads reports on one cell. `users` gives the slice of each UE, and perhaps of "*", for all the others."""
+    """Reads one stack's reports on one cell. `users` gives the slice of each UE or range, and perhaps of "*"."""
 
-    def __init__(self, settings: Mapping[str, Any], users: Mapping[Any, str]) -> None:
-        self._slices = {name: f"slice {shown(name)}" for name in settings["slices"]}
-        self._ues = {str(ue): name for ue, name in users.items()}
-        for ue, name in self._ues.items():
-            if name not in self._slices:
-                raise InputError(f'--user {ue}: there is no slice "{name}". {suggest(str(name), self._slices)}')
-        self._prbs = float(settings["share_blocks"][-1])
-        self._most_kbps = self._prbs * settings["block_hz"] * _MOST_BITS_PER_HZ / THROUGHPUT_UNIT_BPS
-        deadlines = np.array(settings["deadlines_s"]) / DELAY_UNIT_S
-        self._divisors = np.stack(np.broadcast_arrays(1 / (THROUGHPUT_UNIT_BPS * settings["step_s"]), 1, deadlines), 1)
+    def __init__(self, description: Mapping[str, Any], users: Mapping[Any, str], stack: Stack) -> None:
+        settings, self.stack = description["settings"], stack
+        self._names, self._deadlines_s = list(settings["slices"]), np.array(settings["deadlines_s"])
+        self._ues = {each: name for ues, name in users.items() for each in _ids(str(ues))}
+        for ue, name in users.items():
+            if name not in self._names:
+                raise InputError(f'--user {ue}: there is no slice "{name}". {suggest(str(name), self._names)}')
+        facts = (float(settings[key]) for key in Carrier._fields[1:])
+        self.carrier = carrier = Carrier(settings["share_blocks"][-1], *facts)
+        self._most_kbps = carrier.prbs * carrier.block_hz * _MOST_BITS_PER_HZ / KBIT
+        self._best_prb_bps = carrier.elements * settings["layers"] * MCS_EFFICIENCY[-1] / carrier.slot_s
+        rate_bps, use, self._usual_delays_s = (
+            np.array(
+                [
+                    description["results"]["this_seed"].get(f"{key}.{name}", {}).get("mean") or np.nan
+                    for name in self._names
+                ]
+            )
+            for key in ("throughput_bps", "block_use", "delay_s")
+        )
+        self._usual_prb_bps = np.nan_to_num(rate_bps / (use * carrier.prbs), nan=self._best_prb_bps / 2)
         self._said: set[str] = set()
+        self._impossible = 0
+
+    def knows(self, ue: str) -> bool:
+        """Whether `users` names this UE."""
+        return ue in self._ues
 
     def read(self, report: Mapping[str, Any]) -> Floats:
-        """The report as [slice, field], with only the standard fields filled in."""
+        """The report as [slice, field], with only the standard fields and any backlog filled in."""
         by_ue = "users" in report and "slices" not in report
-        rows = report.get("users" if by_ue else "slices")
-        if not isinstance(rows, Mapping):
+        tables = report.get("users" if by_ue else "slices")
+        if not isinstance(tables, Mapping):
             raise BadReport('the report has no object "slices" or "users"')
-        loads = self._of_ues(rows) if by_ue else self._of_slices(rows)
-        if any(load.kbps and math.isnan(load.delay) for load in loads):
-            self.warn_once(f"A busy slice has no {RLC_DELAY}. The policy goes on without it, but was trained with it.")
-        fields = np.zeros((len(loads), len(FIELDS)))
-        fields[:, _STANDARD] = np.array(loads) / self._divisors
+        rows = np.reshape(self._of_ues(tables) if by_ue else self._of_slices(tables), (-1, 7))
+        in_percent, is_volume, waiting_bytes, owners = *rows[:, 3:6].T, rows[:, 6].astype(np.int64)
+        loads, count = self.stack.read(rows[:, :3], in_percent > 0, self.carrier), len(self._names)
+        # What one UE lacks is guessed from what it has.
+        rate_bps, prbs, _ = loads.T
+        prbs[:] = np.where(np.isnan(prbs), rate_bps / self._usual_prb_bps[owners], prbs)
+        rate_bps[:] = np.where(np.isnan(rate_bps), prbs * self._usual_prb_bps[owners], rate_bps)
+        rate_bps, prbs, delay_s = by_slice(loads, owners, count).T
+        self._require_agreement(rate_bps, prbs, *(np.bincount(owners, each, count) for each in (rows[:, :2] != 0).T))
+        if not (self.stack.over_the_period or is_volume.all()):
+            rate_bps = self._over_the_period(rate_bps, prbs)
+        if (np.isnan(delay_s) & (rate_bps > 0)).any():
+            self.warn_once(
+                f"A busy slice has no {RLC_DELAY}. The last one stands in, or else the usual one of its run."
+            )
+        self._usual_delays_s[~np.isnan(delay_s)] = np.nan
+        delay_s = np.where(np.isnan(delay_s) & (rate_bps > 0), self._usual_delays_s, delay_s)
+        fields = np.zeros((count, len(FIELDS)))
+        fields[:, THROUGHPUT_BITS], fields[:, USED] = rate_bps * self.carrier.step_s, prbs
+        fields[:, DELAY], fields[:, BACKLOG_BITS] = (
+            delay_s / self._deadlines_s,
+            np.bincount(owners, 8 * waiting_bytes, count),
+        )
         return fields
 
     def warn_once(self, message: str) -> None:
@@ -103,41 +137,82 @@ class Reader:
             self._said.add(message)
             log.warning(message)
 
-    def _of_slices(self, rows: Mapping[str, Any]) -> list[_Load]:
-        loads = [self._load(rows.get(name), owner) for name, owner in self._slices.items()]
-        if len(rows) > len(loads):
-            self.warn_once("The report has slices that the policy does not know. It leaves no PRBs aside for them.")
-        return loads
+    def _require_agreement(self, rate_bps: Floats, prbs: Floats, with_traffic: Floats, with_prbs: Floats) -> None:
+        """Each is [slice]. The last two count rows, each of which may have been rounded down to 0."""
+        hidden_prbs = (with_traffic + self.stack.rounds_down) * max(self.carrier.prbs / 100, 1)
+        most_prbs = self.carrier.prbs + 1 + self.stack.rounds_down * hidden_prbs / 2
+        faults = {
+            "{kbps:.0f} kbit/s on 0 PRBs": (with_prbs == 0) & (rate_bps > hidden_prbs * self._best_prb_bps),
+            "{prbs:.3g} PRBs with no traffic": (rate_bps == 0) & (prbs >= _IDLE_PRBS),
+            "{prbs:.3g} PRBs, which is more than the cell has": prbs > most_prbs,
+        }
+        for text, slices in faults.items():
+            if slices.any():
+                at = slices.argmax()
+                raise BadReport(
+                    f"slice {shown(self._names[at])} has {text.format(kbps=rate_bps[at] / KBIT, prbs=prbs[at])}"
+                )
 
-    def _of_ues(self, rows: Mapping[Any, Any]) -> list[_Load]:
-        members: dict[str, list[_Load]] = {name: [] for name in self._slices}
-        for ue, row in rows.items():
-            owner = f"UE {shown(ue)}"
-            load = self._load(row, owner)
-            own = row["slice"] if isinstance(row.get("slice"), str) and row["slice"] in members else None
+    def _over_the_period(self, rate_bps: Floats, prbs: Floats) -> Floats:
+        """The standard's throughput is over the time spent sending. That shows as more than the PRBs could carry."""
+        self._impossible += bool((rate_bps > (prbs + 1) * self._best_prb_bps).any())
+        if self._impossible < _IMPOSSIBLE_REPORTS:
+            return rate_bps
+        self.warn_once(
+            f"{THROUGHPUT} is more than the PRBs can carry, so volumes are worked out from those. Send {VOLUME}."
+        )
+        return np.asarray(prbs * self._usual_prb_bps)
+
+    def _of_slices(self, tables: Mapping[str, Any]) -> list[list[float]]:
+        rows = [[*self._row(tables.get(name), f"slice {shown(name)}", True), at] for at, name in enumerate(self._names)]
+        if len(tables) > len(rows):
+            self.warn_once("The report has slices that the policy does not know. It leaves no PRBs aside for them.")
+        return rows
+
+    def _of_ues(self, tables: Mapping[Any, Any]) -> list[list[float]]:
+        rows, known = [], np.zeros(2, bool)
+        for ue, table in tables.items():
+            row = self._row(table, owner := f"UE {shown(ue)}", False)
+            known |= (row[0] >= 0, row[1] >= 0)
+            if not (row[0] > 0 or row[1] > 0):
+                continue
+            own = table["slice"] if isinstance(table.get("slice"), str) and table["slice"] in self._names else None
             if (name := self._ues.get(str(ue)) or own or self._ues.get(EVERYONE_ELSE)) is None:
                 raise BadReport(f"{owner} is in no known slice (give --user ID=SLICE, or '*=SLICE' for the rest)")
-            members[name].append(load)
-        return [self._load(_together(loads), self._slices[name]) for name, loads in members.items()]
+            rows.append([*row, self._names.index(name)])
+        if tables and not known.all():
+            raise BadReport(f"no UE has {PRBS_USED if known[0] else THROUGHPUT}")
+        return rows
 
-    def _load(self, row: object, owner: str) -> _Load:
-        if not isinstance(row, Mapping):
+    def _row(self, table: object, owner: str, whole: bool) -> list[float]:
+        """As `Stack.sent` gives it, then whether it is in percent, whether it has a volume, and the bytes that wait."""
+        table = table.get("measData", table) if isinstance(table, Mapping) else table
+        if not isinstance(table, Mapping):
+            if table is None and not whole:
+                return [math.nan] * 3
             raise BadReport(f"{owner} has no measurements")
-        if row.get(PRBS_USED) is None and PRB_PERCENT in row:
-            prbs = _number(row, PRB_PERCENT, owner, 100) * self._prbs / 100
-        else:
-            prbs = _number(row, PRBS_USED, owner, self._prbs + 1)  # a gNB may round up
-        delay = row.get(RLC_DELAY)
-        idle = delay is None or (isinstance(delay, float | np.floating) and math.isnan(delay))
-        delay = math.nan if idle else _number(row, RLC_DELAY, owner, _MOST_DELAY_S / DELAY_UNIT_S)
-        return _Load(_number(row, THROUGHPUT, owner, self._most_kbps), prbs, delay)
+        # A RIC gives each measurement as a list, with one value for each period.
+        own = {key: (each or [None])[-1] if isinstance(each, list) else each for key, each in table.items()}
+
+        def measured(key: str, most: float, needed: bool) -> float:
+            absent = own.get(key) is None or (isinstance(own[key], float | np.floating) and math.isnan(own[key]))
+            return math.nan if absent and not needed else number(own, key, owner, most)
+
+        in_percent = own.get(PRBS_USED) is None and PRB_PERCENT in own
+        is_volume = own.get(VOLUME) is not None and not (self.stack.over_the_period and own.get(THROUGHPUT) is not None)
+        span_s = self.carrier.step_s if is_volume else 1.0
+        return [
+            measured(VOLUME if is_volume else THROUGHPUT, self._most_kbps * span_s, whole) / span_s,
+            measured(PRB_PERCENT, 100, whole) if in_percent else measured(PRBS_USED, self.carrier.prbs + 1, whole),
+            measured(RLC_DELAY, _MOST_DELAY_S / self.stack.delay_unit_s, False),
+            in_percent,
+            is_volume,
+            number(own, WAITING, owner, 1e15) if WAITING in own else 0.0,
+        ]
 
 
-def _together(loads: list[_Load]) -> dict[str, float]:
-    """UEs' measurements as their slice's. Reports count no packets, so delays are weighed by throughput."""
-    timed = [(load.kbps + 1e-9, load.delay) for load in loads if not math.isnan(load.delay)]
-    return {
-        THROUGHPUT: sum(load.kbps for load in loads),
-        PRBS_USED: sum(load.prbs for load in loads),
-        RLC_DELAY: sum(kbps * delay for kbps, delay in timed) / sum(kbps for kbps, _ in timed) if timed else math.nan,
-    }
+def _ids(text: str) -> list[str]:
+    """A UE as it was typed and, if that is hexadecimal or a range such as "0-19", as decimal numbers."""
+    found = re.fullmatch(r"(0[xX][0-9a-fA-F]{1,4}|0|[1-9]\d{0,4})(?:-(0[xX][0-9a-fA-F]{1,4}|0|[1-9]\d{0,4}))?", text)
+    first, last = (int(found[1], 0), int(found[2] or found[1], 0)) if found else (0, -1)
+    return [text, *map(str, range(first, last + 1))]

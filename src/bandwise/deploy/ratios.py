@@ -81,9 +81,9 @@ class Cell:
 
     @property
     def plmn_octets(self) -> str:
-        """Three BCD octets in hexadecimal, each with its digits swapped. F fills the place of a third MNC digit."""
-        mcc, mnc = self.mcc, self.mnc.ljust(3, "F")
-        return mcc[1] + mcc[0] + mnc[2] + mcc[2] + mnc[1] + mnc[0]
+        """Three BCD octets in hexadecimal, each with its digits swapped. F comes before an MNC of two (TS 38.413)."""
+        digits = self.mcc + self.mnc.rjust(3, "F")
+        return "".join(digits[place ^ 1] for place in range(6))
 
 
 def _snssai(name: str, text: str, slices: Sequence[str]) -> tuple[int, str]:

@@ -1,9 +1,9 @@
 """A gNB's recorded log, as the reports that a controller would have had."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,8 @@ from bandwise.data.formats import read_table
 from bandwise.data.numbers import CellError, parse_numbers
 from bandwise.data.table import Table
 from bandwise.data.words import plain, unit_in
-from bandwise.deploy.measurements import DELAY_UNIT_S, PRBS_USED, RLC_DELAY, THROUGHPUT, THROUGHPUT_UNIT_BPS, log
+from bandwise.deploy.measurements import PRB_PERCENT, PRBS_USED, RLC_DELAY, THROUGHPUT, VOLUME, log
+from bandwise.problems.slicing.stacks import KBIT
 from bandwise.traffic.files import LoadFile
 
 # The second names are those of srsLTE's metrics files, as SCOPE and Colosseum write them.
@@ -25,24 +26,39 @@ _SUMMED_PRBS, _SUBFRAME_S = "sum_granted_prbs", 1e-3
 _USUAL_NAMES = {
     THROUGHPUT: (THROUGHPUT, "tx_brate downlink"),
     PRBS_USED: (PRBS_USED, _SUMMED_PRBS),
+    PRB_PERCENT: (PRB_PERCENT,),
+    VOLUME: (VOLUME,),
     RLC_DELAY: (RLC_DELAY,),
     "user": ("user", "imsi", "ue", "ue_id"),
-    "slice": ("slice",),
+    "slice": ("slice", "slice_id"),
 }
-_MEASURES = (THROUGHPUT, PRBS_USED, RLC_DELAY)
+_MEASURES = (THROUGHPUT, VOLUME, PRBS_USED, PRB_PERCENT, RLC_DELAY)
+_STAND_INS = {THROUGHPUT: VOLUME, PRBS_USED: PRB_PERCENT}
+_JITTER = 0.25  # of the time between rows
 _MOST_MISSING = 10_000
 
 
+class Log(NamedTuple):
+    """A table of measurements, and how to read it."""
+
+    path: Path
+    columns: Mapping[str, str] = {}
+    """The column of a measurement, or of "time", "user" or "slice"."""
+    time_unit: str | None = None
+    sheet: str | None = None
+    slice_ids: Mapping[str, str] = {}
+    """The slice that each value in that column stands for. Numbers count the slices in order by default."""
+
+
 def recorded_reports(
-    path: Path, step_s: float, columns: Mapping[str, str], time_unit: str | None, default_slice: str | None
+    source: Log, step_s: float, delay_unit_s: float, slices: Sequence[str], mapped: bool
 ) -> Iterator[dict[str, Any] | None]:
     """One report by UE for each step of the log, and None for a step without rows. Times count from its start.
 
-    `columns` names the column of a measurement, or of "time", "user" or "slice". If the log names no slices, its
-    rows go to `default_slice`.
+    If the log names no slices and its UEs are not `mapped` to any, its rows go to the first.
     """
-    table = read_table(path)
-    found = _find_columns(table, columns)
+    table, time_unit = read_table(source.path, sheet=source.sheet), source.time_unit
+    found = _find_columns(table, source.columns)
     frame = table.read(list(found.values()), skip_empty=True)
     times_s = _times_s(table, frame, found, time_unit)
     rows = pl.DataFrame(
@@ -57,18 +73,36 @@ def recorded_reports(
     if rows.select("time", "user", "slice").n_unique() < 0.9 * rows.height:
         raise table.error("many rows share a time, and nothing tells their UEs apart. Give --column user=COLUMN.")
     log.warning("Reading %s.", ", ".join(f"{key} from {table.label(index)}" for key, index in found.items()))
-    if default_slice and "slice" not in found:
-        log.warning('The log names no slices, so all its traffic counts as "%s". --user changes that.', default_slice)
-        rows = rows.with_columns(slice=pl.lit(default_slice))
+    if "slice" in found:
+        names = _slice_names(table, rows["slice"].drop_nulls().unique().sort().to_list(), source, slices, mapped)
+        rows = rows.with_columns(pl.col("slice").replace(names))
+    elif not mapped:
+        log.warning('The log names no slices, so all its traffic counts as "%s". --user changes that.', slices[0])
+        rows = rows.with_columns(slice=pl.lit(slices[0]))
     row_s = _row_step_s(rows) or step_s
-    summed = plain(table.names[found[PRBS_USED]]) == plain(_SUMMED_PRBS)
+    summed = PRBS_USED in found and plain(table.names[found[PRBS_USED]]) == plain(_SUMMED_PRBS)
     rows = rows.with_columns(
-        pl.col(THROUGHPUT) * _scale(table, found.get(THROUGHPUT), "rate", THROUGHPUT_UNIT_BPS),
-        pl.col(RLC_DELAY) * _scale(table, found.get(RLC_DELAY), "time", DELAY_UNIT_S),
+        pl.col(THROUGHPUT) * _scale(table, found.get(THROUGHPUT), "rate", KBIT),
+        pl.col(VOLUME) * (_scale(table, found.get(VOLUME), "size", KBIT) * step_s / row_s),
+        pl.col(RLC_DELAY) * _scale(table, found.get(RLC_DELAY), "time", delay_unit_s),
         pl.col(PRBS_USED) * (_SUBFRAME_S / row_s if summed else 1),
         pl.coalesce("user", "slice", pl.lit("")).alias("user"),
     )
-    return _by_step(rows, max(step_s, row_s))
+    return _by_step(rows, max(step_s, row_s), _JITTER * row_s)
+
+
+def _slice_names(table: Table, ids: list[str], source: Log, slices: Sequence[str], mapped: bool) -> dict[str, str]:
+    for name in source.slice_ids.values():
+        if name not in slices:
+            raise InputError(f'--slice-id: there is no slice "{name}". {suggest(name, slices)}')
+    orders = [{str(number): name for number, name in enumerate(slices, first)} for first in (0, 1)]
+    by_name = {each: name for each in ids for name in slices if each.lower() == name.lower()}
+    names = by_name | dict(source.slice_ids or next((each for each in orders if each.keys() >= {*ids}), {}))
+    if (unknown := [each for each in ids if each not in names]) and not mapped:
+        raise table.error(f'it has a slice "{unknown[0]}". Give --slice-id {unknown[0]}={slices[0]}, or another name.')
+    if renamed := [f"{each} as {names[each]}" for each in ids if names.get(each, each) != each]:
+        log.warning("Reading slice %s. --slice-id changes that.", ", ".join(renamed))
+    return names
 
 
 def _row_step_s(rows: pl.DataFrame) -> float:
@@ -88,9 +122,14 @@ def _find_columns(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
         places = [bare.index(plain(name)) for name in names if plain(name) in bare]
         if key in columns or places:
             found[key] = table.index(columns[key]) if key in columns else places[0]
-        elif key in (THROUGHPUT, PRBS_USED):
+    if PRBS_USED in found and (bare[found[PRBS_USED]] == plain(PRB_PERCENT) or "%" in table.names[found[PRBS_USED]]):
+        found[PRB_PERCENT] = found.pop(PRBS_USED)
+    for key, other in _STAND_INS.items():
+        if key not in found and other not in found:
             raise table.error(f"no column is plainly {key}. Give --column {key}=COLUMN.")
-    source = LoadFile(file=table.path, time=columns.get("time"), value=found[THROUGHPUT] + 1)
+    source = LoadFile(
+        file=table.path, time=columns.get("time"), value=found[THROUGHPUT if THROUGHPUT in found else VOLUME] + 1
+    )
     try:
         time = choose_columns(table, source).time
     except InputError:
@@ -126,8 +165,8 @@ def _scale(table: Table, index: int | None, kind: Kind, standard: float) -> floa
     return float(unit_factor(unit, kind) or 0) / standard if unit else 1.0
 
 
-def _by_step(rows: pl.DataFrame, step_s: float) -> Iterator[dict[str, Any] | None]:
-    number = ((pl.col("time") - pl.col("time").min()) / step_s + 1e-6).floor().cast(pl.Int64)
+def _by_step(rows: pl.DataFrame, step_s: float, early_s: float) -> Iterator[dict[str, Any] | None]:
+    number = ((pl.col("time") - pl.col("time").min() + early_s) / step_s).floor().cast(pl.Int64)
     means = rows.group_by(number.alias("step"), "user", "slice").agg(pl.col(_MEASURES).mean()).sort(pl.nth(0, 1, 2))
     expected = 0
     for step, users in itertools.groupby(means.iter_rows(named=True), lambda row: row["step"]):

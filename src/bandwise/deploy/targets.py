@@ -1,19 +1,18 @@
-"""What each kind of gNB reports and honours, and the refusal of a policy that needs more."""
+"""What each kind of gNB honours, and the refusal of a policy that needs more."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from bandwise.core.errors import InputError, suggest
 
-TARGETS = ("generic", "srsran")
 FORMATS = ("rrm", "ccc", "rc", "plain")
 HOLD_REPORTS = 3
 """Bad reports in a row that are answered with the last quotas, before the fallback takes over."""
 _SRSRAN_MOST_UPDATES = 16
 
 
-def require_deployable(description: Mapping[str, Any], target: str | None, form: str) -> None:
-    """Raise unless `target` (by default the one it was trained for) can run this policy, sent in this form."""
+def require_deployable(description: Mapping[str, Any], target: str | None, form: str) -> str:
+    """Raise unless `target` can run this policy, sent in this form. Returns it, by default the one trained for."""
     if (problem := description["problem"]) != "slicing":
         raise InputError(
             f"This is a {problem} policy, and only slicing policies set quotas. Run its graph inside the scheduler, "
@@ -26,13 +25,16 @@ def require_deployable(description: Mapping[str, Any], target: str | None, form:
             "or train one that does with `bandwise run slicing-oran`."
         )
     _require_standard(settings)
-    if target == "oai":
-        raise InputError('Mainline OAI takes no slice quotas. For a fork that does, give the target "generic".')
-    if target not in (None, *TARGETS):
-        raise InputError(f'"{target}" is not a target. {suggest(str(target), TARGETS)}')
+    # Here, since the command line's help needs this file and no NumPy.
+    from bandwise.problems.slicing.stacks import SRSRAN_NAMES, STACKS
+
+    if target not in (None, *STACKS):
+        raise InputError(f'"{target}" is not a target. {suggest(str(target), STACKS)}')
     # The CCC form is srsRAN's own, so its limits hold whatever the target is called.
-    if form == "ccc" or (target or settings["quotas"]["target"]) == "srsran":
+    target = target or ("srsran" if form == "ccc" else str(settings["quotas"]["target"]))
+    if form == "ccc" or target in SRSRAN_NAMES:
         _require_srsran(settings, form)
+    return target
 
 
 def _require_standard(settings: Mapping[str, Any]) -> None:

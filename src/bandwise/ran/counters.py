@@ -23,6 +23,13 @@ COUNTS = (
     "slow_ues",  # those that got less
 )
 COUNTER = record_type(**dict.fromkeys(COUNTS, np.float64))
+UE_COUNTER = record_type(
+    **dict.fromkeys(("prbs", "block_bits", "received_bits", "acks", "nacks", "mcs", "ranks"), np.float64),  # sums
+    sdus=np.float64,  # packets whose last bit went into a PDU
+    sdu_bits=np.float64,
+    latency_slots=np.float64,  # from their arrivals to then
+    counted=np.int64,  # the first packet that is not among them
+)
 _LEAST_RATED_SLOTS = 10  # a UE that waited less was not kept waiting, however few its bits
 
 FATES = ("waiting", "delivered", "too slow", "late", "lost", "out of coverage")
@@ -44,6 +51,31 @@ def clear_counters(cell: Cell, number: int) -> None:
     cell.counters[number].uncovered = own.uncovered
     for place in range(cell.delays.shape[1]):
         cell.delays[number, place] = 0
+    for index in range(own.first_ue, own.stop_ue if len(cell.ue_counters) else 0):
+        its = cell.ue_counters[index]
+        its.prbs = its.block_bits = its.received_bits = its.acks = its.nacks = its.mcs = its.ranks = 0
+        its.sdus = its.sdu_bits = its.latency_slots = 0
+        its.counted = cell.opening_ues[index].unsent
+
+
+@part
+def count_for_ue(cell: Cell, grant: Record, now: int) -> None:
+    """Count a grant as a gNB's MAC and RLC do. A packet arrives, on average, half a slot before it can leave."""
+    ue, count = cell.ues[grant.ue], cell.ue_counters[grant.ue]
+    deadline_slots = cell.slices[ue.slice].deadline_slots
+    count.prbs += grant.prbs
+    count.block_bits += grant.bits
+    count.nacks += grant.failed
+    count.acks += not grant.failed
+    count.mcs += grant.mcs
+    count.ranks += grant.rank
+    for place in range(count.counted, ue.unsent):
+        waited = now - cell.packets[place].slot
+        if waited < deadline_slots:
+            count.sdus += 1
+            count.sdu_bits += cell.packets[place].bits
+            count.latency_slots += waited + 0.5
+    count.counted, count.received_bits = ue.unsent, ue.received_bits
 
 
 @part

@@ -9,12 +9,12 @@ from bandwise.compiled.jit import part
 from bandwise.core.arrays import Record
 from bandwise.ran.allocator import begin_allocation, next_grant
 from bandwise.ran.control_channel import shortlist
-from bandwise.ran.counters import clear_counters, log_grant, meets_target
+from bandwise.ran.counters import clear_counters, count_for_ue, log_grant, meets_target
 from bandwise.ran.hook import SETS_BLER
 from bandwise.ran.inter_slice import scheduler_of, set_budgets
 from bandwise.ran.priorities import choose_bler_target, note_grant, prepare_view
 from bandwise.ran.queues import expire, is_waiting
-from bandwise.ran.state import GUARANTEED, Cell
+from bandwise.ran.state import GUARANTEED, TURNS, Cell
 
 Serve = Callable[[Cell, int, int, int], None]
 _ONE = np.uint64(1)
@@ -65,7 +65,7 @@ def schedule(cell: Cell, serve: Serve, first: int, stop: int, now: int, span: in
     for number in range(first, stop):
         count = _list_waiting(cell, cell.slices[number], now, span, count)
     if count and cell.frame[gnb.phase].symbols:
-        if not gnb.auctions:
+        if not gnb.auctions and gnb.rule != TURNS:
             _prepare(cell, first, stop, now, count)
         serve(cell, first, stop, now)
 
@@ -128,6 +128,8 @@ def count_grant(cell: Cell, grant: Record, now: int) -> None:
     counter = cell.counters[ue.slice]
     counter.granted_bits += grant.bits
     counter.used_prbs += grant.prbs
+    if len(cell.ue_counters):
+        count_for_ue(cell, grant, now)
     note_grant(cell, ue, grant.bits, now)
     log_grant(cell, grant, now)
 
@@ -136,6 +138,7 @@ def count_grant(cell: Cell, grant: Record, now: int) -> None:
 def _rewind(cell: Cell, number: int) -> None:
     own, opening = cell.slices[number], cell.opening_slices[number]
     own.turn, own.mean_prbs, own.short_slots = opening.turn, opening.mean_prbs, opening.short_slots
+    own.granted_slot = opening.granted_slot
     clear_counters(cell, number)
     for word in range(own.first_word, own.stop_word):
         cell.backlogged[word] = 0

@@ -8,8 +8,8 @@ from bandwise.core.arrays import Floats, Ints, Record, Records, record_type
 
 MOST_SUBBANDS = 32
 THIRDS = 3
-ISOLATED, BORROWING, POOLED, LENDING, GUARANTEED, NVS = range(6)
-"""The rules of `inter_slice`."""
+ISOLATED, BORROWING, POOLED, LENDING, GUARANTEED, NVS, TURNS = range(7)
+"""The rules of `inter_slice`, and that of `turns`."""
 DYNAMIC, ALIGNED, OCCASIONS = range(3)
 """How a slice's UEs get grants: by the scheduler; configured for each packet's known time; or at fixed occasions."""
 
@@ -41,6 +41,9 @@ GNB = record_type(
     band_thirds=(np.uint8, MOST_SUBBANDS),  # the third of the band that each counts to
     handicaps=(np.int16, MOST_SUBBANDS),  # CQIs by which a scheduler is shown each as worse
     third_prbs=(np.int64, THIRDS),  # used in this step
+    cces=np.int64,  # on the control channel, for `turns`
+    ssb_slots=np.int64,  # between two SSBs
+    ssb_prbs=np.int64,
     # In the current slot.
     cqi_slot=np.int64,  # when the latest CQIs were measured
     phase=np.int64,  # its place in `frame`
@@ -52,6 +55,7 @@ GNB = record_type(
     unsold=(np.int16, MOST_SUBBANDS),  # and by sub-band
     held_grants=np.int64,  # see mini_slots
     held_prbs=np.int64,
+    made_grants=np.int64,
 )
 
 SLICE = record_type(
@@ -102,11 +106,12 @@ SLICE = record_type(
     shortlisted=np.bool_,  # whether some of its UEs were left out for lack of grants
     held_prbs=np.int64,
     open_grants=np.int64,  # that it may still make in an auction
-    claimed=np.int64,  # of its budget, by the UEs that the pool has come to
+    claimed=np.int64,  # of its budget, by the UEs that the pool has come to; in `turns`, its PRBs so far
     # What the rules remember from slot to slot.
     turn=np.int64,  # the next UE in a round robin
     short_slots=np.int64,  # since it was last satisfied
-    mean_prbs=np.float64,  # for NVS
+    mean_prbs=np.float64,  # for NVS and `turns`
+    granted_slot=np.int64,
     # Of the step before.
     last_arrived=np.int64,  # packets
     last_load=np.float64,  # the share of the cell's PRBs that were used in its direction
@@ -230,6 +235,7 @@ class Cell(NamedTuple):
     thirds: Records  # [UE, third of the band], or empty where interference is even over the band
     # Results of the step.
     counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any
+    ue_counters: Records  # [UE], or empty if no gNB stack's reports are formed
     delays: Ints  # [slice, bin]
     fates: Records  # [packet], or empty if nothing is recorded
     grant_log: Records  # [grant], likewise

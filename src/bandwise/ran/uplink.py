@@ -24,14 +24,14 @@ _REFINEMENTS = 4
 @kernel
 def simulate_uplink_step(cell: Cell, rule: int, first: int, stop: int, stop_early: bool) -> bool:
     """`simulate_step` for the uplink slices."""
-    _enter_occasions(cell)
+    enter_occasions(cell)
     return simulate_step(cell, serve_in_turn, rule, first, stop, stop_early)
 
 
 @kernel
 def simulate_uplink_mini_step(cell: Cell, rule: int, first: int, stop: int, stop_early: bool) -> bool:
     """The same with mini-slots."""
-    _enter_occasions(cell)
+    enter_occasions(cell)
     return simulate_mini_step(cell, rule, first, stop, stop_early)
 
 
@@ -119,7 +119,7 @@ def _read_reports(ue: Record, heard_slot: int) -> None:
 
 
 @part
-def _enter_occasions(cell: Cell) -> None:
+def enter_occasions(cell: Cell) -> None:
     """A UE with a configured grant waits at each of its occasions, with data or without."""
     gnb = cell.gnb[0]
     for number in range(len(cell.slices)):

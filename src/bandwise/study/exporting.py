@@ -6,6 +6,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bandwise.contract.export import Export
 from bandwise.contract.scenario import Scenario
 from bandwise.core.arrays import Array
@@ -15,6 +17,7 @@ from bandwise.core.progress import note
 from bandwise.core.settings import FileSettings
 from bandwise.deploy.folder import write_export
 from bandwise.deploy.graphs import describe, to_onnx
+from bandwise.deploy.ocudu.quotas import socket_yaml
 from bandwise.deploy.runtime import RUNTIME, runtime_archive
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.entries import Entry
@@ -22,8 +25,11 @@ from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.stored import open_fitted
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import stored_scenario
+from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.study.fixed_quotas import as_yaml, fixed_quotas, quotas_of
 
 _RECORDED_EPISODES = 8
+GNB_SETTINGS = "gnb.yaml"
 
 
 def export(run: str | Path, out: str | Path, *, learner: str | None = None, training_seed: int = 0) -> Path:
@@ -57,6 +63,9 @@ def export(run: str | Path, out: str | Path, *, learner: str | None = None, trai
     }
     files = {f"{name}.onnx": to_onnx(name, graph) for name, graph in exported.graphs.items()}
     sets_quotas = problem.name == "slicing" and not problem.methods[entry.method].in_the_slot
+    if sets_quotas and isinstance(scenario, SlicingScenario) and scenario.on_srsran:
+        quotas = quotas_of(scenario, np.array(exported.settings["fallback_shares"]))
+        files[GNB_SETTINGS] = (socket_yaml(scenario.step_s) + as_yaml(scenario, quotas)).encode()
     write_export(Path(out), description, files | ({RUNTIME: runtime_archive()} if sets_quotas else {}))
     return Path(out)
 
@@ -85,6 +94,7 @@ def _results(comparison: Comparison, entry: Entry, training_seed: int) -> dict[s
     run = comparison.to_json()
     return {
         "verdict": comparison.verdict.sentence,
+        "fixed_quotas": fixed_quotas(comparison),
         "this_seed": {name: each.to_json() for name, each in own.estimates.items() if not math.isnan(each.mean)},
         "policies": {
             policy: {name: metrics[name] for name in comparison.columns if name in metrics}

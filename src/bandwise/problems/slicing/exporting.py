@@ -15,6 +15,7 @@ from bandwise.core.errors import InputError
 from bandwise.problems.slicing.control.flat import TABLE_EDGES, FlatController
 from bandwise.problems.slicing.control.rules import Controller, Tuned
 from bandwise.problems.slicing.control.signals import FLOORS, SIGNALS, Memory
+from bandwise.problems.slicing.engine.measuring import carrier_of
 from bandwise.problems.slicing.playing import play_controller
 from bandwise.problems.slicing.reports import FIELDS
 from bandwise.problems.slicing.scenario import SlicingScenario
@@ -120,7 +121,9 @@ def _cell_settings(scenario: SlicingScenario) -> dict[str, Any]:
         "smoothing": control.smoothing,
         "guard": control.guard,
         "quotas": quotas and quotas.model_dump(mode="json") | {"headroom": quotas.headroom * scenario.lends},
-        "block_hz": scenario.cell.block_hz,
+        "reports": control.reports,
+        **{key: getattr(carrier_of(scenario), key) for key in ("block_hz", "downlink_share", "elements")},
+        "layers": getattr(scenario.cell, "layers", 4),
         "share_blocks": scenario.share_prbs.tolist(),
         "least": shares.least.tolist(),
         "most": shares.most.tolist(),

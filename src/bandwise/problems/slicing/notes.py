@@ -27,7 +27,7 @@ def notes_on(scenario: SlicingScenario) -> list[str]:
         for name, each in scenario.slices.items()
         if each.flood > 1
     ]
-    return _radio(scenario) + floods + rates + exemptions + offer.timetable.notes()
+    return _radio(scenario) + _stack(scenario) + floods + rates + exemptions + offer.timetable.notes()
 
 
 def _radio(scenario: SlicingScenario) -> list[str]:
@@ -47,3 +47,16 @@ def _radio(scenario: SlicingScenario) -> list[str]:
     if cell.elements > _MOST_ELEMENTS:
         notes.append(f"With cell.elements over {_MOST_ELEMENTS}, peak rates pass the ceiling of TS 38.306.")
     return notes
+
+
+def _stack(scenario: SlicingScenario) -> list[str]:
+    notes = [
+        f"With so few UEs, a minimum between 0 and its maximum often caps {name}. Fitted policies also tried none."
+        if not each.has_floor or each.min_share == 0
+        else f"With so few UEs, the floor of {name} often caps it. Set min_share = 0 to let policies try none."
+        for name, each in scenario.slices.items()
+        if scenario.capped_by_minimum(each)
+    ]
+    return ["srsRAN knows no deadlines, so proportional fair stands in for earliest-deadline."] * (
+        scenario.takes_turns and any(each.scheduler == "earliest-deadline" for each in scenario.slices.values())
+    ) + notes

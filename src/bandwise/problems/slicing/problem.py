@@ -110,6 +110,8 @@ class Slicing(Problem[SlicingScenario]):
     def premise(self, scenario: SlicingScenario) -> str:
         if scenario.borrowing:
             return "Slices are isolated, but for the paper's borrowing."
+        if scenario.takes_turns and scenario.lends:
+            return "Slices are lending their idle PRBs, by srsRAN's rule."
         return "Slices are lending their idle PRBs." if scenario.lends else "Slices are isolated by walls."
 
     def notes(self, scenario: SlicingScenario) -> list[str]:

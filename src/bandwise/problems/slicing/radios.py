@@ -228,6 +228,12 @@ class NrCell(Deployment):
         return self.grants_per_slot or min(max(self.total_prbs // _PRBS_PER_GRANT, _FEWEST_GRANTS), _MOST_GRANTS)
 
     @property
+    def cces(self) -> int:
+        """On srsRAN's control channel: one for every 6 PRBs in each of two symbols, or of one past 50 MHz."""
+        by_width = self.total_prbs // 6 * (1 if self.spectrum_hz > 50.001e6 else 2)
+        return max(2 * self.grants_per_slot if self.grants_per_slot else by_width, 4)
+
+    @property
     def antennas(self) -> int:
         """A UE's."""
         return max(self.ue_antennas, self.layers)

@@ -19,6 +19,7 @@ from bandwise.phy.layouts import Layout
 from bandwise.problems.slicing.floors import prbs_for_rate
 from bandwise.problems.slicing.hot_spots import HotSpot
 from bandwise.problems.slicing.radios import NrCell, PaperCell, Radio
+from bandwise.problems.slicing.stacks import SRSRAN_NAMES
 from bandwise.problems.slicing.timing import DISCARD_S, Timing, timing_mistakes
 from bandwise.ran.schedulers import SCHEDULERS, find_scheduler
 from bandwise.ran.state import ALIGNED, DYNAMIC, OCCASIONS
@@ -33,7 +34,7 @@ MOST_NETWORK_UES = 200_000
 MOST_SLOTS_PER_STEP = 200_000
 MOST_UE_SLOTS_PER_STEP = 10**9
 MOST_PACKETS_PER_STEP = 20_000_000
-_LEAST_EPISODES = 20
+_LEAST_EPISODES, _FEW_UES = 20, 3
 _MOST_DELAY_STEPS = 100
 _MOST_SETTLING_STEPS = 10_000
 
@@ -191,8 +192,12 @@ class Slice(Settings):
 class Quotas(Settings):
     """O-RAN quotas. The controller sets each slice's minimum in whole percent, and the other two follow."""
 
-    target: Literal["generic", "srsran"] = "generic"
-    """The gNB that will apply them. srsRAN ignores the dedicated ratio."""
+    target: Literal["generic", "srsran", "ocudu", "oai"] = "generic"
+    """The gNB stack that will apply them. srsRAN and OCUDU are alike, and ignore the dedicated ratio."""
+    rule: Literal["target", "ideal"] = "target"
+    """Whether PRBs are lent by the target's own inter-slice rule, where that is known."""
+    max_move: int = Field(100, ge=1, le=100)
+    """Points of percent by which a minimum may move in one step."""
     dedicated: float = Field(0.0, ge=0, le=1)
     """The share of the minimum that stays empty when the slice does not use it."""
     headroom: int = Field(100, ge=0, le=100)
@@ -200,7 +205,7 @@ class Quotas(Settings):
 
     @model_validator(mode="after")
     def _honoured_by_the_target(self) -> Self:
-        if self.target == "srsran" and self.dedicated:
+        if self.target in SRSRAN_NAMES and self.dedicated:
             raise ValueError('srsRAN ignores dedicated ratios. Set dedicated = 0, or target = "generic"')
         return self
 
@@ -210,6 +215,8 @@ class Control(Settings):
 
     observations: Literal["full", "standard", "arrived", "delivered"] = "full"
     """"standard" is throughput, PRBs used and delay alone. The last two are the paper's packet counts."""
+    reports: Literal["kpm", "websocket", "ideal"] = "kpm"
+    """How standard ones come: as `quotas.target` sends them to a RIC, as srsRAN's JSON metrics, or exactly."""
     report_age_s: Lag = 0.0
     """From the end of a step until its report reaches the controller; whole steps."""
     actuation_delay_s: Lag = 0.0
@@ -322,6 +329,11 @@ class SlicingScenario(Scenario):
             mistakes.append('a channel log needs an NR link. Set cell.model = "nr"')
         if isinstance(self.cell, PaperCell) and (self.cells or 1) > 1:
             mistakes.append('the paper\'s cell has no neighbours. Set cell.model = "nr", or leave cells out')
+        if self.control.reports == "websocket" and not (self.on_srsran and self.control.observations == "standard"):
+            mistakes.append('control.reports = "websocket" needs quotas.target = "srsran" and standard observations')
+        plain = isinstance(self.cell, NrCell) and self.cell.subband_count == 1 and not self.cell.mini_slot_symbols
+        if not plain and (self.measures_ues or (self.on_srsran and self.quotas and self.quotas.rule == "target")):
+            mistakes.append('this quotas.target needs a wideband NR cell with no mini-slots. Set it to "generic"')
         if sum(each.share for each in self.hot_spots.values()) > 1 + 1e-9:
             mistakes.append("the hot spots' shares add up to over 1. Lower them")
         if mistakes:
@@ -510,6 +522,27 @@ class SlicingScenario(Scenario):
         """Whether idle PRBs go to the slices that need them."""
         return not (self.isolated or self.borrowing)
 
+    @property
+    def on_srsran(self) -> bool:
+        """Whether its quotas are for srsRAN or OCUDU."""
+        return bool(self.quotas and self.quotas.target in SRSRAN_NAMES)
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether slices share by `ran.turns`. A policy that brings sub-bands has changed the gNB, and does not."""
+        wideband = isinstance(self.cell, NrCell) and self.cell.subband_count == 1
+        return bool(self.on_srsran and wideband and self.quotas and self.quotas.rule == "target")
+
+    @property
+    def measures_ues(self) -> bool:
+        """Whether reports are formed UE by UE, as a real stack forms them."""
+        real = bool(self.quotas and self.quotas.target != "generic")
+        return real and self.control.observations == "standard" and self.control.reports != "ideal"
+
+    def capped_by_minimum(self, each: Slice) -> bool:
+        """Whether a slice so often has one waiting UE that it may do better with no minimum; see `ran.turns`."""
+        return self.takes_turns and self.lends and each.users <= _FEW_UES
+
 
 @derived
 def _cell_count(scenario: SlicingScenario) -> int:
@@ -536,7 +569,8 @@ def _shares(scenario: SlicingScenario) -> Shares:
     least = np.array([floor_of(each) for each in scenario.slices.values()])
     # Where there is room, a slice has at least a PRB, unless it asks for none or can live on what the others lend.
     needs_one = [
-        each.min_share != 0 and (each.has_floor or each.judged or not scenario.lends)
+        each.min_share != 0
+        and (each.has_floor or (each.judged and not scenario.capped_by_minimum(each)) or not scenario.lends)
         for each in scenario.slices.values()
     ]
     raised = np.maximum(least, one_prb * np.array(needs_one))

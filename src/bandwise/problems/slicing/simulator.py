@@ -13,10 +13,12 @@ from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
 from bandwise.problems.slicing import reports
 from bandwise.problems.slicing.engine.building import Blueprint, blueprint_of
+from bandwise.problems.slicing.engine.measuring import as_reported
 from bandwise.problems.slicing.engine.network import RunningNetwork
 from bandwise.problems.slicing.engine.running import RunningCell
 from bandwise.problems.slicing.ledger import Ledger
 from bandwise.problems.slicing.outcomes import outcome_of
+from bandwise.problems.slicing.quotas import moved
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.scoring import Score, Scorer
 
@@ -42,17 +44,21 @@ class LiveEpisode:
         self.network = RunningNetwork(blueprint, episode, steps, traffic_factor, favour_busy)
         self.cells, self.ledger, self.steps = self.network.cells, Ledger(scenario), 0
         self.network.warm_up()
-        self.latest = np.array([each.report for each in self.cells])
+        self.latest = np.array(list(map(as_reported, self.cells)))
         """The newest reports [cell, slice, field] that have reached the controller, as the gNBs sent them."""
         self._reports = deque([self.latest] * scenario.steps_in(scenario.control.report_age_s))
         self._lag_steps = scenario.steps_in(scenario.control.actuation_delay_s)
         self._decisions: deque[Ints] = deque()
+        self._max_move = scenario.quotas.max_move if scenario.quotas else None
 
     def in_force(self, decisions: Ints) -> Ints:
         """Send decisions [cell, share] on their way, and return those that take effect now."""
         if not self.steps:
             self._decisions.extend([decisions] * self._lag_steps)
             self.run_in(lambda: decisions)
+        elif self._max_move:
+            decisions = moved(self._decided, decisions, self._max_move)
+        self._decided: Ints = decisions
         self._decisions.append(decisions)
         return self._decisions.popleft()
 
@@ -64,10 +70,10 @@ class LiveEpisode:
     def finish(self, shares: Splits, scorer: Scorer) -> list[Score]:
         """Play the coming step for good, and return each cell's score."""
         self._simulate(shares)
-        latest, scores = np.array([each.report for each in self.cells]), []
-        for number, (each, report) in enumerate(zip(self.cells, latest, strict=True)):
+        latest, scores = np.array(list(map(as_reported, self.cells))), []
+        for number, each in enumerate(self.cells):
             scores.append(scorer.score(counts := each.counts))
-            self.ledger.add(number, counts, report, scores[-1])
+            self.ledger.add(number, counts, each.report, scores[-1])
         self.steps += 1
         if self.steps <= self._lag_steps:
             # A controller that has just started cannot know the grants that were decided before it.

@@ -23,7 +23,7 @@ from bandwise.problems.slicing.radios import NrCell, PaperCell
 from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.problems.slicing.timing import frame_of
 from bandwise.ran.coordination import Coordination
-from bandwise.ran.counters import COUNTER, FATE
+from bandwise.ran.counters import COUNTER, FATE, UE_COUNTER
 from bandwise.ran.delays import BIN_ENDS
 from bandwise.ran.grants import GRANT
 from bandwise.ran.harq import PROCESS
@@ -32,7 +32,7 @@ from bandwise.ran.interference import loud_share
 from bandwise.ran.link_adaptation import SINRS_DB, most_offset_db
 from bandwise.ran.nr_link import NrLink
 from bandwise.ran.queues import NEVER, PACKET
-from bandwise.ran.schedulers import earliest_deadline, find_scheduler, round_robin
+from bandwise.ran.schedulers import earliest_deadline, find_scheduler, proportional_fair, round_robin
 from bandwise.ran.state import (
     BORROWING,
     DYNAMIC,
@@ -43,6 +43,7 @@ from bandwise.ran.state import (
     SLICE,
     THIRD,
     THIRDS,
+    TURNS,
     UE,
     Cell,
     Link,
@@ -52,6 +53,7 @@ from bandwise.traffic.windows import Window
 _LEAST_LOSS = 1e-9
 _LOGGED_SINR_DB = 14.0  # a log's SINR moves, so its UEs start with the OLLA offset of a middling link
 _PATIENT_SLOTS = 100
+_SSB_S = 0.01
 
 
 class Blueprint(NamedTuple):
@@ -94,7 +96,10 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
         quota_prbs = scenario.share_prbs[
             quota_ratios(shares, quotas.dedicated, quotas.headroom * scenario.lends, scenario.caps)
         ]
-    schedulers = [Compiled.of(find_scheduler(each.scheduler)) for each in scenario.slices.values()]
+    functions = [find_scheduler(each.scheduler) for each in scenario.slices.values()]
+    # srsRAN knows no deadlines.
+    lacking = earliest_deadline if scenario.takes_turns else None
+    schedulers = [Compiled.of(proportional_fair if each is lacking else each) for each in functions]
     branches, rates_bps = _set_links(scenario, scenario.cell, slices) if isinstance(scenario.cell, NrCell) else ({}, [])
     gnb, (frame, sending) = _gnb(scenario, slices), _lanes(scenario)
     ues = _lay_out(slices, np.array([each.users for each in scenario.slices.values()]), frame, len(sending[0]))
@@ -112,7 +117,7 @@ def blueprint_of(scenario: SlicingScenario) -> Blueprint:
         np.zeros(1, VIEW),
         scenario.share_prbs,
         quota_prbs,
-        rule,
+        TURNS if scenario.takes_turns else rule,
         branches,
         rates_bps,
         {},
@@ -180,6 +185,7 @@ def _sized_by_ues(blueprint: Blueprint, slices: Records, ues: Records) -> dict[s
         "grants": np.zeros(count + 1, GRANT),
         "held": np.zeros((count + 1) * (scenario.cell.frame.parts > 1), GRANT),
         "bands": np.zeros((count + 1, subbands * (subbands > 1)), np.int32),
+        "ue_counters": np.zeros(count * scenario.measures_ues, UE_COUNTER),
         "thirds": np.zeros((count * bool(blueprint.coordination and blueprint.coordination.handicap), THIRDS), THIRD),
     }
 
@@ -269,6 +275,11 @@ def _gnb(scenario: SlicingScenario, slices: Records) -> Records:
         gnb["coupled"] = scenario.cell_count > 1
         gnb["grants"], gnb["lends_grants"] = cell.grants, scenario.lends
         gnb["sure_grants"] = slices["grants"].min()
+        gnb["cces"], gnb["ssb_slots"], gnb["ssb_prbs"] = (
+            cell.cces,
+            round(_SSB_S / cell.slot_s),
+            20 + (cell.pattern == "D"),
+        )
     else:
         gnb["cqi_period_slots"], gnb["sure_grants"], slices["coverage_db"] = 1, scenario.ue_count, -math.inf
     return gnb

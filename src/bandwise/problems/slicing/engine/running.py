@@ -18,8 +18,9 @@ from bandwise.ran.counters import COUNTS
 from bandwise.ran.hook import NoPriorityError
 from bandwise.ran.nr_link import NrLink, open_nr_slice, simulate_nr_mini_step, simulate_nr_step
 from bandwise.ran.queues import PACKET
-from bandwise.ran.state import ISOLATED, POOLED, Cell
+from bandwise.ran.state import ISOLATED, POOLED, TURNS, Cell
 from bandwise.ran.subbands import simulate_subband_step
+from bandwise.ran.turns import simulate_step_in_turns
 from bandwise.ran.uplink import UplinkLink, simulate_uplink_mini_step, simulate_uplink_step
 from bandwise.traffic.arrivals import Law
 from bandwise.traffic.windows import Window
@@ -53,7 +54,7 @@ class RunningCell:
         self.numbers: Ints = np.zeros(0, np.int64)
         """Its UEs' numbers in the network."""
         self.recorder = Recorder(blueprint, speeds, len(cell.ues)) if episode.recorded else None
-        self._sources, self._laws = np.array([sources, sources]), laws
+        self.sources, self._laws = np.array([sources, sources]), laws
         self._spare_packets = np.zeros(0, PACKET)
         self._usual_room = int(1.2 * offer.packets_per_step * speeds[0].max()) + 2 * len(cell.ues) + 1
 
@@ -98,7 +99,7 @@ class RunningCell:
             size = min(max(2 * len(self.cell.packets), len(old), self._usual_room), MOST_PACKETS_PER_STEP)
             self.cell = self.cell._replace(packets=np.empty(size, PACKET))
         self._spare_packets = old
-        self._sources[0] = self._sources[1]
+        self.sources[0] = self.sources[1]
         self._is_open = True
 
     def _fill(self, old_packets: Ints) -> bool:
@@ -110,7 +111,7 @@ class RunningCell:
             else:
                 speeds = self.speeds[step, number : number + 1]
             cell = self.cell._replace(link=self._uplink) if self._uplink and self._ways[number] else self.cell
-            end = open_slice(cell, number, law, speeds, self._scales[number], self._sources, old_packets, end)
+            end = open_slice(cell, number, law, speeds, self._scales[number], self.sources, old_packets, end)
             if end < 0:
                 return False
         self._packets_end = end
@@ -119,10 +120,13 @@ class RunningCell:
     def _simulate(self, rule: int, first: int, stop: int, stop_early: bool = False) -> bool:
         if self.recorder and self.step > 0:
             self.cell = self.recorder.with_empty_logs(self.cell, self._packets_end)
+        in_turns = simulate_step_in_turns if rule == TURNS else None
         try:
-            met = all(self._ways[first:stop]) or bool(self._kernels[1](self.cell, rule, first, stop, stop_early))
+            met = all(self._ways[first:stop]) or bool(
+                (in_turns or self._kernels[1])(self.cell, rule, first, stop, stop_early)
+            )
             if self._uplink and any(self._ways[first:stop]):
-                simulate = simulate_uplink_mini_step if self.cell.held.size else simulate_uplink_step
+                simulate = in_turns or (simulate_uplink_mini_step if self.cell.held.size else simulate_uplink_step)
                 cell = self.cell._replace(link=UplinkLink(self._uplink))  # type: ignore[arg-type]
                 met &= bool(simulate(cell, rule, first, stop, stop_early))
         except NoPriorityError:
@@ -175,12 +179,12 @@ class RunningCell:
 
     def travellers(self) -> Travellers:
         """Its UEs, after a step is closed."""
-        return Travellers.of(self.cell, self._sources[0], self.by_ue)
+        return Travellers.of(self.cell, self.sources[0], self.by_ue)
 
     def take_in(self, travellers: Travellers) -> None:
         """Serve these UEs from the next step on, and no others."""
         self.cell = with_other_ues(self._blueprint, self.cell, travellers)
-        self._sources, self.by_ue = np.array([travellers.sources] * 2), travellers.totals.T.copy()
+        self.sources, self.by_ue = np.array([travellers.sources] * 2), travellers.totals.T.copy()
 
     def coming_need(self) -> Floats:
         """The PRBs a slot that each slice's arrivals in the coming step need."""

@@ -27,7 +27,7 @@ def best_minimums(
     """The best fixed minimums that keep the floors, and their SLA violations in each episode of a trial.
 
     An unused minimum costs nothing, so the first trials shift the best walls toward short deadlines. Later ones move
-    shares to the slices that fail most.
+    shares to the slices that fail most. Where a minimum can act as a maximum, the last take it away.
     """
     shares, tried = _above(floor_prbs, scenario), dict[tuple[int, ...], tuple[float, float, list[Outcome]]]()
 
@@ -48,17 +48,23 @@ def best_minimums(
         failures = np.array([_totals(tried[start][2], f"sla_miss.{name}").sum() for name in shares.parts])
         attempt(toward(np.array(start), failures, size, shares) if failures.any() else np.array(start))
         size /= 2 if best() == start else 1
-    return np.array(best()), _totals(tried[best()][2], "sla_miss")
+    own, kept = list(scenario.slices.values()), best()
+    for number in sorted(np.flatnonzero(scenario.shares.least == 0), key=lambda each: own[each].users):
+        others = np.array(kept) * (np.arange(len(own)) != number)
+        if scenario.capped_by_minimum(own[number]) and others.any():
+            attempt(split := _with_minimums(others, floor_prbs, scenario))
+            kept = tuple(split.tolist()) if tried[tuple(split.tolist())][0] < tried[kept][0] else kept
+    return np.array(kept), _totals(tried[kept][2], "sla_miss")
 
 
 def tilt_of(minimums: tuple[Ints, Floats], walls: Ints) -> Floats:
     """What turns shares that were fitted for walls into minimums."""
-    return np.asarray((minimums[0] + 0.01) / (walls + 0.01))
+    return np.where(minimums[0] > 0, (minimums[0] + 0.01) / (walls + 0.01), 0.0)
 
 
 def tilted(scenario: SlicingScenario, walls: Ints, tilt: Floats, floor_prbs: Ints) -> Ints:
     """The best walls of a cell as minimums, by the tilt that was found on a cell of this or a nearby width."""
-    return _above(floor_prbs, scenario).repair((walls + 0.01) * tilt)
+    return _with_minimums((walls + 0.01) * tilt, floor_prbs, scenario)
 
 
 def adaptive_weight(
@@ -88,6 +94,11 @@ def adaptive_weight(
 
 def _above(floor_prbs: Ints, scenario: SlicingScenario) -> Shares:
     return dataclasses.replace(scenario.shares, least=floor_shares(floor_prbs, scenario.shares, scenario.share_prbs))
+
+
+def _with_minimums(weights: Floats, floor_prbs: Ints, scenario: SlicingScenario) -> Ints:
+    """A slice of no weight gives up a floor that was only found."""
+    return _above(floor_prbs * (weights > 0), scenario).repair(weights)
 
 
 def _totals(outcomes: list[Outcome], metric: str) -> Floats:
