@@ -14,7 +14,7 @@ import bandwise
 from bandwise.contract.method import Model
 from bandwise.core.episodes import Episode, episodes
 from bandwise.envs import ParallelEnv
-from bandwise.envs.policies import play_own
+from bandwise.envs.policies import OwnPlay
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.engine.network import RunningNetwork
 from benchmarks.processes import python_cost
@@ -103,7 +103,9 @@ def _own_policy_us(env: Any) -> float:
         decisions.append(None)
         return kind.least if hasattr(kind, "least") else mask if mask.ndim > 1 else mask.argmax()
 
-    seconds = cpu_seconds(lambda: play_own("own", policy, env.scenario, Model(), episodes(0, "test", 1)), repeats=1)
+    seconds = cpu_seconds(
+        lambda: OwnPlay("own", lambda _: policy)(env.scenario, Model(), episodes(0, "test", 1)), repeats=1
+    )
     return 1e6 * seconds / (len(decisions) / 2)
 
 

@@ -3,6 +3,7 @@ from .core.plugins import load_plugins as load_plugins
 from .core.plugins import register_reward as register_reward
 from .core.plugins import register_traffic as register_traffic
 from .deploy.controller import Controller as Controller
+from .envs.policies import rule as rule
 from .evaluate.comparison import Comparison as Comparison
 from .evaluate.stored import open_run as open_run
 from .papers.running import reproduce as reproduce
@@ -17,8 +18,10 @@ from .study.fleet.result import open_fleet as open_fleet
 from .study.fleet.running import fleet as fleet
 from .study.notebook import figures as figures
 from .study.planning.planner import plan as plan
+from .study.planning.result import Plan as Plan
 from .study.planning.result import open_plan as open_plan
 from .study.presets import scenarios as scenarios
+from .study.recording import transitions as transitions
 from .study.rehearsing import gnb as gnb
 from .study.reporting import open_report as open_report
 from .study.reporting import write_report as write_report
@@ -29,3 +32,5 @@ from .study.sweeps.result import open_sweep as open_sweep
 from .study.sweeps.sweeping import sweep as sweep
 from .study.tabling import tables as tables
 from .study.tracing.trace import trace as trace
+
+__version__: str

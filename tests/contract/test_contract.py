@@ -13,7 +13,7 @@ from bandwise.contract.actions import Choice, Shares
 from bandwise.contract.method import Fitting, Model
 from bandwise.core.episodes import episodes
 from bandwise.core.plugins import registered
-from bandwise.envs.policies import play_own
+from bandwise.envs.policies import OwnPlay
 from bandwise.problems.catalog import find_problem, presets, problem_names
 
 EXAMPLE = Path(__file__).parents[2] / "examples/own_problem/access.py"
@@ -175,7 +175,9 @@ def test_a_rule_written_step_by_step_equals_its_built_in_form(name):
     rule, overrides, policy = TWINS[name]
     scenario = small(name, **overrides)
     built_in = find_problem(name).methods[rule].play(scenario, Model(), EPISODES)
-    assert list(map(plain, play_own("twin", policy, scenario, Model(), EPISODES))) == list(map(plain, built_in))
+    assert list(map(plain, OwnPlay("twin", lambda _: policy)(scenario, Model(), EPISODES))) == list(
+        map(plain, built_in)
+    )
 
 
 def test_the_defaults_are_those_of_the_preset_named_for_the_problem(problem, tmp_path):

@@ -269,7 +269,7 @@ def test_the_stand_in_drops_a_fifth_change_in_a_slot_and_closes_on_a_long_reques
 
 
 def test_the_command_serves_an_export_s_cell_until_it_is_told_to_quit(srsran):
-    words = [sys.executable, "-m", "bandwise", "gnb", srsran, "--port=0", "--steps=9000", "--speed=2"]
+    words = [sys.executable, "-m", "bandwise", "gnb", srsran, "--port=0", "--steps=200", "--speed=2"]
     with subprocess.Popen(words, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         line = next(each for each in process.stderr if "Waiting" in each)
         assert "--user=0-19=embb --user=20-29=urllc" in line
@@ -277,5 +277,5 @@ def test_the_command_serves_an_export_s_cell_until_it_is_told_to_quit(srsran):
         sources = bandwise.control(srsran, None, io.StringIO(), connect=address, users=USERS, steps=4, timeout_s=60)
         with connect(address, proxy=None) as link:
             link.send('{"cmd": "quit"}')
-        assert process.communicate()[0].startswith("Steps that violated the SLA: any slice")
+        assert process.communicate(timeout=30)[0].startswith("Steps that violated the SLA: any slice")
     assert sources == {"policy": 4}

@@ -13,12 +13,13 @@ from matplotlib.text import Text
 
 import bandwise
 from bandwise.contract.outcome import Metric
+from bandwise.evaluate.display import Measure
 from bandwise.evaluate.statistics import Estimate
 from bandwise.report.chart import Chart
 from bandwise.report.charts import curve_chart, line_chart, thinned
 from bandwise.report.page import Page, Section
 from bandwise.report.style import styles_for
-from bandwise.report.table import Measure, Table
+from bandwise.report.table import Table
 
 
 def text_of(folder, name):

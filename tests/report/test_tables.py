@@ -5,8 +5,9 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bandwise.evaluate.display import Measure
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
-from bandwise.report.table import Measure, Table
+from bandwise.report.table import Table
 
 texts = st.text("ab =+-@\t\"',;\\&%$#_{}~^<>|[]*", max_size=12)
 

@@ -16,11 +16,15 @@ Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one scenario key. Repeat it for more.")
 ]
 Learners = Annotated[
-    list[str] | None, Option("--learner", metavar="NAME", help="Train this, not the scenario's own. Repeatable.")
+    list[str] | None, Option("--learner", metavar="NAME", help="Train this: a name, or file.py:fit. Repeatable.")
 ]
 Policies = Annotated[
     list[str] | None,
-    Option("--policy", metavar="POLICY", help="A baseline's name, a run folder, or file.py:Name. Repeatable."),
+    Option(
+        "--policy",
+        metavar="POLICY",
+        help="A baseline's name, a run folder, or file.py:Name. NAME= before it names its row. Repeatable.",
+    ),
 ]
 Plugins = Annotated[
     list[Path] | None,

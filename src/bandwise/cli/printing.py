@@ -12,9 +12,10 @@ from rich.table import Table
 from bandwise.core.errors import InputError
 from bandwise.evaluate.capacities import CAPACITY_NOTE
 from bandwise.evaluate.comparison import Comparison
-from bandwise.evaluate.display import label_of
+from bandwise.evaluate.display import Cell, label_of
 from bandwise.evaluate.floods import FLOOD_NOTE
 from bandwise.evaluate.goals import Terms, check_goal
+from bandwise.evaluate.parts import quota_rows
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import load_scenario
 from bandwise.study.fixed_quotas import fixed_quotas
@@ -26,7 +27,7 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 
 def print_result(
-    tables: Iterable[Sequence[Sequence[str]]], notes: Iterable[str], answer: str, folder: Path | None
+    tables: Iterable[Sequence[Sequence[Cell]]], notes: Iterable[str], answer: str, folder: Path | None
 ) -> None:
     """Tables whose first rows are headings, notes on them, the answer, and where the rest is. No text is markup."""
     console = Console(markup=False, highlight=False, emoji=False)
@@ -35,9 +36,9 @@ def print_result(
     for headings, *rows in filter(None, tables):
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         for place, heading in enumerate(headings):
-            table.add_column(heading, overflow="fold", no_wrap=place == 0)
+            table.add_column(str(heading), overflow="fold", no_wrap=place == 0)
         for row in rows:
-            table.add_row(*row)
+            table.add_row(*map(str, row))
         console.print(table)
     for note in notes:
         console.print(note, style="dim", soft_wrap=True)
@@ -89,7 +90,7 @@ def print_comparison(comparison: Comparison, goal: float | None, of: str | None,
             notes.append(f"The goal counts {counted}. To count {other}, add --of {other}.")
     table = [list(columns), *zip(*columns.values(), strict=True)]
     print_result(
-        [table, slice_rows, comparison.flood_rows(), comparison.capacity_rows()],
+        [table, slice_rows, quota_rows(comparison), comparison.flood_rows(), comparison.capacity_rows()],
         [*notes, *comparison.notes],
         comparison.answer,
         comparison.folder,

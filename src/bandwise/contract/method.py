@@ -58,7 +58,7 @@ class Method[S: Scenario]:
     """Uses "train" and "tune" episodes only. Fits that share work are `Staged`."""
     takes_argument: bool = False
     thread_safe: bool = True
-    """Whether `play` may run in several threads at once."""
+    """Whether `fit` and `play` may run in several threads at once."""
     falls_back: Callable[[S, Model], tuple[str, Model] | None] = lambda scenario, model: None
     """If a fit found nothing better than a plainer method: its name, and the model that stands for this one."""
     rivals: tuple[str, ...] = ()

@@ -38,7 +38,11 @@ class Outcome:
     weight: float = 1.0
     """What its tallies, histograms and sums are multiplied by, where some times are drawn more often than others."""
     sums: Mapping[str, Array] = field(default_factory=dict)
-    """Arrays of one shape in every episode. They are added up, and reach `Problem.draw` beside the timeline."""
+    """Arrays of one shape in every episode. They are added up, and reach `Problem.draw` beside the timeline.
+
+    Reports say when a part fails most from `hourly_missed` [hour, part] over `hourly_steps` [hour] or [hour, part],
+    and where from `cell_missed` [(failures, out of), cell].
+    """
     tables: Mapping[str, Columns] = field(default_factory=dict)
     """For a `recorded` episode alone: all that happened in it, by table."""
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -57,3 +61,5 @@ class Metric:
     """Totals count events among trials, so a rare one gets a binomial interval and zero an upper bound."""
     percentile: tuple[str, float] | None = None
     """Read from histograms, not tallies: `("delay_s", 99)`."""
+    meaning: str = ""
+    """Its definition, for reports and the manual."""

@@ -9,7 +9,7 @@ from bandwise.contract.export import Export
 from bandwise.contract.method import Method, Model
 from bandwise.contract.outcome import Metric, Outcome
 from bandwise.contract.scenario import Scenario
-from bandwise.contract.simulator import Simulator
+from bandwise.contract.simulator import Simulator, Step
 from bandwise.contract.slices import Slices
 from bandwise.contract.spectrum import Spectrum
 from bandwise.core.arrays import Array
@@ -112,6 +112,14 @@ class Problem[S: Scenario](ABC):
         """Sentences that a reader needs beside every result on this scenario. Any table may add its own `notes`."""
         tables = (table for _, table in scenario.tables() if hasattr(table, "notes"))
         return list(dict.fromkeys(note for table in tables for note in table.notes()))
+
+    def stepwise(self, scenario: S, method: str, model: Model, simulator: Any) -> Callable[[Step], Array] | None:
+        """A method as actions for a simulator that was just reset, if it acts only at that simulator's steps."""
+        return None
+
+    def assumed(self, scenario: S) -> dict[str, str]:
+        """For a report's first screen, by heading: what was simulated. It reads no input file."""
+        return {}
 
     def scheduling(self, scheduler: Any) -> Callable[[S, Model, Sequence[Episode]], list[Outcome]]:
         """`Method.play` for a user's function with `@bandwise.scheduler`."""

@@ -21,7 +21,10 @@ class Step(NamedTuple):
 
 
 class Simulator(Protocol):
-    """A batch of environments, each with its own episode. One whose episode has ended ignores its action."""
+    """A batch of environments, each with its own episode. One whose episode has ended ignores its action.
+
+    For `info["cost"]`, it may also have `failure_names`, and `failures()`: a new [env, name] of counts so far.
+    """
 
     @property
     def actions(self) -> Actions:

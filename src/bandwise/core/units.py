@@ -120,3 +120,8 @@ def format_quantity(value: float, kind: Kind) -> str:
         if (abs(number) >= 1 or unit == units[-1]) and parse_quantity(text, kind) == value:
             return text
     return f"{value!r} {next(unit for unit, factor in UNITS[kind].items() if factor == 1)}"
+
+
+def rough_quantity(value: float, kind: Kind) -> str:
+    """The same to three significant digits."""
+    return format_quantity(float(f"{value:.3g}"), kind)

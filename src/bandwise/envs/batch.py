@@ -12,6 +12,7 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Bools, Floats
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
+from bandwise.envs.observing import Hook, Observer
 from bandwise.envs.spaces import checked, decoded, flat_spaces
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import ScenarioSource, load_scenario
@@ -57,6 +58,8 @@ class EnvBatch:
         reward: Reward | None = None,
         render_mode: str | None = None,
         problem: str | None = None,
+        observation: Hook | None = None,
+        seed: int | None = None,
     ) -> None:
         if split not in ("train", "tune"):
             raise InputError(f'split is "{split}". Give "train" or "tune"; test episodes are kept for `compare`.')
@@ -69,7 +72,10 @@ class EnvBatch:
             raise InputError(f"This is a {self.scenario.problem} scenario. Give this environment a {problem} one.")
         self._problem = find_problem(self.scenario.problem)
         self.simulator = self._problem.simulator(self.scenario, count)
-        self.observation_space, self.action_space = flat_spaces(self.simulator)
+        self.observe = Observer(self.simulator.features, observation)
+        self.observation_space, self.action_space = flat_spaces(self.simulator, self.observe.size)
+        self.cost_names: tuple[str, ...] = getattr(self.simulator, "failure_names", ())
+        self._failures, self._seed = np.zeros((count, len(self.cost_names))), seed
         self._action_shape = (count, *(self.action_space.shape or ()))
         self._split, self._reward = split, reward
         self.episodes: dict[int, Episode] = {}
@@ -86,8 +92,10 @@ class EnvBatch:
         """Begin each environment's next episode or, given a seed, the first episode of that seed."""
         for index, seed in zip(envs, seeds, strict=True):
             if seed is not None or index not in self.episodes:
+                seed = self._seed + index if seed is None and self._seed is not None else seed
                 drawn = int(np.random.default_rng().integers(2**63)) if seed is None else whole_number("seed", seed)
                 self.episodes[index] = Episode(drawn, self._split, -1)
+        self._failures[list(envs)] = 0
         for _ in range(_MOST_EMPTY_EPISODES):
             for index in envs:
                 self.episodes[index] = self.episodes[index]._replace(number=self.episodes[index].number + 1)
@@ -104,8 +112,19 @@ class EnvBatch:
         """
         asked = checked(actions, self._action_shape[1:])[None] if alone else checked(actions, self._action_shape)
         applied, repaired = decoded(self.simulator.actions, asked, self.current.mask)
-        self._step = step = self.simulator.step(applied)
-        return step, step.reward if self._reward is None else self._own_rewards(self._reward, applied), repaired
+        return *self.apply(applied), repaired
+
+    def apply(self, actions: Array) -> tuple[Step, Floats]:
+        """The same for feasible actions of the simulator's own kind."""
+        self._step = step = self.simulator.step(actions)
+        return step, step.reward if self._reward is None else self._own_rewards(self._reward, actions)
+
+    def costs(self) -> Floats:
+        """[env, part]: the failures since this was last asked."""
+        before = self._failures
+        if self.cost_names:
+            self._failures = self.simulator.failures()  # type: ignore[attr-defined]
+        return self._failures - before
 
     def require_running(self) -> None:
         """Raise if the episode of the only environment has ended."""

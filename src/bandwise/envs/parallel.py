@@ -13,7 +13,8 @@ from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.errors import InputError
 from bandwise.envs.batch import METADATA, EnvBatch
-from bandwise.envs.spaces import checked, observation_space
+from bandwise.envs.observing import observation_space
+from bandwise.envs.spaces import checked
 from bandwise.problems.loading import ScenarioSource
 
 Observations = dict[str, Floats]
@@ -36,13 +37,14 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.render_mode, self.state_space = render_mode, self.batch.observation_space
         kind, action_space = self.batch.simulator.actions, self.batch.action_space
         self.agents: list[str] = []
+        self.cost_names = self.batch.cost_names
         self.possible_agents = ["controller"]
         if isinstance(kind, Switches):
             self.possible_agents, action_space = list(kind.agents), spaces.MultiBinary(kind.count)
         elif isinstance(kind, Shares) and kind.agents:
             self.possible_agents, action_space = list(kind.agents), spaces.Box(-1, 1, (kind.size,), np.float32)
         self.action_spaces = {agent: copy.deepcopy(action_space) for agent in self.possible_agents}
-        self.observation_spaces = {agent: observation_space(len(self.features)) for agent in self.possible_agents}
+        self.observation_spaces = {agent: observation_space(self.batch.observe.size) for agent in self.possible_agents}
         self._action_shape, self._masked = action_space.shape or (), not isinstance(action_space, spaces.Box)
 
     def observation_space(self, agent: str) -> spaces.Box:
@@ -54,7 +56,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
         step = self.batch.start([0], [seed])
         self.agents = list(self.possible_agents)
-        return self._by_agent(step.observation.copy()), self._masks(step)
+        return self._by_agent(self.batch.observe(step.observation)), self._masks(step)
 
     def step(
         self, actions: Mapping[str, Any]
@@ -71,7 +73,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         if step.terminated[0] or step.truncated[0]:
             self.agents = []
         agent_rewards = dict(zip(self.possible_agents, means, strict=True))
-        return self._by_agent(step.observation.copy()), agent_rewards, terminated, truncated, infos
+        return self._by_agent(self.batch.observe(step.observation)), agent_rewards, terminated, truncated, infos
 
     def _by_agent(self, array: Array) -> dict[str, Array]:
         return dict(zip(self.possible_agents, array.reshape(len(self.possible_agents), -1), strict=True))
@@ -82,14 +84,14 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         return {agent: {"action_mask": mask} if self._masked else {} for agent, mask in masks.items()}
 
     def _infos(self, step: Step, rewards: Floats, repaired: Array) -> Infos:
-        infos, slots = self._masks(step), step.elapsed_slots.item()
+        infos, slots, cost = self._masks(step), step.elapsed_slots.item(), self.batch.costs()[0]
         for info, flag, agent_rewards in zip(infos.values(), repaired.ravel().tolist(), rewards, strict=True):
-            info["repaired"], info["elapsed_slots"], info["rewards"] = flag, slots, agent_rewards
+            info["repaired"], info["elapsed_slots"], info["rewards"], info["cost"] = flag, slots, agent_rewards, cost
         return infos
 
     def state(self) -> Floats:
         """Every agent's observation, for a central critic."""
-        return self.batch.current.observation.flatten()
+        return self.batch.observe(self.batch.current.observation).ravel()
 
     def metrics(self) -> dict[str, float]:
         """The problem's metrics over the episode so far."""

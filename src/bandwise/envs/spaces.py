@@ -11,18 +11,12 @@ from bandwise.contract.actions import Actions, Shares, Switches
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array, Bools, Floats, Ints, as_array
 from bandwise.core.errors import InputError
-
-_LARGEST = float(np.finfo(np.float32).max)
-
-
-def observation_space(features: int) -> spaces.Box:
-    """Features are of order 1, but overload has no limit."""
-    return spaces.Box(-_LARGEST, _LARGEST, (features,), np.float32)
+from bandwise.envs.observing import observation_space
 
 
-def flat_spaces(simulator: Simulator) -> tuple[spaces.Box, spaces.Space[Any]]:
-    """The observation and action spaces of one controller that acts for all agents."""
-    kind, features = simulator.actions, len(simulator.features)
+def flat_spaces(simulator: Simulator, features: int) -> tuple[spaces.Box, spaces.Space[Any]]:
+    """The observation and action spaces of one controller that acts for all agents, each with `features`."""
+    kind = simulator.actions
     if isinstance(kind, Switches):
         return observation_space(len(kind.agents) * features), spaces.MultiBinary(len(kind.agents) * kind.count)
     if isinstance(kind, Shares):
@@ -65,6 +59,18 @@ def decoded(kind: Actions, actions: Array, masks: Bools) -> tuple[Array, Bools]:
     # `fmin` turns NaN into an option past the last.
     options = kind.repair(np.fmin(actions, kind.count) if actions.dtype.kind == "f" else actions, masks)
     return options, options != actions
+
+
+def encoded(kind: Actions, action: Array) -> Array:
+    """The point of the flat space that `decoded` turns into one environment's feasible action."""
+    if not isinstance(kind, Shares):
+        return action.astype(np.int8).ravel() if isinstance(kind, Switches) else np.array(action, np.int64)
+    shares, spare = action[..., : len(kind.parts)], action[..., : len(kind.parts)] - kind.least
+    points = [2 * spare / np.maximum(kind.sums(spare), 1) - 1]
+    if kind.caps is not None:
+        caps = action[..., len(kind.parts) :] if action.shape[-1] == kind.size else kind.caps
+        points.append(2 * (caps - shares) / np.maximum(kind.caps - shares, 1) - 1)
+    return np.concatenate(points, axis=-1, dtype=np.float32).ravel()
 
 
 @kernel

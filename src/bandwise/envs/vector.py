@@ -39,7 +39,7 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
             raise InputError(f"max_episode_steps is {max_episode_steps}. Give 1 or more, or leave it out.")
         self.batch = EnvBatch(num_envs, scenario, render_mode=render_mode, **options)
         self.scenario, self.features = self.batch.scenario, self.batch.simulator.features
-        self.num_envs, self.render_mode = num_envs, render_mode
+        self.num_envs, self.render_mode, self.cost_names = num_envs, render_mode, self.batch.cost_names
         self.single_observation_space, self.single_action_space = self.batch.observation_space, self.batch.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -61,7 +61,8 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
         envs = np.flatnonzero(chosen).tolist()
         step = self.batch.start(envs, [seeds[env] for env in envs])
         self._steps[envs] = 0
-        return self._observed(step), self._info(step, np.zeros(count, bool), np.zeros(count, np.int64))
+        costs = np.zeros((count, len(self.cost_names)))
+        return self._observed(step), self._info(step, np.zeros(count, bool), np.zeros(count, np.int64), costs)
 
     def step(self, actions: Any) -> tuple[Floats, Array, Array, Array, dict[str, Any]]:
         ended = (self.batch.current.terminated | self._truncated(self.batch.current)).nonzero()[0]
@@ -71,22 +72,22 @@ class VectorEnv(vector.VectorEnv[Floats, Any, Array]):
             self._steps[ended] = 0
         if rewards.ndim > 1:
             rewards, repaired = rewards.mean(axis=(1, 2), dtype=np.float64), np.asarray(repaired.any(axis=1))
-        rewards, elapsed_slots = rewards.astype(np.float64), step.elapsed_slots.copy()
+        rewards, elapsed_slots, costs = rewards.astype(np.float64), step.elapsed_slots.copy(), self.batch.costs()
         if len(ended):
             step = self.batch.start(ended.tolist(), [None] * len(ended))
-            rewards[ended] = repaired[ended] = elapsed_slots[ended] = 0
-        info = self._info(step, repaired, elapsed_slots)
+            rewards[ended] = repaired[ended] = elapsed_slots[ended] = costs[ended] = 0
+        info = self._info(step, repaired, elapsed_slots, costs)
         return self._observed(step), rewards, step.terminated.copy(), self._truncated(step).copy(), info
 
     def _truncated(self, step: Step) -> Bools:
         return step.truncated | (self._steps >= self._most_steps) if self._most_steps else step.truncated
 
     def _observed(self, step: Step) -> Floats:
-        return step.observation.reshape(self.num_envs, -1).copy()
+        return self.batch.observe(step.observation).reshape(self.num_envs, -1)
 
-    def _info(self, step: Step, repaired: Bools, elapsed_slots: Ints) -> dict[str, Any]:
+    def _info(self, step: Step, repaired: Bools, elapsed_slots: Ints, costs: Floats) -> dict[str, Any]:
         masks = step.mask.reshape(self.num_envs, -1).view(np.int8).copy()
-        info = {"action_mask": masks, "repaired": repaired, "elapsed_slots": elapsed_slots}
+        info = {"action_mask": masks, "repaired": repaired, "elapsed_slots": elapsed_slots, "cost": costs}
         return info | dict(zip([f"_{key}" for key in info], np.ones((len(info), self.num_envs), bool), strict=True))
 
     def metrics(self, index: int) -> dict[str, float]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from bandwise.evaluate.display import estimate_text, value_text
+from bandwise.evaluate.display import Cell, Measure, estimate_text, value_text
 from bandwise.evaluate.statistics import Estimate
 
 CAPACITY_NOTE = (
@@ -48,13 +48,13 @@ class Capacities(NamedTuple):
         }
         return Capacities(policies, stored["reference"], stored["goal"])
 
-    def rows(self, labels: Mapping[str, str]) -> list[list[str]]:
+    def rows(self, labels: Mapping[str, str]) -> list[list[Cell]]:
         """Headings, then a row for each policy."""
-        rows = [
+        rows: list[list[Cell]] = [
             [
                 labels[name],
-                estimate_text(each.traffic, ""),
-                estimate_text(each.gain, "%"),
+                Measure(each.traffic),
+                Measure(each.gain, "%"),
                 "a changed scheduler" if each.in_the_slot else "quotas alone",
             ]
             for name, each in self.policies.items()

@@ -22,6 +22,8 @@ from bandwise.core.progress import note
 from bandwise.evaluate.folder import FORMAT, MANIFEST, Folder, changed_files, read_manifest, write_manifest
 
 SCENARIO_FILE = "scenario.toml"
+GIVEN_FILE = "given.toml"
+"""A sweep's scenario before any key is set or varied. Defaults that follow from a varied key are left open."""
 OWN_SCENARIO = f"<folder>/{SCENARIO_FILE}"
 """In a command, this stands for a scenario that has no file but the one in its results folder."""
 _LOCK = ".lock"
@@ -49,7 +51,7 @@ def claim_folder(out: str | Path | None, stem: str, command: str, request: Mappi
             _begin(path, shlex.split(command), request)
         yield Folder(path)
     except InputError:
-        if {entry.name for entry in path.iterdir()} <= {MANIFEST, SCENARIO_FILE, _LOCK}:
+        if {entry.name for entry in path.iterdir()} <= {MANIFEST, SCENARIO_FILE, GIVEN_FILE, _LOCK}:
             shutil.rmtree(path) if out is None else _empty(path)
         raise
     finally:
@@ -87,12 +89,14 @@ def _is_whole_request(words: list[str], request: Mapping[str, Any]) -> bool:
     """Whether the command asks for this very work. It cannot name a Python object, or one run's place in a sweep."""
     if words[1:2] != [request["kind"]] or (request.get("plugins") and "--plugin" not in words):
         return False
-    brought = [name for name, identity in request.get("policies", []) if identity]
-    return all(os.path.lexists(name) or os.path.lexists(name.rpartition(":")[0]) for name in brought)
+    brought = [(name, name.partition("=")[2]) for name, identity in request.get("policies", []) if identity]
+    return all(
+        any(os.path.lexists(path) for name in ways for path in (name, name.rpartition(":")[0])) for ways in brought
+    )
 
 
 def _empty(path: Path) -> None:
-    for name in (SCENARIO_FILE, MANIFEST):
+    for name in (SCENARIO_FILE, GIVEN_FILE, MANIFEST):
         (path / name).unlink(missing_ok=True)
 
 

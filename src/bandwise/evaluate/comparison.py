@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from bandwise.contract.outcome import Metric
 from bandwise.core.errors import InputError, suggest
 from bandwise.evaluate.capacities import Capacities
-from bandwise.evaluate.display import estimate_text, label_of, metric_of, with_role
+from bandwise.evaluate.display import Cell, Measure, label_of, metric_of, with_role
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.floods import Harm, flood_rows
 from bandwise.evaluate.goals import (
@@ -26,7 +27,7 @@ from bandwise.evaluate.goals import (
     result_under,
     times_longer,
 )
-from bandwise.evaluate.notebook import html_summary, pandas_frame
+from bandwise.evaluate.notebook import Summarised, pandas_frame
 from bandwise.evaluate.statistics import UNKNOWN, Estimate, estimate_difference, estimate_relative_change
 from bandwise.evaluate.verdict import Verdict, judge, ranked, role_rank
 
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Summarised):
     """Policies measured on the same unseen episodes."""
 
     scenario: Mapping[str, Any]
@@ -62,21 +63,47 @@ class Comparison:
                 return entry
         raise InputError(f'"{policy}" is not in this comparison. {suggest(policy, self.policies)}')
 
-    def __repr__(self) -> str:
-        return f"<Comparison: {self.verdict.sentence}>"
-
-    def _repr_html_(self) -> str:
+    def _summary(self) -> tuple[str, Sequence[Sequence[Cell]], Sequence[str]]:
         rows = [["Policy", "Role", *(label_of(self.metrics, name) for name in self.columns)]]
         for entry in self.ranking:
             role = entry.role + (f", breaks {self.promise}" if entry.name in self.failing else "")
             rows.append([entry.name, role, *(self.shown(entry.name, name) for name in self.columns)])
-        return html_summary(self.answer, rows, ["Means on unseen traffic, with 95% intervals.", *self.notes])
+        return self.answer, rows, ["Means on unseen traffic, with 95% intervals.", *self.notes]
 
-    def shown(self, policy: str, metric: str) -> str:
-        """An estimate as text, in the same unit for every policy."""
+    def measure(self, policy: str, metric: str) -> Measure:
+        """An estimate with its unit, which is shown with the same prefix for every policy."""
         means = (entry.estimates.get(metric, UNKNOWN).mean for entry in self.ranking)
         typical = next((mean for mean in means if abs(mean) > 0), None)
-        return estimate_text(self[policy].estimates.get(metric, UNKNOWN), metric_of(self.metrics, metric).unit, typical)
+        return Measure(self[policy].estimates.get(metric, UNKNOWN), metric_of(self.metrics, metric).unit, typical)
+
+    def shown(self, policy: str, metric: str) -> str:
+        """That as text."""
+        return str(self.measure(policy, metric))
+
+    def renamed(self, names: Mapping[str, str]) -> Comparison:
+        """The same results with some policies under other names: `{"gnb": "Today"}`."""
+        new = {entry.name: entry.name for entry in self.entries} | {self[old].name: name for old, name in names.items()}
+        if len(set(new.values())) < len(new) or not all(new.values()):
+            raise InputError("Two policies would have the same name, or one none. Give each its own.")
+        old = "|".join(map(re.escape, sorted(new, key=len, reverse=True)))
+        capacities = self.capacities and self.capacities._replace(
+            policies={new[name]: each for name, each in self.capacities.policies.items()},
+            reference=new[self.capacities.reference],
+        )
+        return dataclasses.replace(
+            self,
+            entries=[dataclasses.replace(entry, name=new[entry.name]) for entry in self.entries],
+            failing=[new[name] for name in self.failing],
+            notes=[
+                re.sub(
+                    rf"(?:^|(?<=about )|(?<=beat )|(?<=acts as ))({old})(?![\w-])", lambda found: new[found[1]], note
+                )
+                for note in self.notes
+            ],
+            chosen=self.chosen and new[self.chosen],
+            harms={new[name]: own for name, own in self.harms.items()},
+            capacities=capacities,
+        )
 
     @property
     def promise(self) -> str:
@@ -106,7 +133,7 @@ class Comparison:
     def verdict(self) -> Verdict:
         """Whether the learner beats the best rule, and whom the better of them fails."""
         verdict = judge(self.entries, self.columns[0], self.failing, self.chosen, self.promise)
-        best = verdict.against if verdict.result == "worse" and verdict.against else verdict.policy
+        best = verdict.winner
         failed = [(part, each.reason) for part, each in self.slices()[best].items() if each.result == "fail"]
         cause = f"{best} fails the SLA of {failed[0][0]}: {failed[0][1]}." if failed else ""
         others = f"It also fails for {', '.join(part for part, _ in failed[1:])}." if failed[1:] else ""
@@ -121,7 +148,7 @@ class Comparison:
         names = [each.name for each in sorted(fit, key=lambda each: each.role != "rule")]
         return f"{self.verdict.sentence} {self.capacities.sentence(names)}" if names else self.verdict.sentence
 
-    def capacity_rows(self) -> list[list[str]]:
+    def capacity_rows(self) -> list[list[Cell]]:
         """Headings, then a row for each policy. Empty without `capacities`."""
         return self.capacities.rows({each.name: self.label(each) for each in self.entries}) if self.capacities else []
 

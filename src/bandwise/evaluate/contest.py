@@ -1,5 +1,6 @@
 """Fitting candidates, then playing them all on the same unseen episodes."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +22,7 @@ from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.floods import Harm, harms_under
 from bandwise.evaluate.folder import Arrays, Folder
 from bandwise.evaluate.goals import Terms
-from bandwise.evaluate.samples import Sample, shared_sample
+from bandwise.evaluate.samples import Sample, one_at_a_time, shared_sample
 from bandwise.evaluate.stored import model_file, model_from_arrays, model_to_arrays, sample_file
 from bandwise.evaluate.verdict import LEARNED, ranked
 
@@ -41,6 +42,13 @@ class Candidate:
     """Changes whenever the policy behind the name does, so that a stale checkpoint is never resumed."""
     held_out: Mapping[str, Any] = field(default_factory=dict)
     """The holdout of each trace that stored models were fitted on, by the hash of its file."""
+    source: str = ""
+    """What the name stands for, where the user gave a policy another name."""
+
+    @property
+    def typed(self) -> str:
+        """As a command line gives it."""
+        return f"{self.name}={self.source}" if self.source else self.name
 
     def replicas(self, scenario: Scenario) -> int:
         """How many models are played."""
@@ -70,8 +78,10 @@ def fit_and_test(
     """Each candidate's results on the same episodes. A model is tested as soon as it is fitted or found in `folder`."""
 
     def fit(each: Candidate, replica: int) -> Arrays:
-        fitting = Fitting(seed, replica, each.argument)
-        return model_to_arrays(each.models[replica] if each.models else computed(each.method.fit, scenario, fitting))
+        if each.models:
+            return model_to_arrays(each.models[replica])
+        with contextlib.nullcontext() if each.method.thread_safe else one_at_a_time:
+            return model_to_arrays(computed(each.method.fit, scenario, Fitting(seed, replica, each.argument)))
 
     def lead(task: tuple[int, int]) -> tuple[Model, Sample]:
         each, replica = candidates[task[0]], task[1]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from bandwise.contract.outcome import Metric
 from bandwise.evaluate.statistics import Estimate
@@ -42,10 +43,14 @@ def number_text(value: float, percent: bool = False) -> str:
         return "?"
     if value == 0 or abs(value) < 1e-4:
         return f"{value:.2g}"
-    decimals = max(0, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:.{decimals_of(value, percent)}f}"
+
+
+def decimals_of(value: float, percent: bool = False) -> int:
+    """How many that takes."""
     if percent and 99 < value < 100:
-        decimals = min(4, 1 - math.floor(math.log10(100 - value)))
-    return f"{value:.{decimals}f}"
+        return min(4, 1 - math.floor(math.log10(100 - value)))
+    return max(0, 2 - math.floor(math.log10(abs(value))))
 
 
 def value_text(value: float, unit: str, typical: float | None = None) -> str:
@@ -69,3 +74,28 @@ def estimate_text(estimate: Estimate, unit: str, typical: float | None = None) -
         return "-"
     interval = interval_text(estimate, unit, typical)
     return value_text(estimate.mean, unit, typical) + (f" ({interval})" if interval else "")
+
+
+class Measure(NamedTuple):
+    """A cell that holds an estimate, in a base unit such as "s", or "%" for a share."""
+
+    estimate: Estimate
+    unit: str = ""
+    typical: float | None = None
+    """Give the cells of a column the same typical value, and they are shown with the same prefix."""
+
+    @property
+    def value(self) -> str:
+        """The mean, with its unit."""
+        return "-" if math.isnan(self.estimate.mean) else value_text(self.estimate.mean, self.unit, self.typical)
+
+    @property
+    def interval(self) -> str:
+        """Empty if it has none."""
+        return interval_text(self.estimate, self.unit, self.typical)
+
+    def __str__(self) -> str:
+        return estimate_text(*self)
+
+
+Cell = str | Measure

@@ -207,6 +207,7 @@ class _Metric(_Shape):
     better: Literal["lower", "higher"] | None
     events: bool
     percentile: Annotated[tuple[str, float], Field(strict=False)] | None
+    meaning: str
 
 
 class _Terms(_Shape):
@@ -297,6 +298,8 @@ class _Answers(_Shape):
     fitted: dict[str, _Fitted]
     part: str
     notes: list[str]
+    pattern: str | None
+    hardest_hit: str
 
     @model_validator(mode="after")
     def _describes_its_policies(self) -> Self:

@@ -17,7 +17,7 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
         if result is None or kind == "sweep":
             return manifest
         if kind == "plan":
-            result |= {"part": "", "quotas": {}, "fitted": {}}
+            result |= {"part": "", "quotas": {}, "fitted": {}, "pattern": None, "hardest_hit": ""}
             result["slices"] = {policy: {} for policy in result["policies"]}
         elif kind == "reproduce":
             for comparison in (each for paper in result.values() for each in paper.values()):
@@ -32,5 +32,7 @@ def _comparison_from_format_1(comparison: dict[str, Any]) -> None:
     comparison |= {"terms": {"goals": goals, "promises": {}, "part": "", "settled": True}, "chosen": None, "harms": {}}
     comparison["capacities"] = None
     scenario_from_format_1(comparison["scenario"])
+    for metric in comparison["metrics"].values():
+        metric["meaning"] = ""
     for entry in comparison["entries"]:
         entry |= {"bursts": {}, "reasons": {}}

@@ -1,10 +1,12 @@
-"""What notebooks get of any result."""
+"""What `print` and notebooks show of any result."""
 
 import html
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bandwise.core.errors import import_extra
+from bandwise.evaluate.display import Cell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,13 +18,28 @@ def pandas_frame(table: pl.DataFrame) -> pd.DataFrame:
     return import_extra("pandas", "pandas").DataFrame(table.to_dict(as_series=False))
 
 
-def html_summary(answer: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
-    """What a notebook shows: an answer, a table whose first row is its heading, and notes. All are plain text."""
+class Summarised(ABC):
+    """A result that shows itself as an answer, a table and notes. All are plain text."""
 
-    def tagged(tag: str, texts: Sequence[str]) -> str:
-        return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+    @abstractmethod
+    def _summary(self) -> tuple[str, Sequence[Sequence[Cell]], Sequence[str]]:
+        """The table's first row is its heading."""
 
-    body = "".join(f"<tr>{tagged('td' if place else 'th', row)}</tr>" for place, row in enumerate(rows))
-    # These classes keep Jupyter from reading text between dollar signs as mathematics.
-    opening = '<div class="tex2jax_ignore mathjax_ignore">'
-    return f"{opening}{tagged('strong', [answer])}<table>{body}</table>{tagged('p', notes)}</div>"
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._summary()[0]}>"
+
+    def __str__(self) -> str:
+        answer, rows, notes = self._summary()
+        widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+        lines = ("   ".join(map(str.ljust, map(str, row), widths, strict=True)).rstrip() for row in rows)
+        return "\n".join([*lines, "", *notes, answer])
+
+    def _repr_html_(self) -> str:
+        def tagged(tag: str, texts: Sequence[Cell]) -> str:
+            return "".join(f"<{tag}>{html.escape(str(text))}</{tag}>" for text in texts)
+
+        answer, rows, notes = self._summary()
+        body = "".join(f"<tr>{tagged('td' if place else 'th', row)}</tr>" for place, row in enumerate(rows))
+        # These classes keep Jupyter from reading text between dollar signs as mathematics.
+        opening = '<div class="tex2jax_ignore mathjax_ignore">'
+        return f"{opening}{tagged('strong', [answer])}<table>{body}</table>{tagged('p', notes)}</div>"

@@ -18,7 +18,7 @@ from bandwise.core.workers import computed, in_batches, result_of, stage
 
 # Histograms are pooled into this many groups of episodes, so that their size does not grow with a run.
 _GROUPS = 32
-_one_at_a_time = threading.Lock()
+one_at_a_time = threading.Lock()
 
 
 class Distribution(NamedTuple):
@@ -93,7 +93,7 @@ def play_sample(
     most = min(max(32, len(episodes) // 16), 1024)
     if method.thread_safe:
         return joined(in_batches(simulate, episodes, most))
-    with _one_at_a_time:
+    with one_at_a_time:
         return joined([computed(simulate, episodes[at : at + most])[0] for at in range(0, len(episodes), most)])
 
 

@@ -21,6 +21,11 @@ class Verdict(NamedTuple):
     policy: str
     against: str | None = None
 
+    @property
+    def winner(self) -> str:
+        """`policy`, unless it is worse."""
+        return self.against if self.result == "worse" and self.against else self.policy
+
 
 def _cost(entry: Entry, headline: str) -> float:
     mean = entry.estimates[headline].mean if headline in entry.estimates else math.nan
@@ -96,7 +101,7 @@ def _gap(policy: Entry, other: Entry, headline: str) -> tuple[Estimate, str]:
     one, two = (entry.estimates[headline].mean for entry in (policy, other))
     tallies = policy.tallies(headline), other.tallies(headline)
     gap = estimate_relative_change(*tallies)
-    words = f"a paired change of {estimate_text(gap, '%')}"
+    words = f"a paired change of {estimate_text(gap, '%')} relative to {other.name}"
     if math.isnan(gap.low):
         gap = estimate_difference(*tallies)
         words = f"a paired difference of {estimate_text(gap, unit, two).replace('%', ' points')}"

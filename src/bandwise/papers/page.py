@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from bandwise.evaluate.display import Cell, Measure
 from bandwise.evaluate.folder import read_manifest
 from bandwise.papers.claims import RULE, RULINGS
 from bandwise.papers.paper import find_paper
 from bandwise.papers.result import Reproduction, open_reproduction
+from bandwise.report.origin import origin_of
 from bandwise.report.page import Page, Section
-from bandwise.report.table import Cell, Measure, Table
+from bandwise.report.table import Table
 
 VERDICTS_FILE = "verdicts.md"
 _COURTESY = (
@@ -31,8 +33,10 @@ def page_of(folder: Path) -> Page:
         for key, comparison in list(results.items())[:1]
     }
     texts = {VERDICTS_FILE: reproduction.markdown()}
-    command, versions = manifest["command"], manifest["versions"]
-    return Page("bandwise reproduce", reproduction.answer, sections, scenarios, command, versions, texts)
+    asked = "Do the papers' claims hold in our simulations of them?"
+    return Page(
+        "bandwise reproduce", reproduction.answer, sections, scenarios, origin_of(folder, manifest), asked, texts=texts
+    )
 
 
 def _overview(reproduction: Reproduction) -> Table:

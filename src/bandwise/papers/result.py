@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bandwise.evaluate.display import Cell
 from bandwise.evaluate.folder import read_manifest
-from bandwise.evaluate.notebook import html_summary
+from bandwise.evaluate.notebook import Summarised
 from bandwise.evaluate.stored import restore_comparison
 from bandwise.papers.claims import RULINGS, Claim
 from bandwise.papers.paper import PAPERS, Results, find_paper
@@ -19,7 +20,7 @@ _PLURALS = {"holds": "hold", "holds in part": "hold in part", "does not hold": "
 
 
 @dataclass(frozen=True, repr=False)
-class Reproduction:
+class Reproduction(Summarised):
     """The papers' claims, and the comparisons behind them."""
 
     results: Mapping[str, Results]
@@ -27,12 +28,9 @@ class Reproduction:
     quick: bool
     folder: Path | None = None
 
-    def __repr__(self) -> str:
-        return f"<Reproduction: {self.answer}>"
-
-    def _repr_html_(self) -> str:
+    def _summary(self) -> tuple[str, Sequence[Sequence[Cell]], Sequence[str]]:
         rows = [[each.paper, each.claim, each.verdict, each.measured] for each in self.claims]
-        return html_summary(self.answer, [["Paper", "Claim", "Verdict", "Measured"], *rows], [])
+        return self.answer, [["Paper", "Claim", "Verdict", "Measured"], *rows], []
 
     @functools.cached_property
     def claims(self) -> list[Claim]:

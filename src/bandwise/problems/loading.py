@@ -33,6 +33,24 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
         return _holding_out(load_scenario(source, overrides), holdout)
     if isinstance(source, Scenario):
         return _with_files_checked(changed(source, overrides), "the scenario")
+    data, folder = _read_scenario(source)
+    scenario: Scenario = _validated(
+        find_problem(data["problem"]).scenario_type, overridden(data, overrides, folder), folder, str(source)
+    )
+    return _with_files_checked(scenario, str(source))
+
+
+def given_table(source: ScenarioSource) -> dict[str, Any]:
+    """A scenario's keys as its file gives them, in a form that means the same in any folder."""
+    if isinstance(source, Scenario):
+        return source.as_table()
+    data, folder = _read_scenario(source)
+    for _, table in file_tables(data):
+        table["file"] = str((folder / Path(table["file"]).expanduser()).absolute())
+    return data
+
+
+def _read_scenario(source: str | Path) -> tuple[dict[str, Any], Path]:
     path = presets().get(str(source), Path(source))
     if not is_file(path):
         raise InputError(f'"{source}" is neither a file nor a built-in scenario. {suggest(str(source), presets())}')
@@ -47,10 +65,7 @@ def load_scenario(source: ScenarioSource = "slicing", overrides: Overrides = ())
     for key in problem.inherited:
         if key not in data:
             data[key] = _read_toml(problem.presets / f"{problem.name}.toml")[key]
-    scenario: Scenario = _validated(
-        problem.scenario_type, overridden(data, overrides, path.parent), path.parent, str(source)
-    )
-    return _with_files_checked(scenario, str(source))
+    return data, path.parent
 
 
 def _stored_format(path: Path) -> int | None:

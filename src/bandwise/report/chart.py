@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from bandwise.contract.palette import fonts
 from bandwise.report.style import SETTINGS, WIDTH_IN
 
 if TYPE_CHECKING:
@@ -29,15 +30,15 @@ class Chart:
     height_in: float = 2.9
 
     def figure(self) -> Figure:
-        """A new Matplotlib figure that pyplot does not manage."""
-        with _house_style():
+        """A new Matplotlib figure that pyplot does not manage. Any of Matplotlib's settings that you changed hold."""
+        with _house_style(self.height_in, keep_changes=True):
             return self._drawn()
 
     def _drawn(self) -> Figure:
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(WIDTH_IN, self.height_in), dpi=DOTS_PER_INCH, layout="constrained")
+        figure = Figure(layout="constrained")
         FigureCanvasAgg(figure)
         self.draw(figure)
         return figure
@@ -45,7 +46,7 @@ class Chart:
     def files(self) -> tuple[bytes, bytes]:
         """The figure as PNG and as PDF."""
         png, pdf = io.BytesIO(), io.BytesIO()
-        with _house_style():
+        with _house_style(self.height_in):
             from PIL import Image
 
             figure = self._drawn()
@@ -62,10 +63,19 @@ class Chart:
 
 
 @contextmanager
-def _house_style() -> Iterator[None]:
+def _house_style(height_in: float, keep_changes: bool = False) -> Iterator[None]:
     """Apply our settings to Matplotlib's defaults. The user's own settings are restored afterwards."""
     with _styling:
         import matplotlib.style
 
-        with matplotlib.style.context(["default", SETTINGS]):
+        ours: dict[Any, Any] = SETTINGS | {
+            "font.family": fonts(),
+            "figure.figsize": (WIDTH_IN, height_in),
+            "figure.dpi": DOTS_PER_INCH,
+        }
+        if keep_changes:
+            ours = {
+                key: each for key, each in ours.items() if matplotlib.rcParams[key] == matplotlib.rcParamsDefault[key]
+            }
+        with matplotlib.style.context([ours] if keep_changes else ["default", ours]):
             yield

@@ -79,10 +79,14 @@ def interval_chart(
         size, label = axis_unit(metric, (each.mean for each in estimates.values()))
         for row, (policy, estimate) in enumerate(estimates.items()):
             mean, low, high = np.array(estimate) / size
-            axes.plot([low, high], [row, row], color=styles[policy].colour, linewidth=2)
-            axes.plot(mean, row, styles[policy].marker, color=styles[policy].colour, markersize=6)
+            colour, marker, _ = styles[policy]
+            # Hollow, so that a short interval and the line across show through.
+            axes.plot(mean, row, marker, color=colour, markersize=6, markerfacecolor="none", markeredgewidth=0.9)
+            axes.plot(
+                [low, high], [row, row], color=colour, linewidth=1.6, marker="|", markersize=9, markeredgewidth=0.9
+            )
         if mark is not None:
-            axes.axvline(mark / size, color="black", linewidth=0.8, zorder=1)
+            axes.axvline(mark / size, color="black", linewidth=0.8, zorder=3)
         axes.set_yticks(range(len(estimates)), [short((labels or {}).get(each, each)) for each in estimates])
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
@@ -130,6 +134,7 @@ def line_chart(
     *,
     mark: float | None = None,
     log_y: bool = False,
+    heading: str = "",
 ) -> Chart:
     """A metric against something varied. `x_label` names its unit, and `mark` draws a level such as a limit."""
 
@@ -145,10 +150,10 @@ def line_chart(
             floor = min(each for each in (*means, mark or 0) if each > 0) / size / 4
             axes.set_ylim(floor, 1.3 * axes.get_ylim()[1])
             plain_log_axis(axes, "y")
-        axes.set(xlabel=literal(x_label), ylabel=label)
+        axes.set(xlabel=literal(x_label), ylabel=label, title=literal(textwrap.fill(heading, 54)))
         add_legend(figure, axes)
 
-    return Chart(name, title, draw, caption, 2.6 + legend_height_in(series))
+    return Chart(name, title, draw, caption, 2.6 + legend_height_in(series) + 0.2 * bool(heading))
 
 
 def panel_chart(

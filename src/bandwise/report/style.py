@@ -24,8 +24,6 @@ WIDTH_IN = 4.0
 """One column of a paper, or the width of a phone."""
 
 SETTINGS: dict[Any, Any] = {
-    # Both come with Matplotlib. STIX matches a paper set in Times, and halves the time that a PDF takes.
-    "font.family": ["STIXGeneral", "DejaVu Sans"],
     "font.size": 10,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",

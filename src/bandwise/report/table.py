@@ -6,12 +6,12 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from bandwise.evaluate.display import interval_text, value_text
-from bandwise.evaluate.statistics import UNKNOWN, Estimate
+from bandwise.evaluate.display import Cell, Measure, decimals_of, shown_unit
+from bandwise.evaluate.statistics import UNKNOWN
 
 _LONGEST_LABEL = 70  # a column with longer texts holds sentences, which wrap
+_MOST_DECIMALS = 7
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
     | {mark: f"{{{mark}}}" for mark in "[]*"}  # after the \\ that ends a row, these would be its options
@@ -28,31 +28,6 @@ _LATEX = str.maketrans(
 )
 
 
-class Measure(NamedTuple):
-    """A cell that holds an estimate, in a base unit such as "s", or "%" for a share."""
-
-    estimate: Estimate
-    unit: str = ""
-    typical: float | None = None
-    """Give the cells of a column the same typical value, and they are shown with the same prefix."""
-
-    @property
-    def value(self) -> str:
-        """The mean, with its unit."""
-        return "-" if math.isnan(self.estimate.mean) else value_text(self.estimate.mean, self.unit, self.typical)
-
-    @property
-    def interval(self) -> str:
-        """Empty if it has none."""
-        return interval_text(self.estimate, self.unit, self.typical)
-
-    def __str__(self) -> str:
-        return self.value + (f" ({self.interval})" if self.interval else "")
-
-
-Cell = str | Measure
-
-
 @dataclass(frozen=True)
 class Table:
     """One table of a page. A column holds only texts or only measures."""
@@ -67,6 +42,8 @@ class Table:
     """The page shows it only on request."""
     cards: bool = False
     """The page shows each row as a card, headed by its first cell, with its second stressed."""
+    deciding: int | None = None
+    """A column that stays in sight on a narrow screen. Without one, the first does."""
 
     @property
     def numeric(self) -> list[bool]:
@@ -99,7 +76,9 @@ class Table:
         wordy = self.wordy
         wrapped = rf"p{{{0.7 / max(sum(wordy), 1):.2f}\linewidth}}"
         columns = "".join(wrapped if w else "r" if n else "l" for w, n in zip(wordy, self.numeric, strict=True))
-        head, *body = (" & ".join(str(cell).translate(_LATEX) for cell in row) + r" \\" for row in self._all_rows())
+        head, *body = (
+            " & ".join(str(cell).translate(_LATEX) for cell in row) + r" \\" for row in [self.headings, *self._evenly()]
+        )
         lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
         return "\n".join([r"% Needs \usepackage{booktabs}", *lines, r"\end{tabular}", ""])
 
@@ -109,8 +88,47 @@ class Table:
         head, *body = (f"| {' | '.join(row)} |".replace("\n", "<br>") for row in escaped)
         return "\n".join([head, "|---" * len(self.headings) + "|", *body, ""])
 
+    def _evenly(self) -> list[list[str]]:
+        """The rows as text, in which the measures of one metric have one unit and as many decimals."""
+        groups: dict[object, list[Measure]] = {}
+        keyed = [[(_group(cell, place), cell) for place, cell in enumerate(row)] for row in self.rows]
+        for key, cell in (pair for row in keyed for pair in row):
+            if isinstance(cell, Measure) and math.isfinite(cell.estimate.mean):
+                groups.setdefault(key, []).append(cell)
+        forms = {key: _even_form(measures) for key, measures in groups.items()}
+        return [[_in_form(cell, *forms[key]) if key in forms else str(cell) for key, cell in row] for row in keyed]
+
     def _all_rows(self) -> list[Sequence[Cell]]:
         return [self.headings, *self.rows]
+
+
+def _group(cell: Cell, place: int) -> object:
+    return (
+        None
+        if isinstance(cell, str)
+        else (cell.unit, place)
+        if cell.typical is None
+        else (cell.unit, str(cell.typical))
+    )
+
+
+def _even_form(measures: Sequence[Measure]) -> tuple[float, str, int]:
+    """The size and name of their unit, and decimals that give the smallest two digits and the largest three."""
+    unit, means = measures[0].unit, [abs(each.estimate.mean) for each in measures]
+    size, name = shown_unit(unit, measures[0].typical or max(means))
+    shown = (
+        [each / size for each in means if each]
+        or [abs(each.estimate.high) / size for each in measures if each.estimate.high > 0]
+        or [1]
+    )
+    return size, name, min(max(decimals_of(max(shown), unit == "%"), decimals_of(min(shown)) - 1), _MOST_DECIMALS)
+
+
+def _in_form(cell: Cell, size: float, name: str, decimals: int) -> str:
+    if isinstance(cell, str) or not all(map(math.isfinite, cell.estimate if cell.interval else cell.estimate[:1])):
+        return str(cell)
+    mean, low, high = (f"{each / size:z.{decimals}f}" for each in cell.estimate)
+    return mean + (name if name in ("", "%") else f" {name}") + f" ({low} to {high})" * bool(cell.interval)
 
 
 def _fields(cell: Cell, numeric: bool) -> list[str | float]:

@@ -1,20 +1,22 @@
 """From the policies that a user names to candidates for a contest."""
 
+import dataclasses
 import functools
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from bandwise.contract.method import Method, Model, Role
-from bandwise.contract.outcome import Outcome
 from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of
 from bandwise.core.plugins import fingerprint, run_file
-from bandwise.envs.policies import Repaired, is_policy, play_own
+from bandwise.envs.learners import Learner, OwnLearner, is_learner, settings_of
+from bandwise.envs.policies import Observed, OwnPlay, Repaired, is_policy
 from bandwise.envs.registration import register_environments
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import MANIFEST, read_manifest
@@ -28,8 +30,8 @@ OWN = "own"
 """The method name of a user's policy. A run folder keeps its results, and never its code."""
 
 type PolicySource = object
-"""A method's name, a run folder, "file.py:Name", a policy object, or a mapping from names to policy objects.
-In a mapping or a file, a list of objects is one policy's training seeds."""
+"""A method's name, a run folder, "file.py:Name", a policy or a learner of your own, or a mapping from names to any of
+those. "NAME=gnb" names one too. In a mapping or a file, a list of objects is one policy's training seeds."""
 
 
 def find_candidates(problem: Problem[Any], policies: Sequence[PolicySource]) -> list[Candidate]:
@@ -37,24 +39,35 @@ def find_candidates(problem: Problem[Any], policies: Sequence[PolicySource]) -> 
     named: dict[str, object] = {}
     for source in policies:
         for name, policy in _by_name(source).items():
-            if named.setdefault(name, policy) is not policy:
+            if (known := named.setdefault(name, policy)) is not policy and not (
+                isinstance(known, str) and known == policy
+            ):
                 raise InputError(f'Two policies are called "{name}". Name them: {{"first": one, "second": other}}.')
     return [
-        _candidate(problem, name) if policy is None else _own(problem, name, policy) for name, policy in named.items()
+        _named(_candidate(problem, policy), name) if isinstance(policy, str) else _own(problem, name, policy)
+        for name, policy in named.items()
     ]
 
 
 def _by_name(source: PolicySource) -> dict[str, object]:
     if isinstance(source, str | Path):
-        return {str(source): None}
+        renamed = re.fullmatch(r"([^=:/\\]+)=(.+)", text := str(source))
+        there = Path(text).exists() or (":" in text and Path(text.rpartition(":")[0]).exists())
+        return {renamed[1].strip(): renamed[2].strip()} if renamed and not there else {text: text}
     if isinstance(source, Mapping):
-        return {str(name): policy for name, policy in source.items()}
+        return {str(name): str(policy) if isinstance(policy, Path) else policy for name, policy in source.items()}
     inner = _unwrapped(source)
     return {getattr(inner, "__name__", type(inner).__name__): source}
 
 
+def _named(candidate: Candidate, name: str) -> Candidate:
+    return candidate if name == candidate.name else dataclasses.replace(candidate, name=name, source=candidate.name)
+
+
 def _unwrapped(policy: object) -> object:
-    return policy.policy if isinstance(policy, Repaired) else policy
+    if isinstance(policy, Learner | functools.partial):
+        return _unwrapped(policy.fit if isinstance(policy, Learner) else policy.func)
+    return _unwrapped(policy.policy) if isinstance(policy, Repaired | Observed) else policy
 
 
 def _own(problem: Problem[Any], name: str, policy: object, identity: str = "") -> Candidate:
@@ -64,14 +77,19 @@ def _own(problem: Problem[Any], name: str, policy: object, identity: str = "") -
             _role(policy), "your scheduler, for all UEs", problem.scheduling(policy), in_the_slot=True
         )
         return Candidate(name, OWN, scheduling, models=[Model()], identity=identity or fingerprint(policy))
+    if is_learner(policy):
+        own = OwnLearner(name, policy)
+        summary = "your own learner, with its infeasible actions repaired as in training"
+        learning = Method[Any]("learner", summary, OwnPlay(name, own.policy_of), own.fit, thread_safe=False)
+        return Candidate(name, OWN, learning, identity=identity or settings_of(policy))
     seeds = list(policy) if isinstance(policy, list | tuple) else [policy]
     if not (seeds and all(map(is_policy, seeds))):
         raise InputError(
             f"{name} is not a policy. Give a function of (observation, mask), a class or object with such a method "
-            "`act`, or a Stable-Baselines3 model."
+            "`act`, a Stable-Baselines3 model, or a learner: a function of (env, seed)."
         )
     summary = "your own policy" + (", with its infeasible actions repaired" if isinstance(seeds[0], Repaired) else "")
-    play = functools.partial(_play_seed, name, seeds)
+    play = OwnPlay(name, functools.partial(_of_seed, seeds))
     method: Method[Any] = Method(_role(_unwrapped(seeds[0])), summary, play, thread_safe=False)
     models = [Model(settings={"seed": number}) for number in range(len(seeds))]
     identity = identity or " ".join(fingerprint(_unwrapped(each)) for each in seeds)
@@ -85,10 +103,8 @@ def _role(policy: object) -> Role:
     return "learner" if hasattr(policy, "predict") else "own"
 
 
-def _play_seed(
-    name: str, seeds: Sequence[object], scenario: Scenario, model: Model, episodes: Sequence[Episode]
-) -> list[Outcome]:
-    return play_own(name, seeds[model.settings["seed"]], scenario, model, episodes)
+def _of_seed(seeds: Sequence[object], model: Model) -> object:
+    return seeds[model.settings["seed"]]
 
 
 def _from_file(problem: Problem[Any], name: str, file: Path, choice: str) -> Candidate:
@@ -151,16 +167,18 @@ def require_unseen(candidates: Sequence[Candidate], scenario: Scenario) -> None:
 
 def require_one_holdout(candidates: Sequence[Candidate], scenarios: Sequence[Scenario]) -> None:
     """Refuse to test a user's model under several holdouts. It was trained on the test periods of all but one."""
-    own = [each.name for each in candidates if each.method_name == OWN and each.method.role != "rule"]
+    own = [each.name for each in candidates if each.method_name == OWN and each.models and each.method.role != "rule"]
     if own and len({frozenset(map(thirds_held_out, holdouts(each))) for each in scenarios}) > 1:
         raise InputError(
-            f"{own[0]} may have been trained on periods that a sweep over {HOLDOUT} would test on. Train one model for "
-            f'each {HOLDOUT} and compare each with --set {HOLDOUT}=N. If it learned nothing, give it role = "rule".'
+            f"{own[0]} may have been trained on periods that a sweep over {HOLDOUT} would test on. Give it as a "
+            'learner, fit(env, seed), which is trained for each. If it learned nothing, give it role = "rule".'
         )
 
 
 def listed(policies: PolicySource) -> list[PolicySource]:
     """One policy given alone is a list of one, not a list of its letters."""
-    if isinstance(policies, Iterable) and not (isinstance(policies, str | Mapping) or is_policy(policies)):
+    if isinstance(policies, Iterable) and not (
+        isinstance(policies, str | Mapping) or is_policy(policies) or is_learner(policies)
+    ):
         return list(policies)
     return [policies]

@@ -1,5 +1,6 @@
 """What every study starts from: a checked scenario, its problem, and the command that repeats the work."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from bandwise.evaluate.folder import Folder
 from bandwise.problems.catalog import find_problem, own_code
 from bandwise.problems.loading import ScenarioSource, load_scenario
 from bandwise.problems.overrides import Overrides, parse_overrides
-from bandwise.study.candidates import identity_of, listed, require_unseen
+from bandwise.study.candidates import OWN, PolicySource, find_candidates, identity_of, listed, require_unseen
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Request:
         return {
             "kind": self.kind,
             "seed": self.seed,
-            "policies": [[each.name, identity_of(each, self.scenario)] for each in candidates],
+            "policies": [[each.typed, identity_of(each, self.scenario)] for each in candidates],
             "plugins": {name: fingerprint(code) for (_, name), code in own_code(self.scenario).items()},
             "scenario": self.scenario.as_table(),
             "inputs": {str(file): sha256_of(file) for file in self.files()},
@@ -105,11 +106,28 @@ def _quoted(value: object) -> str:
     return tomli_w.dumps({"key": str(value) if isinstance(value, Path) else value}).removeprefix("key = ").strip()
 
 
-def chosen_learners(request: Request, learners: Sequence[str]) -> list[str]:
-    """The learners that the user named, or else the scenario's."""
+def chosen_learners(request: Request, learners: PolicySource) -> list[Candidate]:
+    """The learners that the user gave, or else the scenario's."""
     known = [name for name, method in request.problem.methods.items() if method.role == "learner"]
-    names = [str(name) for name in listed(learners) or request.scenario.training.learners]
-    for name in names:
+    sources = listed(learners) or list(request.scenario.training.learners)
+    for name in (each for each in sources if isinstance(each, str) and not re.search(r"\.py\b|=", each)):
         if name.partition(":")[0] not in known:
             raise InputError(f'"{name}" is not a {request.problem.name} learner. {suggest(name, known)}')
-    return names
+    # A scenario holds names alone, and must never cause a file to run.
+    if not listed(learners) and (strays := [name for name in map(str, sources) if name.partition(":")[0] not in known]):
+        raise InputError(f'training.learners has "{strays[0]}". Give a learner of your own as --learner.')
+    candidates = find_candidates(request.problem, sources)
+    for each in candidates:
+        if each.models or each.method.role != "learner":
+            own = "Give a function of (env, seed)" if each.method_name == OWN else "Give a learner"
+            raise InputError(f"{each.name} is not trained here. {own}, or give it to `compare` as a --policy.")
+    return candidates
+
+
+def with_rivals(request: Request, learners: Sequence[Candidate]) -> list[Candidate]:
+    """Some learners, and all that they are set against."""
+    methods = [each.method_name for each in learners]
+    names = [name for name in request.problem.with_rivals(request.scenario, methods) if name not in methods]
+    if taken := [each.name for each in learners if each.name in names]:
+        raise InputError(f'A baseline is called "{taken[0]}" too. Give your learner another name: {{"mine": fit}}.')
+    return [*learners, *find_candidates(request.problem, names)]

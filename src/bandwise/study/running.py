@@ -13,16 +13,16 @@ from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.stored import open_run
 from bandwise.problems.loading import ScenarioSource, load_scenario
 from bandwise.problems.overrides import Overrides, parse_overrides
-from bandwise.study.candidates import PolicySource, find_candidates, listed
+from bandwise.study.candidates import OWN, PolicySource, find_candidates, listed
 from bandwise.study.capacity import capacities_of
 from bandwise.study.finishing import finish_run, load_libraries
 from bandwise.study.reporting import ensure_report
-from bandwise.study.request import Request, chosen_learners, make_request
+from bandwise.study.request import Request, chosen_learners, make_request, with_rivals
 
 
 def run(
     scenario: ScenarioSource = "slicing",
-    learners: Sequence[str] = (),
+    learners: PolicySource = (),
     *,
     overrides: Overrides = (),
     seed: int = 0,
@@ -35,11 +35,12 @@ def run(
 
     `scenario` is a built-in name or a TOML file, and `overrides` sets its keys: `{"cell.bandwidth": "40 MHz"}`.
     `episodes` and `steps` size the evaluation. The results go to `out`, or to a new folder under `runs/`.
+    A learner is a built-in one's name, or your own `fit(env, seed)`, which returns a policy.
     """
     request = make_request("run", scenario, overrides, seed, episodes, steps)
-    names = request.problem.with_rivals(request.scenario, chosen_learners(request, learners))
-    candidates = find_candidates(request.problem, names)
-    return _compare(request, candidates, request.command(("--learner", listed(learners))), jobs, out)
+    trained = chosen_learners(request, learners)
+    command = request.command(("--learner", [each.typed for each in trained if listed(learners)]))
+    return _compare(request, with_rivals(request, trained), command, jobs, out)
 
 
 def compare(
@@ -66,9 +67,10 @@ def compare(
         if each.method.role == "learner" and not each.models:
             raise InputError(
                 f"{each.name} is a learner, and compare does not train. "
-                f"Use `bandwise run --learner {each.name}`, then give its run folder as the policy."
+                f"Use `bandwise run --learner {each.name}`"
+                + ("." if each.method_name == OWN else ", then give its run folder as the policy.")
             )
-    command = request.command(("--policy", [each.name for each in candidates]))
+    command = request.command(("--policy", [each.typed for each in candidates]))
     return _compare(request, candidates, command, jobs, out)
 
 

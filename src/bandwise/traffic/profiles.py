@@ -157,3 +157,10 @@ def _origin(table: Any) -> str:
 type Profile = Annotated[
     Annotated[MeasuredProfile, Tag("measured")] | Annotated[GeneratedProfile, Tag("generated")], Discriminator(_origin)
 ]
+
+
+def profile_text(profile: MeasuredProfile | GeneratedProfile | None) -> str:
+    """What a load follows, as the end of a clause."""
+    if isinstance(profile, MeasuredProfile):
+        return f" that follows {profile.file.name}"
+    return f" over a generated {profile.shape} day" if profile else ""

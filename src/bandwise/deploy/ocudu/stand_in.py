@@ -64,7 +64,8 @@ class StandIn:
                 with self._lock:
                     slot = int(time.monotonic() / self._scenario.cell.slot_s)
                     reply = self.remote.answer(request.decode(errors="replace"), slot)
-                    link.send(json.dumps(reply | {"timestamp": _timestamp()}, separators=(",", ":")))
+                    with contextlib.suppress(ConnectionClosed):  # a command holds though its sender has gone
+                        link.send(json.dumps(reply | {"timestamp": _timestamp()}, separators=(",", ":")))
                     if reply == {"cmd": SUBSCRIBE}:
                         self._subscribers.add(link)
                         self.subscribed.set()

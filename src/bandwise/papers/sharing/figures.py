@@ -7,6 +7,7 @@ import numpy as np
 from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
 from bandwise.evaluate.comparison import Comparison
+from bandwise.evaluate.display import Cell, Measure
 from bandwise.evaluate.entries import Entry
 from bandwise.papers.measures import rules_of
 from bandwise.papers.paper import Results
@@ -14,7 +15,7 @@ from bandwise.papers.sharing.experiments import LEARNER, OPERATORS, RATES, WINDO
 from bandwise.report.chart import Chart
 from bandwise.report.charts import Series, Styles, distribution_chart, panel_chart
 from bandwise.report.style import styles_for
-from bandwise.report.table import Cell, Measure, Table
+from bandwise.report.table import Table
 
 _METRICS = {
     "delay_s": Metric("Delay", "s"),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from bandwise.contract.outcome import Metric
+from bandwise.evaluate.display import Cell, Measure
 from bandwise.evaluate.entries import Entry
 from bandwise.papers.measures import mean_curve, rules_of
 from bandwise.papers.paper import Results
@@ -12,7 +13,7 @@ from bandwise.papers.slicing.experiments import DUELING, OTHER_WIDTHS, RIVALS
 from bandwise.report.chart import Chart
 from bandwise.report.charts import Styles, curve_chart
 from bandwise.report.style import styles_for
-from bandwise.report.table import Cell, Measure, Table
+from bandwise.report.table import Table
 
 _METRICS = {
     "qoe.embb": Metric("eMBB QoE", "%"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bandwise.contract.outcome import Metric
+from bandwise.evaluate.display import Cell, Measure
 from bandwise.evaluate.statistics import Estimate
 from bandwise.papers.measures import mean_curve
 from bandwise.papers.paper import Results
@@ -10,7 +11,7 @@ from bandwise.papers.urllc.experiments import BASELINES, BUSY_LOADS, NETWORK, PE
 from bandwise.report.chart import Chart
 from bandwise.report.charts import Styles, curve_chart, line_chart
 from bandwise.report.style import Style, styles_for
-from bandwise.report.table import Cell, Measure, Table
+from bandwise.report.table import Table
 
 _DRAWN = (NETWORK, "tuned", "scorer", *BASELINES)
 _DELAY, _LOSS = Metric("Mean delay", "s"), Metric("Packets lost", "%")

@@ -1,17 +1,22 @@
 """Operators on shared sites, each free to transmit on the others' bands."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from bandwise.contract.method import Model
 from bandwise.contract.problem import OVERLOAD_BURST, SETTLING_DEADLINES, Problem
-from bandwise.contract.simulator import Simulator
+from bandwise.contract.simulator import Simulator, Step
 from bandwise.core.arrays import Array
 from bandwise.problems.sharing import picture
+from bandwise.problems.sharing.assumptions import assumed
 from bandwise.problems.sharing.baselines.methods import BASELINES
 from bandwise.problems.sharing.engine.demand import timetable_of
 from bandwise.problems.sharing.exporting import export
 from bandwise.problems.sharing.learners.methods import LEARNERS
+from bandwise.problems.sharing.learners.questions import question
 from bandwise.problems.sharing.limits import scaled, short_episode_notes
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import METRICS
@@ -67,6 +72,21 @@ class Sharing(Problem[SharingScenario]):
 
     def settles(self, scenario: SharingScenario) -> bool:
         return scenario.evaluation.steps >= SETTLING_DEADLINES * scenario.deadline_s
+
+    def stepwise(
+        self, scenario: SharingScenario, method: str, model: Model, simulator: SharingSimulator
+    ) -> Callable[[Step], Array] | None:
+        """A learner's weights are frozen. The other rules pool queues, or act without the mask."""
+
+        def learned(step: Step) -> Array:
+            asked = question(method, scenario, model, step)
+            return asked.switches(asked.outputs())
+
+        own = np.tile(np.eye(len(scenario.operators), dtype=bool), (1, len(scenario.sites_m()), 1))
+        return learned if method in LEARNERS else (lambda _: own) if method == "fixed" else None
+
+    def assumed(self, scenario: SharingScenario) -> dict[str, str]:
+        return assumed(scenario)
 
     def notes(self, scenario: SharingScenario) -> list[str]:
         notes = ["A dropped file counts its whole deadline as delay. A harmed file ends later than with no sharing."]

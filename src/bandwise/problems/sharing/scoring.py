@@ -12,19 +12,60 @@ from bandwise.problems.sharing.engine.state import PARTS, SLOTS_PER_STEP, TIME_B
 from bandwise.problems.sharing.scenario import SharingScenario
 
 METRICS = {
-    "delay_s": Metric("Delay", "s", "lower"),
-    "delay_p95_s": Metric("95th percentile delay", "s", "lower", percentile=("delay_s", 95)),
-    "completed_delay_s": Metric("Delay of completed files", "s", "lower"),
-    "drop": Metric("Dropped files", "%", "lower", events=True),
-    "harmed": Metric("Harmed files", "%", "lower", events=True),
-    "harm_s": Metric("Harm per file", "s", "lower"),
-    "upt_bps": Metric("User-perceived throughput", "bit/s", "higher"),
-    "throughput_bps": Metric("Sum throughput per cell", "bit/s", "higher"),
-    "goodput_bps": Metric("Goodput per cell", "bit/s", "higher"),
-    "usage": Metric("Spectrum usage", "%"),
-    "collisions": Metric("Transmissions that collided", "%", "lower"),
-    "lent": Metric("Lent", "%"),
-    "borrowed": Metric("Borrowed", "%"),
+    "delay_s": Metric(
+        "Delay", "s", "lower", meaning="From a file's arrival to its last bit. A dropped file counts its deadline."
+    ),
+    "delay_p95_s": Metric(
+        "95th percentile delay",
+        "s",
+        "lower",
+        percentile=("delay_s", 95),
+        meaning="Over all files. A dropped one counts as 1 ms past its deadline.",
+    ),
+    "completed_delay_s": Metric("Delay of completed files", "s", "lower", meaning="Dropped files are left out."),
+    "drop": Metric(
+        "Dropped files",
+        "%",
+        "lower",
+        events=True,
+        meaning="The share of offered files that were not complete at their deadline.",
+    ),
+    "harmed": Metric(
+        "Harmed files",
+        "%",
+        "lower",
+        events=True,
+        meaning="The share of files that end later than they would with no sharing.",
+    ),
+    "harm_s": Metric(
+        "Harm per file",
+        "s",
+        "lower",
+        meaning="How much later, averaged over all files. Those that end sooner count as zero.",
+    ),
+    "upt_bps": Metric(
+        "User-perceived throughput", "bit/s", "higher", meaning="The mean over files of delivered bits over delay."
+    ),
+    "throughput_bps": Metric(
+        "Sum throughput per cell",
+        "bit/s",
+        "higher",
+        meaning="Bits delivered between the warm-up and the end of arrivals.",
+    ),
+    "goodput_bps": Metric("Goodput per cell", "bit/s", "higher", meaning="Those of the files that complete."),
+    "usage": Metric(
+        "Spectrum usage",
+        "%",
+        meaning="Sub-channel slots sent on, over those owned. A collision is shared equally. A borrower can pass 100%.",
+    ),
+    "collisions": Metric(
+        "Transmissions that collided",
+        "%",
+        "lower",
+        meaning="The share of transmissions on a band that another operator in the cell also used.",
+    ),
+    "lent": Metric("Lent", "%", meaning="Sub-channel slots that others used, over those owned."),
+    "borrowed": Metric("Borrowed", "%", meaning="Others' sub-channel slots that it used, over those it owns."),
 }
 _THROUGHPUT_BINS_A_DECADE = 200
 _LEAST_THROUGHPUT_BPS = 1e3
@@ -95,7 +136,12 @@ def score(scenario: SharingScenario, episode: Episode, state: State, alone: Ints
     if not (window := window_of(scenario, episode, int(run["end_slot"]) // SLOTS_PER_STEP)):
         return Outcome(tallies, histograms, timeline)
     timeline["time_of_day_s"] = window.times_of_day_s(np.zeros(1))
-    return Outcome(tallies, histograms, timeline, window.block, window.weight)
+    in_hour = (
+        window.times_of_day_s(np.arange(TIME_BINS) * bin_slots / SLOTS_PER_STEP)[first_bin:] // 3600
+        == np.arange(24)[:, None]
+    )
+    sums = {"hourly_missed": in_hour @ series["drop"][0][first_bin:], "hourly_steps": in_hour @ count[first_bin:]}
+    return Outcome(tallies, histograms, timeline, window.block, window.weight, sums)
 
 
 def _keys(metric: str, names: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from bandwise.contract.actions import Switches
 from bandwise.contract.outcome import Outcome
 from bandwise.contract.simulator import Step
-from bandwise.core.arrays import Array
+from bandwise.core.arrays import Array, Floats
 from bandwise.core.episodes import Episode
 from bandwise.problems.sharing.baselines.running import lateness_alone
 from bandwise.problems.sharing.engine.building import new_state
@@ -62,14 +62,16 @@ class SharingSimulator:
             np.zeros((envs, cell_count, len(NEIGHBOUR_FEATURES)), np.float32),
             np.zeros((2, cell_count), np.int64),
             np.zeros(cell_count),
+            np.zeros((envs, len(names))),
         )
+        self.failure_names = tuple(names)
 
     def reset(self, episodes: Sequence[Episode], envs: Sequence[int] | None = None) -> Step:
         chosen = self._envs if envs is None else self._envs[list(envs)]
         for env, episode in zip(chosen.tolist(), episodes, strict=True):
             self._store(env, self._new_state(episode))
             self._buffers.rates[env] = arrival_rates(self._scenario, episode, self._scenario.evaluation.steps)
-            self._episodes[env] = episode
+            self._episodes[env], self._buffers.dropped[env] = episode, 0
         advance(self._started(), chosen, True, self._step.mask, self._buffers, self._step)
         return self._step
 
@@ -80,6 +82,10 @@ class SharingSimulator:
             raise ValueError(f"Actions have the shape {switches.shape}, but must have {self._step.mask.shape}.")
         advance(self._started(), self._envs, False, switches, self._buffers, self._step)
         return self._step
+
+    def failures(self) -> Floats:
+        """[env, operator]: the files dropped."""
+        return self._buffers.dropped.copy()
 
     def snapshot(self) -> object:
         return copy.deepcopy((self._episodes, self._states, self._buffers, self._step))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,20 +44,22 @@ from bandwise.ran.state import GUARANTEED
 Play = Callable[[SlicingScenario, Model, Sequence[Episode]], list[Outcome]]
 
 
-def _playing(make: Make | None) -> Play:
-    """With no way to make its controller from the arrays alone, it is `foresight`."""
+@dataclass(frozen=True)
+class QuotaPlay:
+    """`Method.play` for a controller. With no way to make that from the arrays alone, it is `foresight`."""
 
-    def play(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+    make: Make | None
+
+    def __call__(self, scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
+        return play_controller(scenario, functools.partial(self.controller, model), episodes)
+
+    def controller(self, model: Model, simulator: SlicingSimulator) -> Controller:
+        """A new one, for a batch of episodes."""
+        scenario = simulator.scenario
         if model.settings:
             require_fit(scenario, model, same_width="split" in model.arrays or "splits" in model.arrays)
-
-        def controller(simulator: SlicingSimulator) -> Controller:
-            inner = make(scenario, model.arrays) if make else _with_foresight(model, simulator)
-            return protected(inner, model.arrays, scenario.shares, scenario.share_prbs)
-
-        return play_controller(scenario, controller, episodes)
-
-    return play
+        inner = self.make(scenario, model.arrays) if self.make else _with_foresight(model, simulator)
+        return protected(inner, model.arrays, scenario.shares, scenario.share_prbs)
 
 
 def _with_foresight(model: Model, simulator: SlicingSimulator) -> Controller:
@@ -76,7 +79,7 @@ def _on_static(scenario: SlicingScenario, model: Model) -> tuple[str, Model] | N
 
 
 def _as_gnb(variant: Callable[[SlicingScenario], SlicingScenario]) -> Play:
-    return lambda scenario, model, episodes: _playing(fixed_controller)(variant(scenario), model, episodes)
+    return lambda scenario, model, episodes: QuotaPlay(fixed_controller)(variant(scenario), model, episodes)
 
 
 def _play_slot_policy(scenario: SlicingScenario, model: Model, episodes: Sequence[Episode]) -> list[Outcome]:
@@ -115,35 +118,35 @@ METHODS: dict[str, Method[SlicingScenario]] = {
     "demand-model": Method(
         "learner",
         "learns each slice's chance with each share, and takes the best split",
-        _playing(demand_controller),
+        QuotaPlay(demand_controller),
         Staged(stages.demand_model),
         falls_back=_on_static,
     ),
     **{
-        name: Method("learner", summary, _playing(flat_controller), functools.partial(fit_flat, name))
+        name: Method("learner", summary, QuotaPlay(flat_controller), functools.partial(fit_flat, name))
         for name, summary in _FLAT.items()
     },
-    "equal": Method("rule", "the same share for each slice", _playing(fixed_controller)),
+    "equal": Method("rule", "the same share for each slice", QuotaPlay(fixed_controller)),
     "static": Method(
-        "rule", "the best fixed split", _playing(fixed_controller), Staged(stages.static), takes_argument=True
+        "rule", "the best fixed split", QuotaPlay(fixed_controller), Staged(stages.static), takes_argument=True
     ),
     "proportional": Method(
         "rule",
         "shares follow the last step's arrived bits",
-        _playing(lambda scenario, _: Proportional(scenario.shares)),
+        QuotaPlay(lambda scenario, _: Proportional(scenario.shares)),
         Staged(stages.proportional),
     ),
     "tuned": Method(
         "rule",
         "shares follow a fitted line in the last step's need",
-        _playing(tuned_controller),
+        QuotaPlay(tuned_controller),
         Staged(stages.tuned),
         falls_back=_on_static,
     ),
     "tuned-plus": Method(
         "rule",
         "tuned, given every input that demand-model has",
-        _playing(tuned_controller),
+        QuotaPlay(tuned_controller),
         Staged(stages.tuned_plus),
         falls_back=_on_static,
     ),
@@ -195,7 +198,7 @@ METHODS: dict[str, Method[SlicingScenario]] = {
     "foresight": Method(
         "bound",
         "demand-model, told the coming mean load but not the arrivals",
-        _playing(None),
+        QuotaPlay(None),
         Staged(functools.partial(stages.demand_model, foresight=True)),
     ),
     "clairvoyant": Method("bound", "tries splits on the coming step's real arrivals and fading", play_clairvoyant),

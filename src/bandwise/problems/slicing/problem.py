@@ -1,19 +1,22 @@
 """Slicing, as the rest of the product sees it."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bandwise.contract.method import Model
 from bandwise.contract.problem import OVERLOAD_BURST, Problem
+from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array
 from bandwise.core.errors import InputError
+from bandwise.problems.slicing.assumptions import assumed
 from bandwise.problems.slicing.causes import likely_cause
 from bandwise.problems.slicing.contracts import Contracts
 from bandwise.problems.slicing.engine.building import blueprint_of
 from bandwise.problems.slicing.exporting import export
 from bandwise.problems.slicing.maps import draw_map
-from bandwise.problems.slicing.methods import METHODS, Play
+from bandwise.problems.slicing.methods import METHODS, Play, QuotaPlay
 from bandwise.problems.slicing.notes import notes_on
 from bandwise.problems.slicing.picture import draw_allocation
 from bandwise.problems.slicing.playing import play_scheduler
@@ -86,6 +89,17 @@ class Slicing(Problem[SlicingScenario]):
     def scheduling(self, scheduler: SchedulerFunction) -> Play:
         Compiled.of(scheduler)  # so that a mistake in it is named before any work
         return functools.partial(play_scheduler, scheduler)
+
+    def stepwise(
+        self, scenario: SlicingScenario, method: str, model: Model, simulator: SlicingSimulator
+    ) -> Callable[[Step], Array] | None:
+        if not isinstance(play := METHODS[method].play, QuotaPlay):
+            return None
+        controller, cells = play.controller(model, simulator), (scenario.cell_count,) * (scenario.cell_count > 1)
+        return lambda _: controller.decide(simulator.reports).reshape(1, *cells, -1)
+
+    def assumed(self, scenario: SlicingScenario) -> dict[str, str]:
+        return assumed(scenario)
 
     def explain(self, scenario: SlicingScenario, part: str, means: Mapping[str, float]) -> str:
         return likely_cause(scenario, part, means)

@@ -10,35 +10,114 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 from bandwise.ran.counters import COUNTS
 
 METRICS = {
-    "sla_miss": Metric("SLA violations", "%", "lower", events=True),
-    "qoe": Metric("QoE", "%", "higher", events=True),
-    "loss": Metric("Packets late or lost", "%", "lower", events=True),
-    "promised_loss": Metric("Packets late or lost where promised", "%", "lower", events=True),
-    "throughput_bps": Metric("Throughput", "bit/s", "higher"),
-    "goodput_bps": Metric("Goodput", "bit/s", "higher"),
-    "ue_throughput_bps": Metric("Mean UE throughput", "bit/s", "higher"),
-    "ue_throughput_p5_bps": Metric("5% UE throughput", "bit/s", "higher", percentile=("ue_throughput_bps", 5)),
-    "jain": Metric("Jain's index", "", "higher"),
-    "satisfied_ues": Metric("UEs that meet the target", "%", "higher", events=True),
-    "sinr_p5_db": Metric("5% SINR", "dB", percentile=("sinr_db", 5)),
-    "sinr_p50_db": Metric("Median SINR", "dB", percentile=("sinr_db", 50)),
-    "sinr_p95_db": Metric("95% SINR", "dB", percentile=("sinr_db", 95)),
-    "spectral_efficiency": Metric("Spectral efficiency", "bit/s/Hz", "higher"),
-    "utility": Metric("Utility", "", "higher"),
-    "reward": Metric("Reward", "", "higher"),
-    "offered_delay_s": Metric("Mean delay, losses included", "s", "lower"),
-    "delay_s": Metric("Mean delay of packets in time", "s", "lower"),
-    "delay_p50_s": Metric("Median delay", "s", "lower", percentile=("delay_s", 50)),
-    "delay_p99_s": Metric("99th percentile delay", "s", "lower", percentile=("delay_s", 99)),
-    "quota": Metric("Minimum quota", "PRBs"),
-    "block_use": Metric("PRBs used", "%"),
-    "block_error": Metric("BLER", "%", events=True),
-    "out_of_coverage": Metric("UEs out of coverage", "%", "lower", events=True),
-    "handovers": Metric("Handovers a UE and second"),
-    "handed_over": Metric("Steps handed to the rule", "%"),
-    "spare_blocks": Metric("PRBs to spare at 95%", "PRBs", "higher"),
-    "promised": Metric("Chance given, where near 95%", "%"),
-    "kept": Metric("Steps passed, where near 95%", "%"),
+    "sla_miss": Metric(
+        "SLA violations",
+        "%",
+        "lower",
+        events=True,
+        meaning="The share of steps in which a slice got less than its target share of packets through in time.",
+    ),
+    "qoe": Metric(
+        "QoE",
+        "%",
+        "higher",
+        events=True,
+        meaning="The share of packets in time, among the UEs to whom the SLA is promised.",
+    ),
+    "loss": Metric(
+        "Packets late or lost",
+        "%",
+        "lower",
+        events=True,
+        meaning="The share of all offered packets that were late, lost or slower than min_rate.",
+    ),
+    "promised_loss": Metric(
+        "Packets late or lost where promised",
+        "%",
+        "lower",
+        events=True,
+        meaning="That share among the UEs to whom the SLA is promised.",
+    ),
+    "throughput_bps": Metric("Throughput", "bit/s", "higher", meaning="Bits received in a cell, in time or not."),
+    "goodput_bps": Metric("Goodput", "bit/s", "higher", meaning="Bits of the packets that came in time, in a cell."),
+    "ue_throughput_bps": Metric(
+        "Mean UE throughput",
+        "bit/s",
+        "higher",
+        meaning="A UE's received bits over the time in which it had data waiting.",
+    ),
+    "ue_throughput_p5_bps": Metric(
+        "5% UE throughput",
+        "bit/s",
+        "higher",
+        percentile=("ue_throughput_bps", 5),
+        meaning="The throughput that 95% of UEs exceed, while they have data waiting.",
+    ),
+    "jain": Metric(
+        "Jain's index", "", "higher", meaning="How even the UEs' throughputs are within an episode, where 1 is equal."
+    ),
+    "satisfied_ues": Metric(
+        "UEs that meet the target",
+        "%",
+        "higher",
+        events=True,
+        meaning="The share of UEs that got the target share of their own packets through in an episode.",
+    ),
+    "sinr_p5_db": Metric(
+        "5% SINR", "dB", percentile=("sinr_db", 5), meaning="The mean SINR, before fading, that 95% of UEs exceed."
+    ),
+    "sinr_p50_db": Metric(
+        "Median SINR", "dB", percentile=("sinr_db", 50), meaning="The mean SINR that half of UEs exceed."
+    ),
+    "sinr_p95_db": Metric("95% SINR", "dB", percentile=("sinr_db", 95), meaning="The mean SINR that 5% of UEs exceed."),
+    "spectral_efficiency": Metric(
+        "Spectral efficiency",
+        "bit/s/Hz",
+        "higher",
+        meaning="Goodput over the channel's width. The paper's cell counts the granted rate, used or not.",
+    ),
+    "utility": Metric(
+        "Utility",
+        "",
+        "higher",
+        meaning="A hundredth of the spectral efficiency, plus each slice's QoE times its priority.",
+    ),
+    "reward": Metric("Reward", "", "higher", meaning="The scenario's reward for a step."),
+    "offered_delay_s": Metric(
+        "Mean delay, losses included",
+        "s",
+        "lower",
+        meaning="Over all packets. A late or lost one counts as one slot past its deadline.",
+    ),
+    "delay_s": Metric("Mean delay of packets in time", "s", "lower", meaning="From arrival to the last bit."),
+    "delay_p50_s": Metric(
+        "Median delay",
+        "s",
+        "lower",
+        percentile=("delay_s", 50),
+        meaning="Over all of a slice's packets, late and lost ones included, to within 1.6%.",
+    ),
+    "delay_p99_s": Metric("99th percentile delay", "s", "lower", percentile=("delay_s", 99), meaning="Likewise."),
+    "quota": Metric("Minimum quota", "PRBs", meaning="A slice's mean minimum quota."),
+    "block_use": Metric("PRBs used", "%", meaning="The share of the PRBs that carried data."),
+    "block_error": Metric("BLER", "%", events=True, meaning="The share of first transmissions that failed."),
+    "out_of_coverage": Metric(
+        "UEs out of coverage", "%", "lower", events=True, meaning="The share of UEs that no MCS reaches."
+    ),
+    "handovers": Metric("Handovers a UE and second", meaning="How often a UE changes its cell."),
+    "handed_over": Metric(
+        "Steps handed to the rule", "%", meaning="The share of steps in which demand-model's guard let tuned decide."
+    ),
+    "spare_blocks": Metric(
+        "PRBs to spare at 95%",
+        "PRBs",
+        "higher",
+        meaning="The PRBs that demand-model could have left unused behind walls, at a 95% chance of passing.",
+    ),
+    "promised": Metric(
+        "Chance given, where near 95%", "%", meaning="The mean chance that demand-model gave, where that was near 95%."
+    ),
+    "kept": Metric("Steps passed, where near 95%", "%", meaning="The share of those steps that passed."),
 }
 
 _EFFICIENCY_WEIGHT = 0.01

@@ -128,6 +128,7 @@ class SlicingSimulator:
         self.envs: dict[int, LiveEpisode] = {}
         self._fields = np.array(reports.OBSERVED[scenario.control.observations])
         self.features = tuple(f"{name}.{reports.FIELDS[field]}" for name in scenario.slices for field in self._fields)
+        self.failure_names = tuple(scenario.slices)
         self._steps = steps or scenario.evaluation.steps
         self._scales = observation_scales(scenario)
         self.reports = np.zeros((envs * cells, *self._scales.shape))
@@ -187,6 +188,10 @@ class SlicingSimulator:
             self.reports, self._scales, self._fields
         )
         return self._step
+
+    def failures(self) -> Floats:
+        """[env, slice]: the steps in which it violated its SLA, summed over the cells."""
+        return np.array([self.envs[number].ledger.slice_violations for number in range(len(self.envs))])
 
     def snapshot(self) -> object:
         return copy.deepcopy((self.envs, self.reports, self.scores, self._step))

@@ -1,19 +1,20 @@
 """URLLC learners for `bandwise export`."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from bandwise.contract.export import Export, Port, apply, first_best, through, units_of, whole
 from bandwise.contract.method import Model
 from bandwise.contract.network import Network
-from bandwise.core.arrays import Array, Bools, Floats
+from bandwise.core.arrays import Array
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.problems.urllc.engine.observation import feature_names
-from bandwise.problems.urllc.learners.multipath import NAMES, exit_costs_s, exit_networks, multipath_inputs
-from bandwise.problems.urllc.learners.scorer import scorer_inputs, scorer_network
+from bandwise.problems.urllc.learners.inspecting import INSPECTORS, Inspect, best_actions
+from bandwise.problems.urllc.learners.multipath import NAMES, exit_costs_s, exit_networks
+from bandwise.problems.urllc.learners.scorer import scorer_network
 from bandwise.problems.urllc.learners.scorer_inputs import FEATURES
 from bandwise.problems.urllc.scenario import UrllcScenario
 from bandwise.problems.urllc.simulator import UrllcSimulator
@@ -28,30 +29,23 @@ _UNITS = {
     "backlog": "packets beyond the slots, for each slot",
 }
 
-Inspect = Callable[[UrllcSimulator], tuple[Floats, Bools, Floats]]
-"""The features, the masks and the policy's scores at a simulator's present decisions."""
-
 
 def export(scenario: UrllcScenario, method: str, model: Model, rules: Mapping[str, Model]) -> Export:
     """`scorer` or `multipath`. The fallback is the classic rule for the objective, which needs no tuning."""
     fallback = "greedy" if scenario.resolved_objective == "loss" else "sff"
     if method == "scorer":
-        return _scorer(scenario, scorer_network(model), fallback)
+        return _scorer(scenario, scorer_network(model), INSPECTORS[method](scenario, model), fallback)
     if method == "multipath":
-        return _multipath(scenario, exit_networks(scenario, model), fallback)
+        return _multipath(scenario, exit_networks(scenario, model), INSPECTORS[method](scenario, model), fallback)
     raise InputError(f"{method} cannot be exported. Choose scorer or multipath.")
 
 
-def _scorer(scenario: UrllcScenario, network: Network, fallback: str) -> Export:
+def _scorer(scenario: UrllcScenario, network: Network, inspect: Inspect, fallback: str) -> Export:
     meaning = "A row for each way to start a packet, as bandwise.problems.urllc.learners.scorer_inputs defines it."
     features = Port("features", "float32", ("decision", "start", len(FEATURES)), meaning, dict.fromkeys(FEATURES, "1"))
     mask = Port("mask", "bool", ("decision", "action"), f"One place for each start, and a last for waiting. {_MASK}")
     scores = apply("Pad", apply("Squeeze", through(network, features), whole(2)), whole(0, 0, 0, 1))
     action = Port("action", "int64", ("decision",), "The row of the start to make, or the number of rows to wait.")
-
-    def inspect(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
-        inputs, masks = scorer_inputs(simulator)
-        return inputs, masks, np.pad(network.outputs(inputs)[..., 0], ((0, 0), (0, 1)))
 
     def record(episodes: Sequence[Episode]) -> dict[str, Array]:
         seen = _record(scenario, inspect, episodes)
@@ -61,7 +55,7 @@ def _scorer(scenario: UrllcScenario, network: Network, fallback: str) -> Export:
     return Export({"policy": {action: first_best(scores, mask)}}, usage, fallback, record, {"step_s": scenario.step_s})
 
 
-def _multipath(scenario: UrllcScenario, exits: Sequence[Network], fallback: str) -> Export:
+def _multipath(scenario: UrllcScenario, exits: Sequence[Network], inspect: Inspect, fallback: str) -> Export:
     actions = int(exits[0].sizes[-1])
     names = feature_names(actions // 2)
     units = units_of(names, _UNITS)
@@ -71,10 +65,6 @@ def _multipath(scenario: UrllcScenario, exits: Sequence[Network], fallback: str)
     graphs = {
         name: {action: first_best(through(each, features), mask)} for name, each in zip(NAMES, exits, strict=True)
     }
-
-    def inspect(simulator: UrllcSimulator) -> tuple[Floats, Bools, Floats]:
-        inputs, masks, depths = multipath_inputs(simulator)
-        return inputs, masks, np.stack([exits[depth].outputs(row) for depth, row in zip(depths, inputs, strict=True)])
 
     by_slack = "the deepest exit whose cost the most urgent visible packet can spare, or else exit1"
     usage = f"Run one graph for each decision: {NAMES[scenario.exits.only - 1] if scenario.exits.only else by_slack}."
@@ -92,6 +82,5 @@ def _record(scenario: UrllcScenario, inspect: Inspect, episodes: Sequence[Episod
         inputs, mask, scores = inspect(simulator)
         features.append(inputs[~step.terminated])
         masks.append(mask[~step.terminated])
-        best = np.where(mask, scores, -np.inf).argmax(axis=1)
-        step = simulator.step(np.where(best == mask.shape[1] - 1, simulator.actions.count - 1, best))
+        step = simulator.step(best_actions(simulator, mask, scores))
     return {"features": np.concatenate(features), "mask": np.concatenate(masks)}

@@ -1,6 +1,6 @@
 """What a reader must know beside a URLLC result."""
 
-from bandwise.core.units import format_quantity
+from bandwise.core.units import format_quantity, rough_quantity
 from bandwise.problems.urllc.baselines.tuning import with_visible_loss
 from bandwise.problems.urllc.engine.building import LONGEST_QUEUE, layout_of, most_waiting
 from bandwise.problems.urllc.scenario import UrllcScenario
@@ -41,3 +41,21 @@ def notes_on(scenario: UrllcScenario) -> list[str]:
     if scenario.trace and layout.replay:
         notes.append(f"{scenario.trace.file.name} is replayed at {layout.replay.speed:,.4g} times its own speed.")
     return notes
+
+
+def assumed(scenario: UrllcScenario) -> dict[str, str]:
+    """See `Problem.assumed`."""
+    pools, packets, trace = scenario.pools, scenario.packets, scenario.trace
+    others = f" Other systems are on the unlicensed band {scenario.background.share:.0%} of the time."
+    source = (
+        f"Packets from {trace.file.name}"
+        if trace
+        else f"{packets.arrivals.capitalize()} arrivals of short and long packets"
+    )
+    pace = "at their own pace" if trace and trace.pace == "measured" else f"at a load of {scenario.load:.3g}"
+    due = f"a deadline of {rough_quantity(scenario.deadline_s, 'time')}" if scenario.drops else "no deadline"
+    return {
+        "Radio": f"One downlink with no fading: {pools.licensed} licensed and {pools.unlicensed} unlicensed PRBs, "
+        f"and {pools.power} units of power.{others * bool(scenario.background.share)}",
+        "Traffic": f"{source} {pace}, with {due}. A step is {format_quantity(scenario.step_s, 'time')}.",
+    }

@@ -1,19 +1,22 @@
 """URLLC scheduling over licensed spectrum, unlicensed spectrum and power."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bandwise.contract.method import Model
 from bandwise.contract.problem import OVERLOAD_BURST, SETTLING_DEADLINES, Problem
+from bandwise.contract.simulator import Step
 from bandwise.core.arrays import Array
 from bandwise.problems.urllc.baselines.floor import FLOOR
-from bandwise.problems.urllc.baselines.methods import BASELINES
+from bandwise.problems.urllc.baselines.methods import BASELINES, rule_actions
 from bandwise.problems.urllc.baselines.offline import CP_SAT
 from bandwise.problems.urllc.engine.building import scaled
 from bandwise.problems.urllc.exporting import export
+from bandwise.problems.urllc.learners.inspecting import INSPECTORS, best_actions
 from bandwise.problems.urllc.learners.multipath import MULTIPATH
 from bandwise.problems.urllc.learners.scorer import SCORER
-from bandwise.problems.urllc.notes import notes_on
+from bandwise.problems.urllc.notes import assumed, notes_on
 from bandwise.problems.urllc.picture import draw_pools
 from bandwise.problems.urllc.scenario import UrllcScenario
 from bandwise.problems.urllc.scoring import METRICS
@@ -63,6 +66,19 @@ class Urllc(Problem[UrllcScenario]):
             not scenario.drops
             or scenario.evaluation.steps * scenario.step_s >= SETTLING_DEADLINES * scenario.deadline_s
         )
+
+    def stepwise(
+        self, scenario: UrllcScenario, method: str, model: Model, simulator: UrllcSimulator
+    ) -> Callable[[Step], Array] | None:
+        if method in BASELINES:
+            return lambda _: rule_actions(method, model, simulator)
+        if method not in INSPECTORS:
+            return None
+        inspect = INSPECTORS[method](scenario, model)
+        return lambda _: best_actions(simulator, *inspect(simulator)[1:])
+
+    def assumed(self, scenario: UrllcScenario) -> dict[str, str]:
+        return assumed(scenario)
 
     def notes(self, scenario: UrllcScenario) -> list[str]:
         return notes_on(scenario) + super().notes(scenario)

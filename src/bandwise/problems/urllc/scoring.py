@@ -14,19 +14,54 @@ from bandwise.traffic.holdout import block_of
 
 POOLS = ("unlicensed", "licensed", "power")
 METRICS = {
-    "loss": Metric("Packets lost", "%", "lower", events=True),
-    "slowdown": Metric("Slowdown", better="lower"),
-    "offered_delay_s": Metric("Mean delay, losses included", "s", "lower"),
-    "delay_s": Metric("Mean delay of packets sent", "s", "lower"),
-    "delay_p99_s": Metric("99th percentile delay", "s", "lower", percentile=("delay_s", 99)),
-    "delay_p999_s": Metric("99.9th percentile delay", "s", "lower", percentile=("delay_s", 99.9)),
-    "late": Metric("Late or lost", "%", "lower", events=True),
-    "overflow": Metric("Lost to a full queue", "%", "lower", events=True),
-    "pool_use": Metric("Pool use", "%"),
-    "decisions": Metric("Decisions a step"),
-    "optimal": Metric("Schedules proven best", "%", events=True),
-    "exit_use": Metric("Decisions by exit", "%"),
-    "decision_cost_s": Metric("Cost of a decision", "s", "lower"),
+    "loss": Metric(
+        "Packets lost", "%", "lower", events=True, meaning="The share of arrived packets that were dropped."
+    ),
+    "slowdown": Metric(
+        "Slowdown", better="lower", meaning="A sent packet's delay over its length. Losing packets lowers it."
+    ),
+    "offered_delay_s": Metric(
+        "Mean delay, losses included",
+        "s",
+        "lower",
+        meaning="Over all packets. A lost one counts as one step past the deadline, or past the slowest sent.",
+    ),
+    "delay_s": Metric(
+        "Mean delay of packets sent",
+        "s",
+        "lower",
+        meaning="From arrival to the end of sending. Losing packets lowers it.",
+    ),
+    "delay_p99_s": Metric(
+        "99th percentile delay",
+        "s",
+        "lower",
+        percentile=("delay_s", 99),
+        meaning="Over all packets, lost ones included. Exact up to 512 steps, and within 1.6% beyond.",
+    ),
+    "delay_p999_s": Metric("99.9th percentile delay", "s", "lower", percentile=("delay_s", 99.9), meaning="Likewise."),
+    "late": Metric(
+        "Late or lost",
+        "%",
+        "lower",
+        events=True,
+        meaning="The share of packets that were lost, or had a delay over late_after.",
+    ),
+    "overflow": Metric(
+        "Lost to a full queue", "%", "lower", events=True, meaning="The part of the loss that met a full queue."
+    ),
+    "pool_use": Metric("Pool use", "%", meaning="The mean share of each pool in use, until the last packet ends."),
+    "decisions": Metric("Decisions a step", meaning="How often the policy is asked."),
+    "optimal": Metric(
+        "Schedules proven best",
+        "%",
+        events=True,
+        meaning="The share of episodes in which cp-sat proved its schedule the best.",
+    ),
+    "exit_use": Metric("Decisions by exit", "%", meaning="The share of multipath's decisions that left by each exit."),
+    "decision_cost_s": Metric(
+        "Cost of a decision", "s", "lower", meaning="The time that each of multipath's exits takes."
+    ),
 }
 
 

@@ -9,7 +9,7 @@ from bandwise.compiled.jit import kernel
 from bandwise.contract.actions import Choice
 from bandwise.contract.outcome import Outcome
 from bandwise.contract.simulator import Step
-from bandwise.core.arrays import Array, Ints, Records
+from bandwise.core.arrays import Array, Floats, Ints, Records
 from bandwise.core.episodes import Episode
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.engine.dynamics import apply_move, begin, env_view
@@ -42,6 +42,8 @@ class UrllcSimulator:
 
     An episode is never truncated: after the last arrival it runs until every packet is sent or dropped.
     """
+
+    failure_names = ("short", "long")
 
     def __init__(self, scenario: UrllcScenario, envs: int) -> None:
         self.scenario = scenario
@@ -76,6 +78,10 @@ class UrllcSimulator:
         actions = np.ascontiguousarray(actions, np.int64).reshape(len(self._all))
         _advance(self.world, self._all, _NO_STARTS, actions, self.orders, self._step)
         return self._step
+
+    def failures(self) -> Floats:
+        """[env, class]: the packets lost."""
+        return np.asarray(self.world.states["dropped"], np.float64)
 
     def _changing(self) -> tuple[Array, ...]:
         return (self.world.states, self.world.queues, self.world.releases, self.orders, *self._step)

@@ -11,16 +11,18 @@ import numpy as np
 from bandwise.contract.palette import FAILURE, NEUTRAL, SERIES
 from bandwise.core.arrays import Array, Floats
 from bandwise.core.units import DAY_S
+from bandwise.core.words import first_few
 from bandwise.evaluate.folder import read_arrays, read_manifest
 from bandwise.report.chart import Chart
 from bandwise.report.charts import add_legend, short
+from bandwise.report.origin import origin_of
 from bandwise.report.page import Page, Section
 from bandwise.report.table import Table, inert
 from bandwise.study.fleet.counters import Counters
 from bandwise.study.fleet.fitting import Fit
 from bandwise.study.fleet.history import Calendar
 from bandwise.study.fleet.model import Curves
-from bandwise.study.fleet.result import FORECAST, NEW_SLICE, NOW, STATUSES, Fleet, open_fleet
+from bandwise.study.fleet.result import EXHAUSTED, FORECAST, NEW_SLICE, NOW, STATUSES, Fleet, open_fleet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,7 +82,16 @@ def page_of(folder: Path) -> Page:
         Section("When cells run out", [*_quarters(fleet), *_map(fleet)], fleet.notes),
         Section(
             "The cells",
-            [Table("ranked", "Worst first", headings, rows, f"The busy hour is the mean of each day's busiest.{cut}")],
+            [
+                Table(
+                    "ranked",
+                    "Worst first",
+                    headings,
+                    rows,
+                    f"The busy hour is the mean of each day's busiest.{cut}",
+                    deciding=4,
+                )
+            ],
         ),
         Section(
             "No confident date",
@@ -104,10 +115,27 @@ def page_of(folder: Path) -> Page:
         fleet.answer,
         sections,
         scenarios,
-        manifest["command"],
-        manifest["versions"],
-        {"cells.csv": csv},
+        origin_of(folder, manifest),
+        "When does each cell run out, as its traffic grows?",
+        facts=_facts(fleet),
+        texts={"cells.csv": csv},
     )
+
+
+def _facts(fleet: Fleet) -> dict[str, str]:
+    status, days = fleet.arrays["status"], fleet.arrays["days"][:, 0]
+    dated = np.flatnonzero((status == FORECAST) & np.isfinite(days))
+    now = [fleet.names[each] for each in np.flatnonzero(status == EXHAUSTED)]
+    soon = [f"{fleet.names[each]} on {fleet.day(days[each])}" for each in dated[days[dated].argsort(kind="stable")][:3]]
+    error = fleet.checks.get("prb_use", {}).get("held_out", {}).get("model")
+    checked = f" On held-out days, the median cell's PRB use is predicted to {100 * error:.1f} points." if error else ""
+    return {
+        "Exhausted now": first_few(now, ", "),
+        "Next": ", ".join(soon),
+        "Radio": f"A simulated downlink for each cell, fitted to its own counters up to {fleet.last_day}.{checked}",
+        "Traffic": "Each cell's busy hour grows and keeps its mix of UEs. Neighbours' interference stays as it is.",
+        "Headroom": "How many times today's traffic a cell carries before it passes the target.",
+    }
 
 
 def _quarters(fleet: Fleet) -> Iterator[Table | Chart]:

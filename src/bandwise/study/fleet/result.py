@@ -3,7 +3,7 @@
 import functools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -13,9 +13,9 @@ import numpy as np
 
 from bandwise.core.arrays import Array, Floats
 from bandwise.data.words import counted
-from bandwise.evaluate.display import estimate_text
+from bandwise.evaluate.display import Cell, estimate_text
 from bandwise.evaluate.folder import read_arrays, read_manifest
-from bandwise.evaluate.notebook import html_summary
+from bandwise.evaluate.notebook import Summarised
 from bandwise.evaluate.statistics import Estimate
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _COUNTERS = {"prb_use": "PRB use", "ue_throughput": "UE throughput"}
 
 
 @dataclass(frozen=True, repr=False)
-class Fleet:
+class Fleet(Summarised):
     """Every cell's headroom and date of exhaustion, the worst first."""
 
     arrays: Mapping[str, Array]
@@ -50,11 +50,8 @@ class Fleet:
     """What was made of the file."""
     folder: Path
 
-    def __repr__(self) -> str:
-        return f"<Fleet: {self.answer}>"
-
-    def _repr_html_(self) -> str:
-        return html_summary(self.answer, self.rows(20), self.notes)
+    def _summary(self) -> tuple[str, Sequence[Sequence[Cell]], Sequence[str]]:
+        return self.answer, self.rows(20), self.notes
 
     def day(self, days: float) -> str | None:
         """The date so long after the export's last, if there is one."""

@@ -10,6 +10,7 @@ from bandwise.contract.scenario import Scenario
 from bandwise.evaluate.display import estimate_text, label_of, value_text
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.goals import longer_text, result_under, times_longer
+from bandwise.evaluate.parts import hardest_hit, quotas_of
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 from bandwise.evaluate.verdict import LEARNED, role_rank
 from bandwise.study.planning.answers import Brief, Search, estimate_at, estimate_benefit
@@ -41,7 +42,8 @@ def described(
     remarks = {name: _remark(brief, scenario, searches[name]) for name in order}
     best = order[0]
     answer = remarks[best] if searches[best].point is None else _answer(question, searches, order, roles, reference)
-    quotas = {name: _quotas(entry) for name, (entry, _) in fitted.items()}
+    quotas = {name: quotas_of(entry) for name, (entry, _) in fitted.items()}
+    limits = {metric: brief.limit(metric) for metric in brief.metrics if "." in metric}
     return {
         "answer": f"{answer} {goal_sentence(brief, scenario)}",
         "quotas": {name: own for name, own in quotas.items() if any(own.values())},
@@ -57,6 +59,7 @@ def described(
         "reference": reference,
         "roles": roles,
         "part": problem.part,
+        "hardest_hit": hardest_hit(_at_answer(brief, searches[best]), limits, brief.counted, problem.goal),
     }
 
 
@@ -81,10 +84,6 @@ def _once_each(remarks: Mapping[str, str]) -> list[str]:
     """Each remark after the policies that it is about, unless it is about all of several."""
     about = {text: [name for name, own in remarks.items() if own == text] for text in remarks.values() if text}
     return [text if 1 < len(names) == len(remarks) else f"{', '.join(names)}: {text}" for text, names in about.items()]
-
-
-def _quotas(entry: Entry) -> dict[str, float]:
-    return {name.removeprefix("quota."): mean for name, mean in entry.means.items() if name.startswith("quota.")}
 
 
 def _estimates(question: Question, search: Search, reference: Search | None) -> dict[str, Estimate]:

@@ -4,18 +4,27 @@ import math
 from pathlib import Path
 
 from bandwise.contract.outcome import Metric
+from bandwise.evaluate.display import Cell, Measure
 from bandwise.evaluate.folder import read_manifest
 from bandwise.evaluate.statistics import UNKNOWN
+from bandwise.problems.catalog import find_problem, problem_names
+from bandwise.report.briefing import assumed, defined, worst_first
 from bandwise.report.charts import interval_chart, line_chart
+from bandwise.report.origin import origin_of
 from bandwise.report.page import Page, Section
 from bandwise.report.style import styles_for
-from bandwise.report.table import Cell, Measure, Table
+from bandwise.report.table import Table
 from bandwise.study.planning.result import METRICS, open_plan
 
 _WORDS = {
     "bandwidth_hz": ("The least bandwidth that meets the goal", "bandwidth", "Bandwidth (MHz)", 1e6),
     "traffic_scale": ("The most traffic within the goal", "traffic", "Traffic (times the scenario's)", 1.0),
     "min_share": ("The least floor that meets the goal", "the floor", "Floor (% of the cell)", 0.01),
+}
+_ASKED = {
+    "bandwidth_hz": "How little spectrum meets the goal, in a simulation of unseen traffic?",
+    "traffic_scale": "How much traffic can {slice} carry within the goal, in a simulation of unseen traffic?",
+    "min_share": "How much of the cell must be reserved for {slice}, in a simulation of unseen traffic?",
 }
 
 
@@ -47,7 +56,32 @@ def page_of(folder: Path) -> Page:
         log_y=True,
     )
     more = {("slices", f"Each {found.part}"): found.slice_rows(), ("quotas", "Quotas"): found.quota_rows()}
-    parts = [Table(*names, rows[0], rows[1:]) for names, rows in more.items() if rows]
+    parts = [
+        Table(*names, rows[0], rows[1:], deciding=3 if names[0] == "slices" else None)
+        for names, rows in more.items()
+        if rows
+    ]
     sections = [Section("The plan", [*charts, table, *parts], found.notes), Section("The curves", [curves])]
     settings = {"The scenario, with every setting": manifest["request"]["scenario"]}
-    return Page(title, found.answer, sections, settings, manifest["command"], manifest["versions"])
+    results = worst_first({part: result for part, (result, _) in next(iter(found.slices.values())).items()})
+    scenario = manifest["request"]["scenario"]
+    metrics = find_problem(scenario["problem"]).metrics if scenario["problem"] in problem_names() else {}
+    facts = {
+        "Who suffers": manifest["result"]["hardest_hit"],
+        **assumed(scenario),
+        **defined(metrics, [name for name, each in metrics.items() if each.label == found.goal_label]),
+    }
+    if "Radio" in facts and found.metric == "bandwidth_hz":
+        facts["Radio"] += " The search changes only its width" + (" and its pattern." if found.pattern else ".")
+    asked = _ASKED[found.metric].format(slice=manifest["request"].get("slice") or "the network")
+    return Page(
+        title,
+        found.answer,
+        sections,
+        settings,
+        origin_of(folder, manifest),
+        asked,
+        results,
+        facts,
+        f"Under {next(iter(found.policies))}",
+    )

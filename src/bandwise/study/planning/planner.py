@@ -91,7 +91,7 @@ def plan(
         ("--of", [of] if of else []),
         ("--find", [find] if find else []),
         ("--slice", [slice] if slice else []),
-        ("--policy", [each.name for each in candidates if named]),
+        ("--policy", [each.typed for each in candidates if named]),
     )
     definition = request.definition(candidates) | {
         "goal": targets or goal,

@@ -1,15 +1,16 @@
 """What `plan` found, and how it is shown."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bandwise.contract.outcome import Metric
-from bandwise.evaluate.display import estimate_text, with_role
+from bandwise.evaluate.display import Cell, estimate_text, with_role
 from bandwise.evaluate.folder import read_manifest
-from bandwise.evaluate.notebook import html_summary, pandas_frame
+from bandwise.evaluate.notebook import Summarised, pandas_frame
+from bandwise.evaluate.parts import quota_text
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ METRICS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(Summarised):
     """The least bandwidth, or the most traffic, at which each policy meets a goal on unseen traffic."""
 
     answer: str
@@ -57,11 +58,8 @@ class Plan:
     pattern: str | None = None
     """The TDD pattern that it chose, if it had a choice."""
 
-    def __repr__(self) -> str:
-        return f"<Plan: {self.answer}>"
-
-    def _repr_html_(self) -> str:
-        return html_summary(self.answer, self.overview(), self.notes)
+    def _summary(self) -> tuple[str, Sequence[Sequence[Cell]], Sequence[str]]:
+        return self.answer, self.overview(), self.notes
 
     def overview(self) -> list[list[str]]:
         """Headings, then each policy's figures in a row of text."""
@@ -78,11 +76,7 @@ class Plan:
 
     def quota_rows(self) -> list[list[str]]:
         """Headings, then each policy's quotas at its answer. Empty if no policy has any."""
-        rows = [
-            [policy, ", ".join(f"{part} {round(prbs, 1):g}" for part, prbs in self.quotas[policy].items())]
-            for policy in self.policies
-            if policy in self.quotas
-        ]
+        rows = [[policy, quota_text(self.quotas[policy])] for policy in self.policies if policy in self.quotas]
         return [["Policy", "Minimum quotas at its answer, in PRBs (means, where they move)"], *rows] if rows else []
 
     @property
@@ -142,7 +136,7 @@ def open_plan(folder: str | Path) -> Plan:
         policy: {part: (each["result"], Estimate.from_json(each)) for part, each in parts.items()}
         for policy, parts in stored["slices"].items()
     }
-    plain["pattern"] = stored.get("pattern")
+    plain["pattern"] = stored["pattern"]
     return Plan(
         **plain, policies=policies, curves=curves, slices=slices, notes=tuple(stored["notes"]), folder=Path(folder)
     )

@@ -36,6 +36,7 @@ class Job(NamedTuple):
 class Fitted(NamedTuple):
     """A policy from a run folder or a user's code. A problem's own methods travel by name."""
 
+    name: str
     method_name: str
     models: Sequence[Model]
     method: Method[Any] | None
@@ -110,7 +111,7 @@ def _candidate(problem: Problem[Any], name: str, fitted: Fitted | None) -> Candi
     if fitted is None:
         return find_candidates(problem, [name])[0]
     method = fitted.method or problem.methods[fitted.method_name]
-    return Candidate(name, fitted.method_name, method, models=fitted.models)
+    return Candidate(fitted.name, fitted.method_name, method, models=fitted.models)
 
 
 def _unpacked(table: dict[str, Any], files: Mapping[str, bytes], folder: Path) -> dict[str, Any]:

@@ -1,16 +1,16 @@
 """The result of `sweep`, and its form in a folder."""
 
-import collections
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from bandwise.core.words import first_few
 from bandwise.evaluate.comparison import Comparison
-from bandwise.evaluate.display import label_of
+from bandwise.evaluate.display import Cell, label_of
 from bandwise.evaluate.folder import read_manifest
-from bandwise.evaluate.notebook import html_summary, pandas_frame
+from bandwise.evaluate.notebook import Summarised, pandas_frame
 from bandwise.evaluate.pooling import pooled
 from bandwise.evaluate.stored import open_run
 from bandwise.evaluate.verdict import LEARNED
@@ -32,18 +32,15 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Sweep:
+class Sweep(Summarised):
     """A comparison for each combination of the varied keys."""
 
     grid: Mapping[str, list[Any]]
     runs: Sequence[Run]
     folder: Path
 
-    def __repr__(self) -> str:
-        return f"<Sweep: {self.answer}>"
-
-    def _repr_html_(self) -> str:
-        return html_summary(self.answer, self.overview(), [])
+    def _summary(self) -> tuple[str, Sequence[Sequence[Cell]], Sequence[str]]:
+        return self.answer, self.overview(), []
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -70,10 +67,24 @@ class Sweep:
 
     @property
     def answer(self) -> str:
-        """The verdicts, counted. Where the thirds of a trace are pooled, it is those verdicts that count."""
-        done, sentences = [each for _, _, each, _ in self.pooled or self.runs if each], []
+        """Who wins at which settings. Where the thirds of a trace are pooled, it is those verdicts that count."""
+        done = [each for _, _, each, _ in self.pooled or self.runs if each]
         if len(self.pooled) == 1 and not self.failures:
             return f"Tested on every period in turn: {done[0].verdict.sentence}"
+        runs = [each for each in self.pooled or self.runs if each.comparison]
+        wins: dict[str | None, list[Run]] = {}
+        for run in runs:
+            assert run.comparison
+            result, winner = run.comparison.verdict.result, run.comparison.verdict.winner
+            wins.setdefault(winner if result in ("better", "worse") else None, []).append(run)
+        clauses = [f"{name} wins {self._where(own, runs)}" for name, own in wins.items() if name]
+        if None in wins:
+            clauses.append(
+                "elsewhere there is no clear winner"
+                if clauses
+                else f"There is no clear winner {self._where(runs, runs)}"
+            )
+        sentences = ["; ".join(clauses) + "."] * bool(clauses)
         contests: list[str | None] = [
             each.verdict.result
             for each in done
@@ -87,29 +98,50 @@ class Sweep:
                 f"A rule wins {worse} of {len(contests)} runs and a learner {better}, "
                 f"with no clear difference in {unclear}."
             )
-        clear = [each.verdict for each in done if each.verdict.result in ("better", "worse")]
-        winners = collections.Counter(each.policy if each.result == "better" else each.against for each in clear)
-        if winners:
-            counts = (f"{name} in {count} of {len(done)} runs" for name, count in winners.most_common())
-            sentences.append(f"Clear wins: {', '.join(counts)}.")
-        elif done and not contests:
-            sentences.append("No run has a clear winner.")
         if self.failures:
             sentences.append(f"{len(self.failures)} of {len(self.runs)} runs failed.")
         return " ".join(sentences)
 
-    def overview(self) -> list[list[str]]:
-        """Headings, then each run's verdict in a row of text."""
+    def _where(self, own: Sequence[Run], runs: Sequence[Run]) -> str:
+        """Some of the runs, by their settings. A key is named only if it tells them from the others."""
+        values = {key: list(dict.fromkeys(value_label(run.point[key]) for run in own)) for key in self.grid}
+        inside = [run for run in runs if all(value_label(run.point[key]) in each for key, each in values.items())]
+        if len(inside) > len(own):
+            return "at " + first_few([f"({point_label(run.point)})" for run in own], ", ", 3)
+        telling = [
+            key for key, each in values.items() if len(each) < len({value_label(run.point[key]) for run in runs})
+        ]
+        named = " and ".join(f"{key} = {first_few(values[key], ', ')}" for key in telling or self.grid)
+        return f"at {named}" if telling or len(runs) == 1 else f"at each of {named}"
+
+    def overview(self) -> list[list[Cell]]:
+        """Headings, then each run's verdict in a row."""
         labels = dict.fromkeys(label_of(each.metrics, each.columns[0]) for each in self.comparisons)
         headline = " or ".join(labels) or "Mean"
-        rows = [[*self.grid, "Policy", headline, "Against", headline, "Verdict"]]
+        rows: list[list[Cell]] = [
+            [*self.grid, "Policy", headline, "Against", f"{headline}, rival", "Winner fails", "Verdict"]
+        ]
         for point, _, comparison, error in (*self.runs, *self.pooled):
-            cells = ["", "", "", "", f"failed: {error}"]
+            cells: list[Cell] = ["", "", "", "", "", f"failed: {error}"]
             if comparison:
-                result, _, policy, against = comparison.verdict
-                metric = comparison.columns[0]
-                other = [against, comparison.shown(against, metric)] if against else ["", ""]
-                cells = [policy, comparison.shown(policy, metric), *other, result or ""]
+                verdict, metric = comparison.verdict, comparison.columns[0]
+                other: list[Cell] = (
+                    [verdict.against, comparison.measure(verdict.against, metric)._replace(typical=None)]
+                    if verdict.against
+                    else ["", ""]
+                )
+                failed = [
+                    part
+                    for part, each in comparison.slices()[verdict.winner].items()
+                    if each.result in ("fail", "likely fail")
+                ]
+                cells = [
+                    verdict.policy,
+                    comparison.measure(verdict.policy, metric)._replace(typical=None),
+                    *other,
+                    ", ".join(failed) or "-",
+                    verdict.result or "",
+                ]
             rows.append([*map(value_label, point.values()), *cells])
         return rows
 

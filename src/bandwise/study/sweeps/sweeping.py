@@ -5,17 +5,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from bandwise.core.errors import InputError
 from bandwise.core.executor import using_jobs
 from bandwise.core.files import write_atomically
 from bandwise.core.plugins import fingerprint
 from bandwise.core.progress import note, progress
-from bandwise.evaluate.claiming import claim_folder
+from bandwise.evaluate.claiming import GIVEN_FILE, claim_folder
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import MANIFEST, Folder
 from bandwise.evaluate.stored import open_run, restore_comparison
 from bandwise.problems.catalog import own_code
-from bandwise.problems.loading import ScenarioSource
+from bandwise.problems.loading import ScenarioSource, given_table
 from bandwise.problems.overrides import Overrides, parse_overrides
 from bandwise.study.candidates import (
     OWN,
@@ -27,7 +29,7 @@ from bandwise.study.candidates import (
     require_unseen,
 )
 from bandwise.study.finishing import finish_run, write_table
-from bandwise.study.request import Request, as_typed, chosen_learners, make_request
+from bandwise.study.request import Request, as_typed, chosen_learners, make_request, with_rivals
 from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, points_of, seed_at
 from bandwise.study.sweeps.jobs import Fitted, Job, JobResult, Payload
 from bandwise.study.sweeps.page import sweep_page
@@ -39,7 +41,7 @@ def sweep(
     scenario: ScenarioSource = "slicing",
     vary: Vary = (),
     *,
-    learners: Sequence[str] = (),
+    learners: PolicySource = (),
     policies: PolicySource = (),
     overrides: Overrides = (),
     seed: int = 0,
@@ -63,14 +65,16 @@ def sweep(
     for request in requests.values():
         require_unseen(named, request.scenario)
     require_one_holdout(named, [request.scenario for request in requests.values()])
-    names = {number: _policy_names(request, learners, named) for number, request in requests.items()}
-    definition = _definition(list(requests.values()), named)
-    definition |= {"seed": seed, "vary": list(grid.items()), "learners": listed(learners)}
+    trained = chosen_learners(first, learners) if listed(learners) else []
+    names = {number: _policy_names(request, trained, named) for number, request in requests.items()}
+    definition = _definition(list(requests.values()), [*named, *(each for each in trained if each.identity)])
+    definition |= {"seed": seed, "vary": list(grid.items()), "learners": [each.typed for each in trained]}
 
     with connected(cluster) as client, using_jobs(jobs):
-        command = _command(dataclasses.replace(first, seed=seed), settings, grid, learners, named, episodes, steps)
+        command = _command(dataclasses.replace(first, seed=seed), settings, grid, trained, named, episodes, steps)
         with claim_folder(out, f"{first.stem}-sweep", command, definition) as folder:
             first.write_scenario(folder)
+            write_atomically(folder.path / GIVEN_FILE, tomli_w.dumps(given_table(scenario)))
             todo = [
                 Job(number, request.scenario.as_table(), request.seed, names[number])
                 for number, request in requests.items()
@@ -78,7 +82,7 @@ def sweep(
             ]
             if len(todo) < len(requests):
                 note(f"{len(requests) - len(todo)} of {len(points)} runs are already done.")
-            payload, files = _payload(list(requests.values()), named), list(definition["inputs"])
+            payload, files = _payload(list(requests.values()), [*trained, *named]), list(definition["inputs"])
             with progress("Sweeping", len(todo)) as advance:
                 runs = on_cluster(client, todo, payload, files) if client and todo else on_this_machine(todo, payload)
                 for done in runs:
@@ -119,10 +123,9 @@ def _requests(
     return requests, errors
 
 
-def _policy_names(request: Request, learners: Sequence[str], named: Sequence[Candidate]) -> list[str]:
-    trained = chosen_learners(request, learners) if learners or not named else []
-    others = [each.name for each in named] or request.problem.with_rivals(request.scenario, trained)[len(trained) :]
-    return list(dict.fromkeys([*trained, *others]))
+def _policy_names(request: Request, trained: Sequence[Candidate], named: Sequence[Candidate]) -> list[str]:
+    candidates = [*trained, *named] if named else with_rivals(request, trained or chosen_learners(request, ()))
+    return list(dict.fromkeys(each.typed for each in candidates))
 
 
 def _definition(requests: Sequence[Request], named: Sequence[Candidate]) -> dict[str, Any]:
@@ -132,7 +135,7 @@ def _definition(requests: Sequence[Request], named: Sequence[Candidate]) -> dict
     code = {name: each for request in requests for name, each in own_code(request.scenario).items()}
     return requests[0].definition([]) | {
         "kind": "sweep",
-        "policies": [[each.name, _identity(each, requests[0])] for each in named],
+        "policies": [[each.typed, _identity(each, requests[0])] for each in named],
         "plugins": {name: fingerprint(each) for (_, name), each in code.items()},
         "inputs": inputs,
     }
@@ -149,7 +152,7 @@ def _command(
     first: Request,
     settings: Mapping[str, object],
     grid: Mapping[str, list[Any]],
-    learners: Sequence[str],
+    learners: Sequence[Candidate],
     named: Sequence[Candidate],
     episodes: int | None,
     steps: int | None,
@@ -158,17 +161,17 @@ def _command(
     return dataclasses.replace(first, kind="sweep", words=first.words[:1]).command(
         ("--vary", [f"{key}={as_typed(values)[1:-1]}" for key, values in grid.items()]),
         ("--set", [f"{key}={as_typed(value)}" for key, value in settings.items()]),
-        ("--learner", listed(learners)),
-        ("--policy", [each.name for each in named]),
+        ("--learner", [each.typed for each in learners]),
+        ("--policy", [each.typed for each in named]),
         *((option, [size]) for option, size in sizes.items() if size is not None),
     )
 
 
 def _payload(requests: Sequence[Request], named: Sequence[Candidate]) -> Payload:
     fitted = {
-        each.name: Fitted(each.method_name, each.models, each.method if each.method_name == OWN else None)
+        each.typed: Fitted(each.name, each.method_name, each.models, each.method if each.method_name == OWN else None)
         for each in named
-        if each.models
+        if each.models or each.method_name == OWN
     }
     return Payload(fitted, {name: code for each in requests for name, code in own_code(each.scenario).items()})
 

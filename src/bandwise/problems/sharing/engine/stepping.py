@@ -36,6 +36,7 @@ class ObservationBuffers(NamedTuple):
     reports: Floats  # [env, cell, neighbour feature]
     cell_lists: Ints  # [2, cell]
     heard: Floats  # [cell]
+    dropped: Floats  # [env, operator]: files so far
 
 
 @kernel
@@ -86,6 +87,9 @@ def advance(batch: State, envs: Ints, starting: bool, actions: Bools, buffers: O
                 exchange_reports(state, buffers.reports[env], buffers.cell_lists, buffers.heard)
             _observe(state, buffers.rates[env], buffers.reports[env], step.observation[env], step.mask[env])
         _reward(state, oldest_file, step.reward[env])
+        for index in range(oldest_file, run.next_file):
+            file = state.files[index]
+            buffers.dropped[env, file.operator] += (file.end_slot > began) & (file.left_bits > 0)
         step.elapsed_slots[env], step.truncated[env] = run.now - began, finished(run)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bandwise.contract.method import Fitting, Method, Model
 from bandwise.contract.outcome import Outcome
-from bandwise.core.arrays import Floats, Records
+from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
 from bandwise.core.workers import in_batches, in_threads
@@ -17,6 +17,7 @@ from bandwise.problems.urllc.baselines.tuning import tuning_traffic, with_visibl
 from bandwise.problems.urllc.engine.building import layout_of
 from bandwise.problems.urllc.scenario import UrllcScenario
 from bandwise.problems.urllc.scoring import outcomes_of
+from bandwise.problems.urllc.simulator import UrllcSimulator
 
 _CANDIDATES, _ELITE = 32, 6
 _PACKETS_A_ROUND = 30_000
@@ -45,6 +46,15 @@ def _simulate(rule: int, scenario: UrllcScenario, model: Model, batch: Sequence[
 def _simulate_tuned(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
     kept = model.settings.get("rule")
     return _simulate(_PLAIN_RULES[kept][0] if kept in _PLAIN_RULES else rules.TUNED, scenario, model, batch)
+
+
+def rule_actions(name: str, model: Model, simulator: UrllcSimulator) -> Ints:
+    """What a rule does next in each environment."""
+    kept, moves = model.settings.get("rule", name), np.zeros(len(simulator.orders), np.int64)
+    rule, terms = (_PLAIN_RULES[kept][0], rules.NO_TERMS) if kept in _PLAIN_RULES else (rules.TUNED, tuned_terms(model))
+    rules.rule_moves(simulator.world, rule, terms, moves)
+    slots = (simulator.orders == moves[:, None] >> 1).argmax(axis=1)
+    return np.where(moves < 0, simulator.actions.count - 1, 2 * slots + moves % 2)
 
 
 def tuned_terms(model: Model) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandwise.compiled.draws import below, fork
 from bandwise.compiled.jit import kernel, part
-from bandwise.core.arrays import Floats, Records
+from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.problems.urllc.engine.arrivals import POLICY_STREAM
 from bandwise.problems.urllc.engine.dynamics import (
     apply_move,
@@ -136,3 +136,10 @@ def simulate_rule(world: World, starts: Records, rule: int, terms: Floats, rewar
         while not env.state.ended:
             apply_move(env, _move(env, rule, terms))
         rewards[index] = training_reward(env)
+
+
+@kernel
+def rule_moves(world: World, rule: int, terms: Floats, moves: Ints) -> None:
+    """Each environment's next move."""
+    for index in range(len(moves)):
+        moves[index] = _move(env_view(world, index), rule, terms)

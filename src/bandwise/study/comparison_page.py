@@ -9,20 +9,24 @@ from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
 from bandwise.evaluate.capacities import CAPACITY_NOTE
 from bandwise.evaluate.comparison import Comparison
-from bandwise.evaluate.display import label_of, metric_of
+from bandwise.evaluate.display import Cell, Measure, label_of, metric_of
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.floods import FLOOD_NOTE
 from bandwise.evaluate.folder import read_manifest
+from bandwise.evaluate.parts import quota_rows
 from bandwise.evaluate.samples import pooled_distribution
 from bandwise.evaluate.statistics import UNKNOWN, Estimate
 from bandwise.evaluate.stored import open_run
 from bandwise.problems.catalog import find_problem, problem_names
 from bandwise.problems.loading import stored_scenario
+from bandwise.report.briefing import assumed, defined, slice_results, who_suffers
 from bandwise.report.chart import Chart
 from bandwise.report.charts import Styles, curve_chart, distribution_chart, interval_chart
+from bandwise.report.origin import origin_of
 from bandwise.report.page import Page, Section
 from bandwise.report.style import styles_for
-from bandwise.report.table import Cell, Measure, Table
+from bandwise.report.table import Table
+from bandwise.study.fixed_quotas import fixed_quotas
 
 _MOST_DISTRIBUTIONS = 4
 _ROLES = {
@@ -31,18 +35,23 @@ _ROLES = {
 }
 
 
-def page_of(folder: Path) -> Page:
-    """The page of a finished folder, from that folder alone."""
+def page_of(folder: Path, names: Mapping[str, str] | None = None) -> Page:
+    """The page of a finished folder, from that folder alone. `names` renames policies."""
     comparison, manifest = open_run(folder), read_manifest(folder, finished=False)
+    comparison = comparison.renamed(names) if names else comparison
     styles = styles_for(entry.name for entry in comparison.entries)
-    tables = [summary_table(comparison), *_slice_table(comparison)]
+    tables = [summary_table(comparison), *_slice_table(comparison), *_quota_table(comparison)]
     rows = comparison.flood_rows(every_flood=True)
+    fixed, _, listing = (fixed_quotas(comparison) or "").partition("\n\n")
     sections = [
         Section("The comparison", [*tables, *_headline_charts(comparison, styles)], comparison.notes),
+        Section("Fixed quotas", paragraphs=[fixed] * bool(fixed), listing=listing),
         Section("Traffic at the SLA", list(_capacity_parts(comparison, styles))),
         Section(
             "Under floods",
-            [Table("floods", "Each slice floods in turn", rows[0], rows[1:], FLOOD_NOTE)] if rows else [],
+            [Table("floods", "Each slice floods in turn", rows[0], rows[1:], FLOOD_NOTE, deciding=len(rows[0]) - 1)]
+            if rows
+            else [],
         ),
         Section("Learning", list(_curve_charts(comparison, styles))),
         Section("Delays", list(_delay_charts(comparison, styles))),
@@ -55,9 +64,27 @@ def page_of(folder: Path) -> Page:
         comparison.answer,
         sections,
         {"The scenario, with every setting": comparison.scenario},
-        manifest["command"],
-        manifest["versions"],
+        origin_of(folder, manifest),
+        _asked(comparison),
+        slice_results(comparison),
+        {
+            "Who suffers": who_suffers(comparison),
+            **assumed(comparison.scenario),
+            **defined(comparison.metrics, comparison.columns[:2]),
+        },
+        f"Under {comparison.verdict.winner}",
     )
+
+
+def _asked(comparison: Comparison) -> str:
+    metric, count = named_metric(comparison.metrics, comparison.columns[0]), len(comparison.entries)
+    label = metric.label if metric.label[:2].isupper() else metric.label[0].lower() + metric.label[1:]
+    question = (
+        f"Which of {count} policies does best on {label}"
+        if count > 1
+        else f"How does {comparison.entries[0].name} do on {label}"
+    )
+    return f"{question}, in a simulation of traffic that none was fitted on?"
 
 
 def named_metric(metrics: Mapping[str, Metric], name: str) -> Metric:
@@ -66,25 +93,50 @@ def named_metric(metrics: Mapping[str, Metric], name: str) -> Metric:
     return Metric(label_of(metrics, name), metric.unit, metric.better)
 
 
-def _measures(comparison: Comparison, metric: str) -> list[Cell]:
+def _measures(comparison: Comparison, metric: str) -> list[Measure]:
     """One cell for each policy, best first, all with the same prefix."""
-    estimates = [entry.estimates.get(metric, UNKNOWN) for entry in comparison.ranking]
-    typical = next((each.mean for each in estimates if each.mean and math.isfinite(each.mean)), None)
-    return [Measure(each, metric_of(comparison.metrics, metric).unit, typical) for each in estimates]
+    return [comparison.measure(entry.name, metric) for entry in comparison.ranking]
 
 
 def summary_table(comparison: Comparison) -> Table:
     """The metrics worth a first look, best policy first."""
     names = [comparison.label(entry) for entry in comparison.ranking]
-    rows = list(zip(names, *(_measures(comparison, metric) for metric in comparison.columns), strict=True))
+    columns = {label_of(comparison.metrics, name): _measures(comparison, name) for name in comparison.columns}
+    if against := comparison.verdict.against:
+        headline, *others = columns.items()
+        columns = dict([headline, _paired_column(comparison, against), *others])
+    rows = list(zip(names, *columns.values(), strict=True))
     episodes = len(comparison.entries[0].samples[0].blocks)
     caption = [
         f"Means over {episodes:,} unseen episode{'s' * (episodes > 1)}, the same for every policy, with 95% intervals.",
         *([f"* breaks {comparison.promise}."] if comparison.failing else []),
         *(text for role, text in _ROLES.items() if any(entry.role == role for entry in comparison.entries)),
     ]
-    headings = ["Policy", *(label_of(comparison.metrics, name) for name in comparison.columns)]
-    return Table("summary", "Best first", headings, rows, " ".join(caption))
+    return Table("summary", "Best first", ["Policy", *columns], rows, " ".join(caption))
+
+
+def _paired_column(comparison: Comparison, against: str) -> tuple[str, list[Measure]]:
+    """What the verdict rests on: the relative change or, where events are too few for one, the difference."""
+    names, metric = [each.name for each in comparison.ranking], comparison.columns[0]
+    known = [name for name in names if name != against and metric in comparison[name].estimates]
+    if not math.isnan(comparison.relative_change(comparison.verdict.policy, against).low):
+        heading, unit, gaps = (
+            f"Paired change, relative to {against}",
+            "%",
+            {name: comparison.relative_change(name, against) for name in known},
+        )
+    else:
+        heading, unit = f"Paired difference from {against}", metric_of(comparison.metrics, metric).unit
+        size, unit = (100, "points") if unit == "%" else (1, unit)
+        gaps = {name: Estimate(*(size * end for end in comparison.difference(name, against))) for name in known}
+    return heading, [Measure(gaps.get(name, UNKNOWN), unit) for name in names]
+
+
+def _quota_table(comparison: Comparison) -> Iterator[Table]:
+    if rows := quota_rows(comparison):
+        yield Table(
+            "quotas", "The split that each policy chose", list(map(str, rows[0])), rows[1:], folded=len(rows) > 6
+        )
 
 
 def _slice_table(comparison: Comparison) -> Iterator[Table]:
@@ -92,20 +144,22 @@ def _slice_table(comparison: Comparison) -> Iterator[Table]:
         caption = " ".join(
             ['A result is only "likely" if its interval reaches across the limit.', *comparison.causes()]
         )
-        yield Table("slices", f"Each {comparison.terms.part}", rows[0], rows[1:], caption)
+        yield Table("slices", f"Each {comparison.terms.part}", rows[0], rows[1:], caption, deciding=len(rows[0]) - 1)
 
 
 def _capacity_parts(comparison: Comparison, styles: Styles) -> Iterator[Table | Chart]:
     if not comparison.capacities:
         return
     headings, *rows = comparison.capacity_rows()
-    yield Table("capacities", "The most traffic, highest first", headings, rows, CAPACITY_NOTE.replace("`", ""))
+    yield Table(
+        "capacities", "The most traffic, highest first", list(map(str, headings)), rows, CAPACITY_NOTE.replace("`", "")
+    )
     if known := {name: each.traffic for name, each in comparison.capacities.policies.items() if each.traffic.mean > 0}:
         metric, labels = (
             Metric("Times the scenario's traffic", "", "higher"),
             {name: comparison.label(comparison[name]) for name in known},
         )
-        caption = "Each line is a 95% interval. The gains in the table are paired, so they are sharper."
+        caption = "Each line is a 95% interval. The gains in the table are paired."
         yield interval_chart(
             "capacity", "Traffic at the SLA", known, metric, styles, caption, labels=labels, mark=1, log_x=True
         )
@@ -124,21 +178,29 @@ def _headline_charts(comparison: Comparison, styles: Styles) -> Iterator[Chart]:
 
 
 def _paired_chart(comparison: Comparison, against: str, labels: Mapping[str, str], styles: Styles) -> Chart:
-    """What the verdict rests on: the relative change or, where events are too few for one, the difference."""
-    metric = named_metric(comparison.metrics, comparison.columns[0])
-    others, title = [name for name in labels if name != against], f"Against {against}"
-    caption = "Each {} is paired, so it is often sharper than the means. It is clear if its interval leaves out {}."
-    changes = {name: comparison.relative_change(name, against) for name in others}
-    if not math.isnan(changes[comparison.verdict.policy].low):
-        ratios = {name: Estimate(*(1 + end for end in change)) for name, change in changes.items()}
-        shown = Metric(f"{metric.label}, ratio", "", metric.better)
-        return interval_chart(
-            "paired", title, ratios, shown, styles, caption.format("ratio", 1), labels=labels, mark=1, log_x=True
-        )
-    size, unit = (100, "points") if metric.unit == "%" else (1, metric.unit)
-    gaps = {name: Estimate(*(size * end for end in comparison.difference(name, against))) for name in others}
-    shown = Metric(f"{metric.label}, difference", unit, metric.better)
-    return interval_chart("paired", title, gaps, shown, styles, caption.format("difference", 0), labels=labels, mark=0)
+    """`_paired_column` as a picture, in which a relative change is a ratio."""
+    metric, (heading, cells) = (
+        named_metric(comparison.metrics, comparison.columns[0]),
+        _paired_column(comparison, against),
+    )
+    gaps = {
+        entry.name: cell
+        for entry, cell in zip(comparison.ranking, cells, strict=True)
+        if entry.name in labels and entry.name != against
+    }
+    ratio, unit = int(heading.startswith("Paired change")), cells[0].unit
+    word = "ratio" if ratio else "difference"
+    return interval_chart(
+        "paired",
+        f"Against {against}",
+        {name: Estimate(*(ratio + end for end in cell.estimate)) for name, cell in gaps.items()},
+        Metric(f"{metric.label}, {word}", "" if ratio else unit, metric.better),
+        styles,
+        f"Each {word} is paired. It is clear if its interval leaves out {ratio}.",
+        labels=labels,
+        mark=ratio,
+        log_x=bool(ratio),
+    )
 
 
 def _column_metric(metrics: Mapping[str, Metric], column: str) -> Metric:
@@ -221,7 +283,11 @@ def _pictures(comparison: Comparison) -> Iterator[Chart]:
                 "The day, or each cell's load and violations, is from all test episodes; the rest is from the first."
             )
             yield Chart(
-                f"episode-{number}", name, draw, caption if sample.sums else "From the first test episode.", 4.6
+                f"episode-{number}",
+                name,
+                draw,
+                caption if {"hourly_needed", "cell_load"} & set(sample.sums) else "From the first test episode.",
+                4.6,
             )
 
 
@@ -232,6 +298,6 @@ def _policy_table(comparison: Comparison) -> Table:
 
 def _metric_table(comparison: Comparison) -> Table:
     names = dict.fromkeys(name for entry in comparison.ranking for name in entry.estimates)
-    rows = [[label_of(comparison.metrics, name), *_measures(comparison, name)] for name in names]
+    rows: list[list[Cell]] = [[label_of(comparison.metrics, name), *_measures(comparison, name)] for name in names]
     headings = ["Metric", *(entry.name for entry in comparison.ranking)]
     return Table("metrics", "Every metric", headings, rows, "Means with 95% intervals.", folded=True)
