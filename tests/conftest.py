@@ -1,4 +1,9 @@
+import html
+import json
 import os
+import re
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -107,3 +112,62 @@ def local_cluster(tmp_path):
         n_workers=2, threads_per_worker=1, local_directory=tmp_path / "dask", scheduler_kwargs=scheduler, **loopback
     ) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def browse(tmp_path):
+    """Open a page in Chromium, and return its DOM and the lines of its console."""
+    program = shutil.which("chromium") or pytest.skip("chromium is not on PATH; Debian's package provides it")
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"),
+        *("--enable-logging=stderr", "--dump-dom", f"--user-data-dir={tmp_path / 'profile'}"),
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+    ]
+
+    def open_page(page):
+        done = subprocess.run([program, *flags, page.as_uri()], capture_output=True, text=True, check=True, timeout=180)
+        return done.stdout, [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
+
+    return open_page
+
+
+SCREENS = {"laptop": (1366, 768), "phone": (390, 844)}
+# The page has no script of its own, so a frame around it does the measuring.
+FRAME = """<body>{frames}<script>onload = () => {{
+  const found = [...document.querySelectorAll("iframe")].map(frame => {{
+    const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
+    const box = each => each.getBoundingClientRect();
+    all("details").forEach(each => each.open = true);
+    return {{
+      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      answer: box(all("h1, .results").pop()).bottom,
+      header: box(page.querySelector("header")).bottom,
+      deciding: Math.max(0, ...all(".terse .key").map(each => box(each).right)),
+      tallest: Math.max(...all(".scroll:has(.terse)").map(each => box(each).height)),
+      broken: all("img").filter(each => !each.naturalWidth).length,
+    }};
+  }});
+  document.body.textContent = JSON.stringify(found);
+}}</script>"""
+
+
+@pytest.fixture
+def fits_screens(browse, tmp_path):
+    """Checks a copy of a page that has no folder around it, on each screen."""
+
+    def check(page):
+        text = html.escape(page.read_text(encoding="utf-8"))
+        frames = "".join(f'<iframe width={w} height={h} srcdoc="{text}"></iframe>' for w, h in SCREENS.values())
+        (tmp_path / "frame.html").write_text('<meta charset="utf-8">' + FRAME.format(frames=frames), encoding="utf-8")
+        dom, console = browse(tmp_path / "frame.html")
+        laptop, phone = found = json.loads(re.search(r"<body>(.*)</body>", dom)[1])
+        assert console == []
+        for each, (width, height) in zip(found, SCREENS.values(), strict=True):
+            assert (each["overflow"], each["broken"]) == (0, 0)
+            assert each["deciding"] <= width
+            assert (each["tallest"] or 0) <= height
+        assert laptop["header"] <= SCREENS["laptop"][1]
+        assert phone["answer"] <= SCREENS["phone"][1] / 2
+
+    return check

@@ -1,14 +1,17 @@
 """The manual's commands and examples run, page by page, with every size made tiny."""
 
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
+import bandwise
 from bandwise.cli.main import main
 from bandwise.core.executor import using_jobs
+from bandwise.envs import Env
 from bandwise.problems import loading
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
@@ -64,3 +67,21 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_generated_pages_are_current_and_every_key_is_defined():
+    for file, make in runpy.run_path(ROOT / "docs/generate.py")["PAGES"].items():
+        assert (ROOT / "docs" / file).read_text() == make(), "Run: python docs/generate.py"
+    assert "|  |" not in (ROOT / "docs/metrics.md").read_text()
+
+
+@pytest.mark.parametrize("problem", TINY)
+def test_every_observation_is_defined(problem):
+    text = (ROOT / "docs/train-an-agent.md").read_text()
+    for feature in Env(problem).features:
+        name = feature.partition(".")[2 * (problem == "slicing")]
+        assert re.sub(r"^slot\d+(_\w+)|^(free)_.*", r"\1\2", name) in text
+
+
+def test_the_citation_names_this_version():
+    assert f"\nversion: {bandwise.__version__}\n" in (ROOT / "CITATION.cff").read_text()

@@ -47,6 +47,7 @@ def test_every_package_that_is_imported_is_declared_with_a_lower_bound():
     modules = {each.name for node in nodes if isinstance(node, ast.Import) for each in node.names}
     modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     packages = {each.partition(".")[0] for each in modules} - sys.stdlib_module_names - {"bandwise"}
+    packages -= {"stable_baselines3"}  # only its own users import the adapter to it
     providers = metadata.packages_distributions()
     for package in packages:
         assert {name.lower().replace("_", "-") for name in providers[package]} & declared, package

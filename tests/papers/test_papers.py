@@ -110,6 +110,10 @@ def test_a_papers_verdict_follows_its_measurements(made_up, tmp_path, factor, ve
     assert next(claim for claim in claims if claim.claimed == "by 11%, 8% and 2%").verdict == verdict
 
 
+def test_the_lone_page_fits_a_laptop_and_a_phone(made_up, tmp_path, fits_screens):
+    fits_screens(bandwise.reproduce("slicing", quick=True, seeds=2, out=tmp_path / "out").folder / "report.html")
+
+
 def test_a_stopped_run_resumes_without_repeating_work(made_up, tmp_path, monkeypatch):
     whole = bandwise.reproduce("slicing", quick=True, seeds=2, jobs=1, out=tmp_path / "whole")
     fitted, paper = made_up[1], find_paper("slicing")

@@ -17,6 +17,7 @@ from bandwise.evaluate.display import Measure
 from bandwise.evaluate.statistics import Estimate
 from bandwise.report.chart import Chart
 from bandwise.report.charts import curve_chart, line_chart, thinned
+from bandwise.report.origin import Origin
 from bandwise.report.page import Page, Section
 from bandwise.report.style import styles_for
 from bandwise.report.table import Table
@@ -40,9 +41,8 @@ def test_every_figure_and_table_has_its_files(awkward_run):
         pdf = (folder / f"figures/{name}.pdf").read_bytes()
         assert pdf.startswith(b"%PDF")
         assert b"/Type3" not in pdf
-    links = re.findall('href="((?:figures|tables)/[^"]*)"', text_of(folder, "report.html"))
-    assert len(links) == 2 * (len(page.charts) + len(page.tables))
-    assert all((folder / link).is_file() for link in links)
+    offered = set(re.findall('download="([^"]*)"', text_of(folder, "report.html")))
+    assert len(offered) == 2 * (len(page.charts) + len(page.tables)) + 1
 
 
 def test_the_csv_holds_the_estimates_in_full(awkward_run):
@@ -136,7 +136,7 @@ def test_a_page_stays_under_3_mb_whatever_is_on_it(tmp_path):
         for n in range(4)
     ]
     table = Table("rows", "Rows", ["Row", "Value"], [["row", Measure(Estimate(2, 1, 3))]] * 20_000)
-    written = Page("Title", "Answer.", [Section("All", [long, *noise, table])], {}, "command").write(tmp_path)
+    written = Page("Title", "Answer.", [Section("All", [long, *noise, table])], {}, Origin("command")).write(tmp_path)
     assert sum(path.stat().st_size for path in tmp_path.glob("figures/*.png")) > 3e6
     assert written.stat().st_size < 3e6
     assert len(text_of(tmp_path, "tables/rows.csv").splitlines()) == 20_001

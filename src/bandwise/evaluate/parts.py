@@ -45,7 +45,7 @@ def _peak(entry: Entry, part: int) -> str:
     if "cell_missed" in sums:
         return f" Over all slices, cell {at + 1} fails most, in {value_text(shares[at], '%')} of its steps."
     if len(hours := np.flatnonzero(np.isclose(shares, shares[at]))) > 1:
-        return f" Its worst hours start at {first_few([clock_text(3600 * each) for each in hours], ', ')}."
+        return f" Its worst hours start at {first_few([clock_text(3600.0 * each) for each in hours], ', ')}."
     return f" Its worst hour is {clock_text(3600 * at)} to {clock_text(3600 * (at + 1))}."
 
 

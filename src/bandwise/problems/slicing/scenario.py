@@ -254,8 +254,8 @@ class SlicingScenario(Scenario):
     traffic_scale: float = Field(1.0, gt=0, le=1e6)
     objective: Literal["sla", "utility"] = "sla"
     """What rules are tuned for and verdicts rest on: fewer SLA violations, or the paper's utility."""
-    reward: Literal["sla", "clipped", "utility"] = "sla"
-    """What the paper's four learners and the environments are paid."""
+    reward: Literal["auto", "sla", "clipped", "utility"] = "auto"
+    """What the paper's four learners and the environments are paid. "auto" follows the headline metric."""
     own_reward: Name | None = None
     """A reward of your own in its place, by the name that `register_reward` gave it."""
     inter_slice: Literal["lending", "isolated"] = "lending"

@@ -122,8 +122,8 @@ METRICS = {
 
 _EFFICIENCY_WEIGHT = 0.01
 _HIGH_EFFICIENCY = 380.0
-_DELIVERED, _TOO_SLOW, _DROPPED, _RATED, _SLOW = map(
-    COUNTS.index, ("delivered", "too_slow", "dropped", "rated_ues", "slow_ues")
+_DELIVERED, _TOO_SLOW, _DROPPED, _RATED, _SLOW, _RECEIVED = map(
+    COUNTS.index, ("delivered", "too_slow", "dropped", "rated_ues", "slow_ues", "received_bits")
 )
 
 
@@ -147,7 +147,12 @@ class Scorer:
         self._priorities = [each.priority for each in slices]
         self._targets = [each.target - 1e-12 if each.flood == 1 else 0.0 for each in slices]
         self._by_priority = sorted(range(len(slices)), key=lambda number: -self._priorities[number])
-        self._reward, self._names = scenario.reward, list(scenario.slices)
+        self._names = list(scenario.slices)
+        self._reward: str = scenario.reward
+        if self._reward == "auto":
+            self._reward = (
+                {"sla": "met", "utility": "utility"}[scenario.objective] if scenario.has_sla else "throughput"
+            )
         self._own_reward = scenario.own_reward
 
     def score(self, counts: Floats) -> Score:
@@ -160,7 +165,11 @@ class Scorer:
         )
         failing = [number for number in self._by_priority if qoes[number] < self._targets[number]]
         shortfall = sum(self._targets[number] - qoes[number] for number in failing)
-        if self._reward == "clipped":
+        if self._reward == "met":
+            reward = -1.0 if failing else 1.0
+        elif self._reward == "throughput":
+            reward = sum(row[_RECEIVED] for row in rows) / self._hertz_seconds
+        elif self._reward == "clipped":
             reward = self._clipped(efficiency, qoes, failing)
         else:
             reward = utility if self._reward == "utility" else (not failing) - len(failing) / len(qoes)

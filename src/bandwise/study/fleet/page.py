@@ -134,7 +134,7 @@ def _facts(fleet: Fleet) -> dict[str, str]:
         "Next": ", ".join(soon),
         "Radio": f"A simulated downlink for each cell, fitted to its own counters up to {fleet.last_day}.{checked}",
         "Traffic": "Each cell's busy hour grows and keeps its mix of UEs. Neighbours' interference stays as it is.",
-        "Headroom": "How many times today's traffic a cell carries before it passes the target.",
+        "Headroom": "How many times its recent traffic a cell carries before it passes the target.",
     }
 
 
