@@ -16,6 +16,7 @@ from typing import Any
 import tomli_w
 from filelock import FileLock, Timeout
 
+from bandwise.core.checkpoints import checkpoints_in
 from bandwise.core.errors import InputError
 from bandwise.core.files import write_atomically
 from bandwise.core.progress import note
@@ -49,7 +50,8 @@ def claim_folder(out: str | Path | None, stem: str, command: str, request: Mappi
     try:
         if not ((path / MANIFEST).exists() and _resume(path)):
             _begin(path, shlex.split(command), request)
-        yield Folder(path)
+        with checkpoints_in(path):
+            yield Folder(path)
     except InputError:
         if {entry.name for entry in path.iterdir()} <= {MANIFEST, SCENARIO_FILE, GIVEN_FILE, _LOCK}:
             shutil.rmtree(path) if out is None else _empty(path)

@@ -3,6 +3,7 @@
 import io
 import json
 import shlex
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from bandwise.contract.method import Role
+from bandwise.core import checkpoints
 from bandwise.core.arrays import Array
 from bandwise.core.errors import InputError
 from bandwise.core.executor import stop_if_interrupted
@@ -63,6 +65,7 @@ class Folder:
 
     def finish(self, result: Mapping[str, Any]) -> None:
         """Record the result, and the hash of every checkpoint, which marks the work as done."""
+        shutil.rmtree(self.path / checkpoints.FOLDER, ignore_errors=True)
         for leftover in self.path.rglob(".*.partial"):
             leftover.unlink()
         hashes = {path.relative_to(self.path).as_posix(): sha256_of(path) for path in sorted(self.path.rglob("*.npz"))}

@@ -7,6 +7,7 @@ import numpy as np
 
 from bandwise.contract.simulator import Simulator
 from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.episodes import Episode, episodes
 
 DISCOUNT = 0.9
@@ -36,16 +37,26 @@ class Agent(Protocol):
         """A copy of what it has learned, for `Model.arrays`. The values or weights come first."""
 
 
-def explore(agent: Agent, simulator: Simulator, actions: Array, envs: int, rounds: int, seed: int) -> Iterator[int]:
+def explore(
+    agent: Agent,
+    simulator: Simulator,
+    actions: Array,
+    envs: int,
+    rounds: int,
+    seed: int,
+    checkpoint: Checkpoint,
+    notes: object,
+) -> Iterator[int]:
     """Train `agent` to choose among the rows of `actions`, yielding the number of each round as it ends.
 
     A round is one step of every environment. Episodes must end together, and only by truncation, so that every
-    step has a next state.
+    step has a next state. The checkpoint keeps the caller's `notes` too.
     """
     generator = Episode(seed, "train", 0).generator("exploration")
-    step, started = None, 0
-    for number in range(rounds):
+    step, (first, started, *_) = None, checkpoint.resumed(0, 0, generator, agent, notes)
+    for number in range(first, rounds):
         if step is None or step.truncated.all():
+            checkpoint.keep(number, started, generator, agent, notes)
             step = simulator.reset(episodes(seed, "train", envs, started))
             started += envs
         before, progress = step.observation.copy(), number / rounds

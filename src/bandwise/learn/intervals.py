@@ -10,6 +10,7 @@ import optax
 
 from bandwise.contract.network import Network, forward, split_layers
 from bandwise.core.arrays import Floats
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.executor import stop_if_interrupted
 
 _BATCH = 256
@@ -68,8 +69,14 @@ def fit_intervals(
     seen, unseen = (each._replace(inputs=each.inputs @ whitening) for each in (seen, unseen))
     # One shape for every training seed, so that they share one compilation.
     unseen = _rows(unseen, np.resize(generator.permutation(len(unseen.low)), 16 * _BATCH))
-    history, losses = [], []
-    for progress in np.arange(_ROUNDS) / _ROUNDS:
+    history, losses, checkpoint = (
+        list[Floats](),
+        list[object](),
+        Checkpoint(network.weights, seen.low, unseen.inputs, updates, rate),
+    )
+    weights, moments, history, losses, _ = checkpoint.resumed(weights, moments, history, losses, generator)
+    for progress in np.arange(len(history), _ROUNDS) / _ROUNDS:
+        checkpoint.keep(weights, moments, history, losses, generator)
         batches = _rows(seen, generator.integers(len(seen.low), size=(per_round, _BATCH)))
         slowing = float(np.cos(np.pi / 2 * progress) ** 2)
         weights, moments, *both = _train_round(sizes, weights, moments, batches, unseen, rate * slowing, decay)

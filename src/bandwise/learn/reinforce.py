@@ -9,6 +9,7 @@ import numpy as np
 
 from bandwise.contract.network import Network, forward
 from bandwise.core.arrays import Array, Floats
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
 from bandwise.learn.descent import backpropagate
@@ -99,14 +100,18 @@ def reinforce(
     roll_out: RollOut,
     settings: Hyperparameters,
     generator: np.random.Generator,
+    checkpoint: Checkpoint,
 ) -> tuple[Floats, dict[str, Array]]:
     """The trained weights, and the learning curve."""
     critic_trainer = _Critic(critic) if critic else None
     widths = trainer.inputs, trainer.outputs
     buffer = RolloutBuffer.blank(1, 1, int(critic.sizes[0]) if critic else 0, *widths)
-    no_critic, curve = Network(np.zeros(0, np.float32), np.zeros(0, np.int64)), []
+    no_critic, curve = Network(np.zeros(0, np.float32), np.zeros(0, np.int64)), list[Mapping[str, float]]()
+    weights, curve, *_ = checkpoint.resumed(weights, curve, generator, trainer.direction, critic_trainer)
     with progress(f"Training {name}", settings.updates) as advance:
-        for update in range(settings.updates):
+        advance(len(curve))
+        for update in range(len(curve), settings.updates):
+            checkpoint.keep(weights, curve, generator, trainer.direction, critic_trainer)
             while True:
                 buffer.filled[:] = 0
                 row = roll_out(weights, critic_trainer.frozen() if critic_trainer else no_critic, update, buffer)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bandwise.compiled.jit import part, vectorised
+from bandwise.compiled.jit import part
+from bandwise.compiled.small_layers import hidden_sum, weighted_sum
 from bandwise.core.plugins import registered
 from bandwise.core.residual import OUTPUTS, UNITS
 from bandwise.ran.hook import Ue, scheduler
@@ -73,39 +74,33 @@ def bler_target_of(ue: Ue, score: Any) -> Any:
     return _share(odds, 1 - ue.bler_target)
 
 
-@vectorised
-def _score(ue: Ue, output: int, units: int) -> float:
-    inputs, weights, total = inputs_of(ue), ue.weights, np.float32(0)
-    for place in range(_COUNT):
-        total += np.float32(inputs[place]) * weights[output * _COUNT + place]
-    for unit in range(units):
-        level = np.float32(0)
-        for place in range(_COUNT):
-            level += np.float32(inputs[place]) * weights[_HIDDEN_AT + place * UNITS + unit]
-        total += max(level, np.float32(0)) * weights[_OUTPUTS_AT + output * UNITS + unit]
-    return float(total)
+@part
+def _score(ue: Ue, output: int, deep: bool) -> float:
+    inputs = inputs_of(ue)
+    total = weighted_sum(inputs, ue.weights, output * _COUNT)
+    return float(total + hidden_sum(inputs, ue.weights, _HIDDEN_AT, _OUTPUTS_AT + output * UNITS) if deep else total)
 
 
 def formula_bler(ue: Ue) -> float:
     """`formula`'s BLER target."""
-    return float(bler_target_of(ue, _score(ue, BLER, 0)))
+    return float(bler_target_of(ue, _score(ue, BLER, False)))
 
 
 @scheduler(bler_target=formula_bler)
 def formula(ue: Ue) -> float:
     """Without the hidden layer."""
-    return _score(ue, PRIORITY, 0)
+    return _score(ue, PRIORITY, False)
 
 
 def network_bler(ue: Ue) -> float:
     """`network`'s BLER target."""
-    return float(bler_target_of(ue, _score(ue, BLER, UNITS)))
+    return float(bler_target_of(ue, _score(ue, BLER, True)))
 
 
 @scheduler(bler_target=network_bler)
 def network(ue: Ue) -> float:
     """With it."""
-    return _score(ue, PRIORITY, UNITS)
+    return _score(ue, PRIORITY, True)
 
 
 del registered["scheduler", "formula"], registered["scheduler", "network"]

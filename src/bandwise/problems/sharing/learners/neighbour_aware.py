@@ -9,7 +9,6 @@ decision alone causes the difference in waiting time. The network is fitted to t
 """
 
 import functools
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +17,7 @@ from bandwise.contract.method import Fitting, Model
 from bandwise.contract.network import Network
 from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Floats, Ints, Records
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
 from bandwise.core.workers import in_threads
@@ -52,13 +52,15 @@ def fit(scenario: SharingScenario, fitting: Fitting) -> Model:
     nets = TrainState.starting_from([Network.glorot(_SIZES, Episode(seed, "train", 0).generator("weights"))])
     networks = [_always_transmitting(nets.networks()[0])]
     delays_slots = [_mean_delay_slots(tuning, networks[0])]
-    memory: deque[Floats] = deque(maxlen=_ROUNDS_REMEMBERED)
-    for number in range(training.rounds):
+    checkpoint = Checkpoint(NAME, scenario, fitting)
+    nets, networks, delays_slots, memory = checkpoint.resumed(nets, networks, delays_slots, list[Floats]())
+    for number in range(len(networks) - 1, training.rounds):
+        checkpoint.keep(nets, networks, delays_slots, memory)
         batch = episodes(seed, "train", count, number * count)
         horizon_slots = round(min(_HORIZON_DELAYS * delays_slots[-1], 0.6 * slots(scenario.deadline_s)))
         horizon_slots += slots(scenario.decision_period_s)
         collect = functools.partial(_collect_samples, scenario, networks[-1], horizon_slots)
-        memory.append(np.concatenate(in_threads(collect, batch)))
+        memory = [*memory, np.concatenate(in_threads(collect, batch))][-_ROUNDS_REMEMBERED:]
         samples = np.concatenate(memory)
         if len(samples) and (spread := samples[:, -1].std()):
             samples[:, -1] = np.clip(samples[:, -1] / spread, -3, 3)

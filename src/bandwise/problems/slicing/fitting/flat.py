@@ -3,11 +3,13 @@
 import functools
 import math
 from collections.abc import Mapping
+from types import SimpleNamespace
 
 import numpy as np
 
 from bandwise.contract.method import Fitting, Model
 from bandwise.core.arrays import Array, Floats, Ints
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.core.progress import progress
@@ -69,24 +71,34 @@ def fit_flat(learner: str, scenario: SlicingScenario, fitting: Fitting) -> Model
     constants = {"splits": splits, "scales": observation_scales(scenario), "fields": fields}
     rounds = -(-scenario.training.steps // _ENVS)
     saved_rounds = np.linspace(0.4 * rounds, rounds - 1, _CHECKPOINTS).astype(int)
-    sums = np.zeros((min(_CURVE_POINTS, rounds), 4 + len(scenario.slices)))
-    checkpoints: list[dict[str, Array]] = []
+    points = min(_CURVE_POINTS, rounds)
+    notes = SimpleNamespace(sums=np.zeros((points, 4 + len(scenario.slices))), saved=[])
     with progress(f"Training {learner}", rounds) as advance:
-        for number in explore(agent, simulator, splits, _ENVS, rounds, fitting.training_seed):
+        for number in explore(
+            agent,
+            simulator,
+            splits,
+            _ENVS,
+            rounds,
+            fitting.training_seed,
+            Checkpoint(learner, scenario, fitting),
+            notes,
+        ):
             failed = np.mean([each.report[:, FAILED] for each in simulator.cells], axis=0)
-            sums[number * len(sums) // rounds] += [1, *simulator.scores[:, 2::-1].mean(axis=0), *(1 - failed)]
+            notes.sums[number * points // rounds] += [1, *simulator.scores[:, 2::-1].mean(axis=0), *(1 - failed)]
             if number in saved_rounds:
                 learned = agent.to_arrays()
                 require_finite(next(iter(learned.values())), learner)
-                checkpoints.append(learned | constants)
+                notes.saved.append(learned | constants)
             advance(1)
 
     def cost(arrays: Mapping[str, Array]) -> float:
         return played_cost(scenario, lambda: FlatController(arrays), fitting.seed, effort=0.2)
 
     names = ("reward", "utility", "spectral_efficiency", *(f"qoe.{name}" for name in scenario.slices))
+    sums = notes.sums
     curve = {"step": _ENVS * np.cumsum(sums[:, 0])} | dict(zip(names, sums[:, 1:].T / sums[:, 0], strict=True))
-    return Model(min(_worth_trying(checkpoints, simulator.reports), key=cost), stamp(scenario), curve)
+    return Model(min(_worth_trying(notes.saved, simulator.reports), key=cost), stamp(scenario), curve)
 
 
 def _worth_trying(checkpoints: list[dict[str, Array]], reports: Floats) -> list[dict[str, Array]]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bandwise.core.arrays import Floats
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.episodes import Episode
 from bandwise.core.residual import formula_weights
 from bandwise.learn.evolution import Evolution, Slope
@@ -24,7 +25,9 @@ def evolve_between(blueprint: Blueprint, start: Floats, spread: Floats, seed: in
     """Weights under which the busiest cells need the least. It takes about as long as `steps` steps of one cell."""
     evolution, cells = Evolution(start, spread), blueprint.scenario.cell_count
     rounds = max(round(steps / (cells + 4)), 1)
-    for number in range(rounds):
+    checkpoint = Checkpoint(blueprint.scenario, start, spread, seed, load, steps)
+    for number in range(checkpoint.resumed(0, evolution)[0], rounds):
+        checkpoint.keep(number, evolution)
         evolution.step(
             _slopes(blueprint, evolution, Episode(seed, "train", _EPISODES_APART + number), load), number / rounds
         )

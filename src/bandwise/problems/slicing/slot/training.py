@@ -7,6 +7,7 @@ import numpy as np
 
 from bandwise.contract.method import Fitting
 from bandwise.core.arrays import Floats, Ints
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.progress import progress
 from bandwise.core.residual import Residual, formula_weights, with_random_units
@@ -105,8 +106,12 @@ def _evolve(
     count, used, curve = max(probed // scenario.cell_count, 1), 0, list[tuple[int, float]]()
     most = min(_LOADS[1], max(MOST_PACKETS_PER_STEP / 20 / (scenario.packets_per_step * scenario.cell_count + 1), 1))
     pairs, most_cells = min(_PAIRS, math.ceil(probed / 5)), math.ceil(probed / count)
+    checkpoint = Checkpoint(scenario, shares, evolution.weights, seed, load, steps)
+    used, load, curve, _ = checkpoint.resumed(used, load, curve, evolution)
     with progress("Trying schedulers", math.ceil(steps)) as advance:
+        advance(used)
         while used < steps:
+            checkpoint.keep(used, load, curve, evolution)
             blueprint = SlotPolicy(evolution.weights).blueprint(scenario)
 
             def visit(

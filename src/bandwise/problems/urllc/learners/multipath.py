@@ -11,6 +11,7 @@ from bandwise.contract.method import Fitting, Method, Model
 from bandwise.contract.network import Network
 from bandwise.contract.outcome import Outcome, Tally
 from bandwise.core.arrays import Array, Bools, Floats, Ints
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.learn.reinforce import Hyperparameters, Trainer, reinforce
@@ -107,7 +108,9 @@ def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
         weight_decay=_WEIGHT_DECAY,
     )
     trainer = Trainer(len(scratch.features), EXITS * len(scratch.mask), _gradient(slots), Adam(first))
-    weights, curve = reinforce("multipath", trainer, first, None, roll_out, settings, generator)
+    weights, curve = reinforce(
+        "multipath", trainer, first, None, roll_out, settings, generator, Checkpoint("multipath", scenario, fitting)
+    )
     arrays = [path.to_arrays(name) for name, path in zip(NAMES, _paths(weights, slots), strict=True)]
     return Model({key: array for each in arrays for key, array in each.items()}, _fitted_to(scenario), curve)
 

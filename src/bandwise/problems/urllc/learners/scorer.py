@@ -13,6 +13,7 @@ from bandwise.contract.method import Fitting, Method, Model
 from bandwise.contract.network import Network
 from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Bools, Floats
+from bandwise.core.checkpoints import Checkpoint
 from bandwise.core.episodes import Episode
 from bandwise.core.errors import InputError
 from bandwise.learn.descent import backpropagate
@@ -66,7 +67,9 @@ def _fit(scenario: UrllcScenario, fitting: Fitting) -> Model:
         weight_decay=_WEIGHT_DECAY,
     )
     trainer = Trainer(SIZES[0], SIZES[-1], gradient, Soap(list(itertools.pairwise(SIZES))))
-    weights, curve = reinforce("scorer", trainer, first.weights, critic, roll_out, settings, generator)
+    weights, curve = reinforce(
+        "scorer", trainer, first.weights, critic, roll_out, settings, generator, Checkpoint("scorer", scenario, fitting)
+    )
     return Model(Network(weights, first.sizes).to_arrays("scorer"), {"features": list(FEATURES)}, curve)
 
 
