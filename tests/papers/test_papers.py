@@ -1,11 +1,13 @@
 """The whole of `reproduce`, with every policy replaced by one that reports made-up measurements."""
 
 import dataclasses
+import io
 import json
 import zlib
 
 import numpy as np
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 import bandwise
@@ -74,7 +76,8 @@ def made_up(monkeypatch):
 
     monkeypatch.setattr("bandwise.papers.running.find_candidates", candidates)
     monkeypatch.setattr("bandwise.papers.running.tasks_of", few_episodes)
-    monkeypatch.setattr(Chart, "files", lambda chart: (b"png", b"pdf"))
+    Image.new("RGB", (900, 500)).save(blank := io.BytesIO(), "png")
+    monkeypatch.setattr(Chart, "files", lambda chart: (blank.getvalue(), b"pdf"))
     return factors, fitted
 
 

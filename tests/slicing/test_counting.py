@@ -87,10 +87,10 @@ def test_a_slice_is_judged_on_the_steps_in_which_it_had_traffic_and_can_fail_a_g
     assert found.policies["equal"]["sla_miss.b"].mean == 1
     assert (found.goal(0.1), found.goal(0.1, of="packets")) == ({"equal": "no"},) * 2
     lines = [line.split() for line in command("compare", saved(sparse), "--policy", "equal")[1].splitlines()]
-    assert {line[1]: line[-1] for line in lines if line[:2] in (["equal", "a"], ["equal", "b"])} == {
-        "a": "pass",
-        "b": "fail",
-    }
+    assert [(line[1], line[-1]) for line in lines if line[:1] == ["equal"] and "limit" in line] == [
+        ("a", "pass"),
+        ("b", "fail"),
+    ]
 
 
 def test_a_plan_does_not_pass_over_a_sparse_slice(sparse):

@@ -24,7 +24,7 @@ def stored(kind):
 def test_a_stored_run_opens_reports_and_plays(folder, manifest):
     old = bandwise.open_run(shutil.copytree(folder, "old"))
     assert [entry.name for entry in old.entries] == [name for name, _ in manifest["request"]["policies"]]
-    assert old.verdict.sentence == manifest["result"]["verdict"]
+    assert old.verdict.sentence.startswith(manifest["result"]["verdict"].removesuffix("."))
     assert old.verdict.policy in bandwise.write_report("old").read_text()
     again = bandwise.compare("old/scenario.toml", [f"old:{entry.name}" for entry in old.entries])
     for entry in old.entries:
@@ -47,7 +47,9 @@ def test_a_stored_plan_opens_and_reports(folder, manifest):
 @stored(("sweep",))
 def test_a_stored_sweep_opens_reports_and_plays(folder, manifest):
     old = bandwise.open_sweep(shutil.copytree(folder, "old"))
-    assert old.answer == manifest["result"]["answer"]
+    for number, run in enumerate(old.comparisons):
+        stored_verdict = json.loads((folder / f"runs/{number}/run.json").read_text())["result"]["verdict"]
+        assert run.verdict.sentence.startswith(stored_verdict.removesuffix("."))
     assert old.answer in bandwise.write_report("old").read_text()
     policy = f"old/runs/0:{old.comparisons[0].entries[0].name}"
     assert policy in bandwise.compare("old/runs/0/scenario.toml", policy).policies

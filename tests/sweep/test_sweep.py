@@ -109,7 +109,7 @@ def test_a_tie_is_not_counted_as_a_win():
         return bandwise.sweep("access", {"seed": [0, 1]}, policies=policies, overrides=overrides, jobs=1).answer
 
     bandwise.load_plugins(ACCESS)
-    assert answer("first", "hop") == "Clear wins: hop in 2 of 2 runs."
+    assert answer("first", "hop") == "hop wins at each of seed = 0, 1."
     assert answer("first", {"twin": lambda observation, mask: 0}).endswith("no clear difference in 2.")
 
 

@@ -5,6 +5,8 @@ from typing import Any
 from numba import types
 from numba.core import compiler, compiler_machinery, ir, ir_utils, typed_passes
 
+from bandwise.compiled.linking import PartLibrary
+
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
 class _UnsignedIndices(compiler_machinery.FunctionPass):  # type: ignore[misc]
@@ -42,6 +44,8 @@ class UnsignedCompiler(compiler.CompilerBase):  # type: ignore[misc]
     """Numba's usual pipeline with that one pass more."""
 
     def define_pipelines(self) -> list[Any]:
+        if self.state.flags.no_cpython_wrapper:
+            self.state.library = PartLibrary(self.state.targetctx.codegen(), "part")
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.add_pass_after(_UnsignedIndices, typed_passes.NopythonRewrites)
         pipeline.finalize()

@@ -82,7 +82,7 @@ class Sweep(Summarised):
             clauses.append(
                 "elsewhere there is no clear winner"
                 if clauses
-                else f"There is no clear winner {self._where(runs, runs)}"
+                else f"There is no clear winner {self._where(runs, runs, 'any')}"
             )
         sentences = ["; ".join(clauses) + "."] * bool(clauses)
         contests: list[str | None] = [
@@ -102,7 +102,7 @@ class Sweep(Summarised):
             sentences.append(f"{len(self.failures)} of {len(self.runs)} runs failed.")
         return " ".join(sentences)
 
-    def _where(self, own: Sequence[Run], runs: Sequence[Run]) -> str:
+    def _where(self, own: Sequence[Run], runs: Sequence[Run], every: str = "each") -> str:
         """Some of the runs, by their settings. A key is named only if it tells them from the others."""
         values = {key: list(dict.fromkeys(value_label(run.point[key]) for run in own)) for key in self.grid}
         inside = [run for run in runs if all(value_label(run.point[key]) in each for key, each in values.items())]
@@ -112,7 +112,7 @@ class Sweep(Summarised):
             key for key, each in values.items() if len(each) < len({value_label(run.point[key]) for run in runs})
         ]
         named = " and ".join(f"{key} = {first_few(values[key], ', ')}" for key in telling or self.grid)
-        return f"at {named}" if telling or len(runs) == 1 else f"at each of {named}"
+        return f"at {named}" if telling or len(runs) == 1 else f"at {every} of {named}"
 
     def overview(self) -> list[list[Cell]]:
         """Headings, then each run's verdict in a row."""
