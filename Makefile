@@ -1,6 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 LOWEST := .venv/lowest
+# Tests start many processes, each of which would otherwise parse every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lowest lint install
 
@@ -8,7 +10,7 @@ run: .venv/.installed
 	$(BIN)/bandwise run
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # A few tests of every library, each at the lowest version that pyproject.toml allows.
 lowest: .venv/.installed-dev

@@ -19,6 +19,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# While one worker compiles the slot loops for `contract`, the other runs what needs none. The longest come next.
+ORDER = ["contract", "urllc", "sharing", "traffic", "phy", "compiled", "evaluate", "docs", "slicing", "study", "ran"]
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(ORDER)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(ORDER)))
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(__file__).parents[2] / "shared"

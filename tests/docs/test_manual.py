@@ -37,7 +37,10 @@ def tiny(monkeypatch):
 
     def shrunk(kind, data, *rest):
         sizes = {table: dict(data.get(table, {})) | keys for table, keys in TINY[data["problem"]].items()}
-        return validated(kind, dict(data) | sizes | ({"cells": 3} if data.get("hot_spots") else {}), *rest)
+        sizes |= {"cells": 3} if data.get("hot_spots") else {}
+        if data["problem"] == "slicing" and data.get("step", "1 s") == "1 s" and "control" not in data:
+            sizes["step"] = "100 ms"
+        return validated(kind, dict(data) | sizes, *rest)
 
     monkeypatch.setattr(loading, "_validated", shrunk)
     with using_jobs(1):

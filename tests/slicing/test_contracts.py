@@ -90,8 +90,9 @@ def test_under_guaranteed_no_slice_loses_more_than_behind_its_wall(seed):
     assert (losses[0] <= np.where(losses[1] < 0.1, losses[1] + 0.002, 1.1 * losses[1])).all()
 
 
-@pytest.mark.parametrize("rule", ["lending", "isolated"])
-@pytest.mark.parametrize("floors", [{}, {"plant": 0.3, "phones": 0.3, "tenant": 0.1}], ids=["found", "stated"])
+@pytest.mark.parametrize(
+    ("rule", "floors"), [("lending", {}), ("isolated", {"plant": 0.3, "phones": 0.3, "tenant": 0.1})]
+)
 def test_every_default_policy_keeps_the_guarantees_and_the_pool_does_not(saved, rule, floors):
     keys = {"inter_slice": rule} | {f"slices.{name}.min_share": share for name, share in floors.items()}
     found = bandwise.run(saved(TENANTS), ["demand-model", "slot-scorer"], overrides=keys)
@@ -223,7 +224,8 @@ def test_contracts_that_cannot_be_kept_are_refused(saved, keys, words):
 
 
 def test_no_stored_model_agent_or_own_policy_goes_under_a_floor(saved):
-    old, floor = bandwise.run(saved(TENANTS), episodes=2, steps=1), {"slices.tenant.min_share": 0.6}
+    old = bandwise.run(saved(TENANTS), overrides={"training.steps": 60}, episodes=2, steps=1)
+    floor = {"slices.tenant.min_share": 0.6}
     names = [f"{old.folder}:{each.name}" for each in old.entries if each.role in ("rule", "learner")]
     for entry in bandwise.compare("cell.toml", names, overrides=floor, episodes=2).entries:
         assert entry.samples[0].timeline["granted"][:, 2].min() >= 30

@@ -50,12 +50,11 @@ class Folder:
                 return read_arrays(path)
             except InputError:
                 note(f"{path} is damaged, so it is computed again.")
-        buffer = io.BytesIO()
-        named: dict[str, Any] = dict(compute())
+        # Copied in the order that reading would give, so that a resumed run sums them alike.
+        named = {name: np.array(each, order="A") for name, each in compute().items()}
         stop_if_interrupted()  # the folder is no longer locked then
-        np.savez_compressed(buffer, allow_pickle=False, **named)
-        write_atomically(path, buffer.getvalue())
-        return read_arrays(path)
+        write_atomically(path, _packed(named))
+        return named
 
     @property
     def finished(self) -> bool:
@@ -70,6 +69,15 @@ class Folder:
             leftover.unlink()
         hashes = {path.relative_to(self.path).as_posix(): sha256_of(path) for path in sorted(self.path.rglob("*.npz"))}
         write_manifest(self.path, read_manifest(self.path, finished=False) | {"result": result, "files": hashes})
+
+
+def _packed(arrays: Arrays) -> bytes:
+    """An .npz file. `np.savez_compressed` takes several times as long, for a slightly smaller one."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, array in arrays.items():
+            np.lib.format.write_array(member := io.BytesIO(), array, allow_pickle=False)
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getbuffer(), zipfile.ZIP_DEFLATED, 1)
+    return buffer.getvalue()
 
 
 def read_arrays(path: Path) -> Arrays:

@@ -50,9 +50,13 @@ def deep_track_db(split: Split, branches: int) -> Floats:
 
     In each lap the branches are shifted against each other. Each sample then gets the exact quantile of its rank.
     """
-    powers = [np.abs(_branch(split, each)) ** 2 for each in range(branches)]
     shifts = Episode(0, split, 0).generator("deep track").integers(TRACK_SAMPLES, size=(DEEP_LAPS, branches))
-    power = np.concatenate([sum(map(np.roll, powers, lap, strict=True)) for lap in shifts])
+    laps = np.zeros((DEEP_LAPS, TRACK_SAMPLES), np.float32)
+    for number, starts in enumerate(TRACK_SAMPLES - shifts.T):
+        twice = np.tile(np.abs(_branch(split, number)) ** 2, 2)
+        for lap, start in zip(laps, starts, strict=True):
+            lap += twice[start : start + TRACK_SAMPLES]
+    power = laps.ravel()
     logits, track_db = np.linspace(-17, 17, 2000), np.empty(len(power), np.float32)
     quantiles_db = 10 * np.log10(special.gammaincinv(branches, special.expit(logits)) / branches)
     track_db[power.argsort()] = np.interp(
