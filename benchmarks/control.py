@@ -6,6 +6,7 @@ The stream here is short, to keep within a minute. `python -m benchmarks.control
 import io
 import json
 import logging
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +16,10 @@ from pathlib import Path
 import numpy as np
 
 import bandwise
+from bandwise.core.episodes import Episode
+from bandwise.deploy.ocudu.stand_in import StandIn
+from bandwise.deploy.ratios import Cell, Quota
+from bandwise.study.rehearsing import as_srsran
 from benchmarks.timing import Figure
 
 REPORTS = 30_000
@@ -64,8 +69,39 @@ def _figures(name: str, overrides: dict[str, object], count: int, most_ms: float
     yield Figure(f"{name}: memory growth from {count // 10:,} to {count:,} reports", growth_mb, "MB", at_most=1)
 
 
+def socket(_baseline_step_s: float, periods: int = 300) -> Iterator[Figure]:
+    """From the stand-in's metrics until `control --connect --apply`, in another process, has set its quotas."""
+    names = "embb", "urllc"
+    for users in (12, 120):
+        keys = {f"slices.{name}.users": users for name in names} | {"training.steps": 400, "training.seeds": 1}
+        scenario, times_s = bandwise.load_scenario("slicing-srsran", keys), []
+        quotas, episode = dict.fromkeys(names, Quota(0, 0, 100)), Episode(0, "test", 0)
+        stand_in = StandIn(as_srsran(scenario), Cell.named(names, "00101", "1", {}), quotas, episode, periods)
+        with tempfile.TemporaryDirectory() as folder, stand_in.listening(0) as address:
+            bandwise.run(scenario, episodes=2, steps=4, out=f"{folder}/run")
+            words = ["control", bandwise.export(f"{folder}/run", f"{folder}/export"), "--connect", address, "--apply"]
+            words += ["--timeout=60", f"--user=0-{users - 1}=embb", "--user=*=urllc"]
+            with subprocess.Popen([sys.executable, "-m", "bandwise", *words], stdout=subprocess.PIPE) as process:
+                assert process.stdout
+                assert stand_in.subscribed.wait(60)
+                for _ in range(periods):
+                    start = time.perf_counter()
+                    stand_in.publish()
+                    process.stdout.readline()
+                    times_s.append(time.perf_counter() - start)
+                    stand_in.advance()
+                process.terminate()
+                process.communicate()
+        for percent in (50, 99):
+            milliseconds = 1e3 * float(np.percentile(times_s, percent))
+            yield Figure(
+                f"{2 * users} UEs: metrics to quotas over the socket, percentile {percent}", milliseconds, "ms"
+            )
+
+
 def measure(baseline_step_s: float) -> Iterator[Figure]:
     """`demand-model` on `slicing-oran`'s two slices, and on eight."""
+    yield from socket(baseline_step_s)
     yield from _figures("2 slices", {}, REPORTS, 1)
     one = {"users": 3, "deadline": "20 ms", "traffic": {"model": "poisson", "rate": "2 Mbit/s", "size": "1500 B"}}
     yield from _figures("8 slices", {"slices": {f"s{n}": one for n in range(8)}}, REPORTS // 10, None)

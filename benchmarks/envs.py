@@ -21,11 +21,17 @@ from benchmarks.processes import python_cost
 from benchmarks.timing import Figure, cpu_seconds
 
 _STEPS, _ENVS = 200, 32
+_FEWER = {"network": 8, "factory": 4}  # these divide both
 # Settings that nothing was tuned on, and then about ten times the users, packets or cells.
 _SIZES: dict[str, tuple[dict[str, object], dict[str, object]]] = {
     "slicing": (
         {"step": "100 ms", "cell.bandwidth": "10 MHz", "traffic_scale": 0.3, "evaluation.steps": 400},
         {"cell.bandwidth": "100 MHz", "traffic_scale": 3, "slices.embb.users": 300, "slices.urllc.users": 54},
+    ),
+    "network": ({"step": "100 ms", "cells": 6, "traffic_scale": 0.7, "evaluation.steps": 400}, {"cells": 57}),
+    "factory": (
+        {"step": "20 ms", "slices.control.users": 20, "slices.cameras.users": 2, "evaluation.steps": 400},
+        {"slices.control.users": 200, "slices.cameras.users": 20},
     ),
     "urllc": (
         {"load": 0.7, "deadline": "0.6 ms", "evaluation.steps": 2000},
@@ -84,15 +90,28 @@ def overheads(baseline_step_s: float) -> Iterator[Figure]:
         yield Figure(f"urllc: a vector of {envs} environments", decisions, "decisions a baseline step", at_least=least)
 
 
-def _step_us(env: Any, action: Any) -> float:
+def _step_us(env: Any, action: Any, steps: int = _STEPS) -> float:
     """One action again and again, which the environment repairs where it must."""
 
     def work() -> None:
         env.reset(seed=0)
-        for _ in range(_STEPS):
+        for _ in range(steps):
             env.step(action)
 
-    return 1e6 * (cpu_seconds(work) - cpu_seconds(functools.partial(env.reset, seed=0))) / _STEPS
+    return 1e6 * (cpu_seconds(work) - cpu_seconds(functools.partial(env.reset, seed=0))) / steps
+
+
+def python_share(_baseline_step_s: float) -> Iterator[Figure]:
+    """A step of one slot simulates next to nothing, so its time is what every step spends outside the slot loop."""
+    times_us = {}
+    for step in ("0.5 ms", "10 ms", "100 ms", "1 s"):
+        env = gymnasium.make("bandwise:bandwise/Slicing-v0", overrides={"step": step, "evaluation.steps": 400})
+        times_us[step] = _step_us(env, _plain(env.action_space))
+    fixed_us = times_us.pop("0.5 ms")
+    for step, us in times_us.items():
+        yield Figure(
+            f"a Gymnasium step of {step}, which takes {us:.0f} us", 100 * fixed_us / us, "% Python", at_most=15
+        )
 
 
 def _own_policy_us(env: Any) -> float:
@@ -101,7 +120,13 @@ def _own_policy_us(env: Any) -> float:
 
     def policy(observation: Any, mask: Any) -> Any:
         decisions.append(None)
-        return kind.least if hasattr(kind, "least") else mask if mask.ndim > 1 else mask.argmax()
+        return (
+            np.broadcast_to(kind.least, mask.shape)
+            if hasattr(kind, "least")
+            else mask
+            if mask.ndim > 1
+            else mask.argmax()
+        )
 
     seconds = cpu_seconds(
         lambda: OwnPlay("own", lambda _: policy)(env.scenario, Model(), episodes(0, "test", 1)), repeats=1
@@ -110,24 +135,28 @@ def _own_policy_us(env: Any) -> float:
 
 
 def interfaces(_baseline_step_s: float) -> Iterator[Figure]:
-    for problem, (usual, larger) in _SIZES.items():
-        name = f"bandwise:bandwise/{problem.capitalize()}-v0"
+    for scenario, (usual, larger) in _SIZES.items():
+        name = f"bandwise:bandwise/{bandwise.load_scenario(scenario).problem.capitalize()}-v0"
         with tempfile.TemporaryDirectory() as folder:
-            first = f"import gymnasium as g; e = g.make({name!r}); e.reset(); e.step(e.action_space.sample())"
+            made = f"import gymnasium; env = gymnasium.make({name!r}, scenario={scenario!r})"
+            words = ["-c", f"{made}; env.reset(); env.step(env.action_space.sample())"]
             for state in ("cold", "warm"):
-                seconds = python_cost(["-c", first], folder, Path(folder, "cache")).seconds
-                yield Figure(f"{problem}, {state}: from starting Python to the first step", seconds, "s", at_most=30)
+                seconds = python_cost(words, folder, Path(folder, "cache")).seconds
+                yield Figure(f"{scenario}, {state}: from starting Python to the first step", seconds, "s", at_most=30)
+        steps, envs = (each // _FEWER.get(scenario, 1) for each in (_STEPS, _ENVS))
         for size, overrides in (("usual", usual), ("ten times", usual | larger)):
-            single, agents = gymnasium.make(name, overrides=overrides), ParallelEnv(problem, overrides=overrides)
-            vector = gymnasium.make_vec(name, num_envs=_ENVS, overrides=overrides)
+            keys = {"scenario": scenario, "overrides": overrides}
+            single, vector = gymnasium.make(name, **keys), gymnasium.make_vec(name, num_envs=envs, **keys)
+            agents = ParallelEnv(scenario, overrides=overrides)
+            actions = {each: _plain(space) for each, space in agents.action_spaces.items()}
             times_us = {
-                "Gymnasium": _step_us(single, _plain(single.action_space)),
-                f"each of a vector of {_ENVS}": _step_us(vector, _plain(vector.action_space)) / _ENVS,
-                "PettingZoo": _step_us(agents, {each: _plain(space) for each, space in agents.action_spaces.items()}),
+                "Gymnasium": _step_us(single, _plain(single.action_space), steps),
+                f"each of a vector of {envs}": _step_us(vector, _plain(vector.action_space), steps) / envs,
+                "PettingZoo": _step_us(agents, actions, steps),
                 "a policy in Python": _own_policy_us(single.unwrapped),
             }
             yield from (
-                Figure(f"{problem}, {size}: {interface}", us, "us a step") for interface, us in times_us.items()
+                Figure(f"{scenario}, {size}: {interface}", us, "us a step") for interface, us in times_us.items()
             )
 
 
@@ -136,5 +165,5 @@ def _plain(space: Any) -> Any:
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (overheads, interfaces):
+    for part in (overheads, python_share, interfaces):
         yield from part(baseline_step_s)

@@ -41,10 +41,10 @@ print(json.dumps({
 """
 
 
-def _seconds(source: Path, command: str) -> float:
+def _seconds(source: Path, *command: object) -> float:
     with mock.patch.dict(os.environ, PYTHONPATH=str(source)):
         command_cost(*_WARM_UP)
-        return command_cost(command, MILAN).seconds
+        return command_cost(*command).seconds
 
 
 @contextlib.contextmanager
@@ -58,12 +58,23 @@ def _sources() -> Iterator[tuple[Path, Path]]:
         yield Path(folder) / "src", checkout / "src"
 
 
-def milan(_baseline_step_s: float) -> Iterator[Figure]:
+def _against_it(limit: float, *command: object) -> Iterator[Figure]:
     with _sources() as sources:
-        for command in ("run", "plan"):
-            then, now = (_seconds(source, command) for source in sources)
-            yield Figure(f"{command} on the Milan scenario", now, "s")
-            yield Figure(f"against {RELEASE}, which takes {then:.0f} s", now / then, "times the time", at_most=1)
+        then, now = (_seconds(source, *command) for source in sources)
+    words = " ".join(each.stem if isinstance(each, Path) else str(each) for each in command)
+    yield Figure(
+        f"{words}: {now:.0f} s, against {then:.0f} s in {RELEASE}", now / then, "times the time", at_most=limit
+    )
+
+
+def runs(_baseline_step_s: float) -> Iterator[Figure]:
+    """Each version's default, and then the release's learner in both."""
+    yield from _against_it(1 / 2, "run")
+    yield from _against_it(1, "run", MILAN, "--learner", "demand-model")
+
+
+def plans(_baseline_step_s: float) -> Iterator[Figure]:
+    yield from _against_it(1 / 3, "plan", MILAN)
 
 
 def sharing(_baseline_step_s: float) -> Iterator[Figure]:
@@ -80,5 +91,5 @@ def sharing(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    yield from milan(baseline_step_s)
-    yield from sharing(baseline_step_s)
+    for part in (runs, plans, sharing):
+        yield from part(baseline_step_s)

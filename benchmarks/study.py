@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from benchmarks.fleet import write_export
 from benchmarks.processes import python_cost
 from benchmarks.timing import Figure
 
@@ -52,6 +53,43 @@ operators = { red = { bandwidth = "20 MHz", arrival_rate = 1.5 }, blue = { sizes
 training = { steps = 50, rounds = 4 }
 evaluation = { episodes = EPISODES }
 """
+_DISTRICT = """
+step = "100 ms"
+cells = 6
+cell = { environment = "urban-micro", bandwidth = "10 MHz", pattern = "DDSU" }
+training = { steps = 600, seeds = 1 }
+evaluation = { episodes = EPISODES, steps = 10 }
+slices.web = { users = 7, deadline = "60 ms", traffic = { model = "poisson", rate = "4 Mbit/s" } }
+slices.games = { users = 3, deadline = "10 ms", traffic = { model = "periodic", rate = "2 Mbit/s" } }
+"""
+_HALL = """
+step = "40 ms"
+cell = { environment = "factory-dense-high", neighbour_load = 0, pattern = "DSU", mini_slot_symbols = 4 }
+evaluation = { episodes = EPISODES, steps = 5 }
+
+[slices.robots]
+users = 30
+deadline = "3 ms"
+target = 0.999
+traffic = { model = "periodic", gap = "8 ms", size = "64 B" }
+mini_slots = true
+uplink = { grant = "configured" }
+"""
+_OWN = """
+import bandwise
+
+@bandwise.scheduler
+def oldest(ue):
+    return ue.head_delay_s * ue.rate_bps
+
+def best_of_nine(env, seed):
+    def total(action):
+        env.reset(seed=seed)
+        return sum(env.step(action)[1] for _ in range(env.scenario.evaluation.steps))
+
+    best = max(([lean / 4, -lean / 4] for lean in range(-4, 5)), key=total)
+    return lambda observation, mask: best
+"""
 # Each command, and the same call in Python.
 _STEPS = {
     "scenarios": "scenarios()",
@@ -60,9 +98,16 @@ _STEPS = {
     "compare cell.toml --policy run --policy proportional": "compare('cell.toml', ['run', 'proportional'])",
     "plan cell.toml --policy proportional": "plan('cell.toml', 'proportional')",
     "sweep cell.toml --policy equal --vary seed=0,1,2,3": "sweep('cell.toml', {'seed': range(4)}, policies='equal')",
+    "plan cell.toml --find reserve --slice voice": "plan('cell.toml', find='reserve', slice='voice')",
+    "compare cell.toml --policy own.py:oldest": "compare('cell.toml', 'own.py:oldest')",
+    "run cell.toml --learner own.py:best_of_nine": "run('cell.toml', 'own.py:best_of_nine')",
+    "tables run --out tables": "tables('run', out='tables')",
     "report run": "write_report('run')",
     "export run --out export": "export('run', 'export')",
     "control export": "control('export')",
+    "run district.toml": "run('district.toml')",
+    "compare hall.toml --policy equal": "compare('hall.toml', 'equal')",
+    "fleet counters.csv": "fleet('counters.csv')",
     "run factory.toml": "run('factory.toml')",
     "run town.toml": "run('town.toml')",
     "reproduce sharing --quick --seeds 2": "reproduce('sharing', quick=True, seeds=2)",
@@ -70,8 +115,11 @@ _STEPS = {
 
 
 def _write_inputs(folder: Path, size: int) -> None:
-    for name, text, episodes in (("cell", _CELL, 21), ("factory", _FACTORY, 20), ("town", _TOWN, 10)):
+    texts = {"cell": _CELL, "district": _DISTRICT, "hall": _HALL, "factory": _FACTORY, "town": _TOWN}
+    for (name, text), episodes in zip(texts.items(), (21, 8, 200, 20, 10), strict=True):
         (folder / f"{name}.toml").write_text(text.replace("EPISODES", str(episodes * size)))
+    (folder / "own.py").write_text(_OWN)
+    write_export(folder / "counters.csv", 150 * size, days=45)
     times = (datetime(2025, 1, 6) + timedelta(minutes=5 * row) for row in range(12_000 * size))
     rows = (f"{at:%d.%m.%Y %H:%M};{50 + 35 * math.sin(at.hour / 3.8) + at.minute % 7:.0f}" for at in times)
     (folder / "load.csv").write_text("\n".join(["Time;Volume (MB)", *rows]))
@@ -91,8 +139,7 @@ def _pass(name: str, size: int, cold: bool) -> Iterator[Figure]:
                 words = ["-c", f"import bandwise; bandwise.{call}"]
                 words = ["-m", "bandwise", *shlex.split(command)] if interface == "command" else words
                 cost = python_cost(words, folder, cache, stdin="reports.jsonl")
-                label = " ".join(command.split()[:2])
-                yield Figure(f"{label}, {interface}, {name}", cost.seconds, f"s and {cost.megabytes:.0f} MB")
+                yield Figure(f"{command}, {interface}, {name}", cost.seconds, f"s and {cost.megabytes:.0f} MB")
 
 
 def cold(_baseline_step_s: float) -> Iterator[Figure]:

@@ -90,3 +90,10 @@ def test_a_percentile_is_covered():
         return estimate_percentile(edges[1:], np.array([counts], float), 99)
 
     assert 0.93 < coverage(estimate, math.log(100), trials=400) < 0.995
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_three_copies_of_a_rule_do_not_differ_from_it_by_rounding(seed):
+    generator = np.random.default_rng(seed)
+    rule = np.stack([[generator.random(), 0, 0, 0], 1000 * generator.random(4)], axis=1)[None]
+    assert estimate_difference(rule.repeat(3, axis=0), rule) == (0, 0, 0)

@@ -9,6 +9,7 @@ from bandwise.core.episodes import Episode, episodes
 from bandwise.phy.fading import fading_db
 from bandwise.phy.link import CQI_THRESHOLD_DB
 from bandwise.problems.slicing.problem import PROBLEM
+from bandwise.ran.state import ISOLATED
 
 FULL = {"users": 6, "traffic": {"model": "full-buffer"}, "scheduler": "max-cqi", "speed": "30 km/h"}
 EPISODE = Episode(0, "test", 0, recorded=True)
@@ -118,3 +119,13 @@ def test_wideband_fading_stands_for_subbands_that_the_scheduler_cannot_see(cell_
         return sum(each.tallies["throughput_bps"].total for each in played)
 
     assert throughput() == pytest.approx(throughput(subbands=17, subband_cqi=False), rel=0.04)
+
+
+@pytest.mark.parametrize("scheduler", ["max-cqi", "round-robin"])
+def test_a_slice_that_is_tried_on_twice_the_cell_fills_it(cell_with, running_cell, scheduler):
+    """Training asks so by how much a step was lost."""
+    running = running_cell(cell_with(FULL | {"scheduler": scheduler}, cell={"blocks": 24, "subbands": 13}), EPISODE, 3)
+    running._open_step()
+    running.cell.slices["min_prbs"] = 48
+    running._simulate(ISOLATED, 0, 1)
+    assert running.cell.counters[0]["used_prbs"] == pytest.approx(48 * running.slots, rel=0.02)

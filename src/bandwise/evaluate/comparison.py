@@ -201,7 +201,7 @@ class Comparison(Summarised):
             for part, each in judged[policy].items():
                 if each.reason:
                     parts.setdefault(each.reason, {})[part] = None
-        causes = [f"Why {', '.join(names)} can fail: {reason}." for reason, names in parts.items()]
+        causes = [f"Why {' or '.join(names)} can fail: {reason}." for reason, names in parts.items()]
         if not (policy := self.verdict.policy) or not self.terms.settled:
             return causes
         return causes + [

@@ -15,7 +15,7 @@ MARGIN = 0.002
 """The share of its packets that a slice may lose beyond what it would lose behind its wall."""
 FLOOD_NOTE = (
     "Floods are tried on a few short episodes. A guarantee is broken where a slice clearly loses over 0.2 points more "
-    "packets than behind a wall at its floor."
+    "packets than behind a wall at its floor and, unless that floor is stated, than with no flood."
 )
 
 

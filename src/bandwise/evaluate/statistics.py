@@ -121,7 +121,9 @@ def estimate_difference(first: Floats, second: Floats) -> Estimate:
         return UNKNOWN
     (one, its_effects), (other, others_effects) = _linearised(first), _linearised(second)
     half = half_width(its_effects, -others_effects)
-    return Estimate(one - other, one - other - half, one - other + half)
+    # Equal policies with different numbers of seeds round differently, which is no win.
+    ends, rounding = (one - other + end for end in (0.0, -half, half)), 1e-12 * max(abs(one), abs(other))
+    return Estimate(*(0.0 if abs(end) <= rounding else end for end in ends))
 
 
 def estimate_relative_change(first: Floats, second: Floats) -> Estimate:

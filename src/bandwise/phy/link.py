@@ -4,12 +4,11 @@ An MCS has a threshold: the SINR at which Shannon's bound equals its efficiency,
 threshold in dB, BLER = 1 / (1 + 9 exp(3.5 x)), which is 10% at x = 0. The gap and slope follow LDPC link simulations.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
-from bandwise.compiled.jit import inline
+from bandwise.compiled.jit import inline, part
 from bandwise.compiled.tabulated import draw, quantile_table
 from bandwise.core.arrays import Floats, Ints
 from bandwise.phy.nr import CQI_EFFICIENCY, CQI_EFFICIENCY_64QAM, MCS, MCS_EFFICIENCY
@@ -23,6 +22,7 @@ _SHORT_BLOCK_BITS, LONG_BLOCK_BITS, _SIZE_STEP_BITS = 256, 2048, 32
 _EXCESS_SINR_NEEDED_DB = quantile_table(lambda chance: np.log((1 / chance - 1 + 1e-9) / 9) / _LOGITS_PER_DB)
 
 
+@part
 def threshold_db(efficiency: Floats) -> Floats:
     """The SINR at which a transport block of this spectral efficiency has a BLER of 10%."""
     needed: Floats = 10 * np.log10(2**efficiency - 1) + _GAP_DB + _GAP_DB_PER_BIT * efficiency
@@ -71,7 +71,7 @@ def erasure_db(mcs: int, share: float) -> float:
     efficiency = MCS_EFFICIENCY[mcs] / max(1 - share, 1e-6)
     if efficiency > _MOST_RATE * _MCS_ORDERS[mcs]:
         return 100.0
-    return float(10 * math.log10(2**efficiency - 1) + _GAP_DB + _GAP_DB_PER_BIT * efficiency - MCS_THRESHOLD_DB[mcs])
+    return float(threshold_db(efficiency) - MCS_THRESHOLD_DB[mcs])
 
 
 @inline

@@ -132,6 +132,9 @@ def _free_first(cell: Cell, prbs: int) -> None:
     gnb = cell.gnb[0]
     for band in range(MOST_SUBBANDS):
         gnb.unsold[band] = min(gnb.band_ends[band + 1], np.int16(prbs)) - min(gnb.band_ends[band], np.int16(prbs))
+    # Training also tries a slice on more PRBs than the cell has. Its sub-bands then widen alike.
+    for band in range(MOST_SUBBANDS if prbs > gnb.prbs else 0):
+        gnb.unsold[band] = gnb.band_ends[band + 1] * prbs // gnb.prbs - gnb.band_ends[band] * prbs // gnb.prbs
     gnb.unsold_prbs = prbs
 
 

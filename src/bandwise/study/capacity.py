@@ -65,7 +65,9 @@ def capacities_of(
     policies = {
         name: Capacity(
             each.traffic(),
-            UNKNOWN if name == reference else Estimate(*(end - 1 for end in each.over(crossings[reference]))),
+            UNKNOWN
+            if name == reference
+            else Estimate(*(round(end - 1, 12) + 0.0 for end in each.over(crossings[reference]))),
             in_the_slot[name],
         )
         for name, each in sorted(crossings.items(), key=lambda pair: -np.nan_to_num(pair[1].log_traffic, nan=-np.inf))
