@@ -24,7 +24,7 @@ def baseline_step_s() -> float:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     areas = [each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.name not in _NOT_AREAS]
-    speeds = [name for name in areas if not name.endswith("_quality") and name != "gpu"]
+    speeds = [name for name in areas if not name.endswith("_quality")]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=f"By default: {', '.join(speeds)}.")
     parser.add_argument("areas", nargs="*", metavar="AREA[:PART]", help=f"one of {', '.join(areas)}")
     chosen = parser.parse_args().areas or speeds

@@ -1,6 +1,5 @@
 """Every problem through Gymnasium, single and vector, through PettingZoo, and under a policy written in Python."""
 
-import functools
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -91,14 +90,14 @@ def overheads(baseline_step_s: float) -> Iterator[Figure]:
 
 
 def _step_us(env: Any, action: Any, steps: int = _STEPS) -> float:
-    """One action again and again, which the environment repairs where it must."""
+    """One action again and again, which the environment repairs where it must. The first step also settles queues."""
 
-    def work() -> None:
+    def play(count: int) -> None:
         env.reset(seed=0)
-        for _ in range(steps):
+        for _ in range(1 + count):
             env.step(action)
 
-    return 1e6 * (cpu_seconds(work) - cpu_seconds(functools.partial(env.reset, seed=0))) / steps
+    return 1e6 * (cpu_seconds(lambda: play(steps)) - cpu_seconds(lambda: play(0))) / steps
 
 
 def python_share(_baseline_step_s: float) -> Iterator[Figure]:
@@ -134,15 +133,23 @@ def _own_policy_us(env: Any) -> float:
     return 1e6 * seconds / (len(decisions) / 2)
 
 
-def interfaces(_baseline_step_s: float) -> Iterator[Figure]:
-    for scenario, (usual, larger) in _SIZES.items():
-        name = f"bandwise:bandwise/{bandwise.load_scenario(scenario).problem.capitalize()}-v0"
+def _name(scenario: str) -> str:
+    return f"bandwise:bandwise/{bandwise.load_scenario(scenario).problem.capitalize()}-v0"
+
+
+def first_steps(_baseline_step_s: float) -> Iterator[Figure]:
+    for scenario in _SIZES:
         with tempfile.TemporaryDirectory() as folder:
-            made = f"import gymnasium; env = gymnasium.make({name!r}, scenario={scenario!r})"
+            made = f"import gymnasium; env = gymnasium.make({_name(scenario)!r}, scenario={scenario!r})"
             words = ["-c", f"{made}; env.reset(); env.step(env.action_space.sample())"]
             for state in ("cold", "warm"):
                 seconds = python_cost(words, folder, Path(folder, "cache")).seconds
                 yield Figure(f"{scenario}, {state}: from starting Python to the first step", seconds, "s", at_most=30)
+
+
+def interfaces(_baseline_step_s: float) -> Iterator[Figure]:
+    for scenario, (usual, larger) in _SIZES.items():
+        name = _name(scenario)
         steps, envs = (each // _FEWER.get(scenario, 1) for each in (_STEPS, _ENVS))
         for size, overrides in (("usual", usual), ("ten times", usual | larger)):
             keys = {"scenario": scenario, "overrides": overrides}
@@ -165,5 +172,5 @@ def _plain(space: Any) -> Any:
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (overheads, python_share, interfaces):
+    for part in (overheads, python_share, first_steps, interfaces):
         yield from part(baseline_step_s)

@@ -60,7 +60,7 @@ cell = { environment = "urban-micro", bandwidth = "10 MHz", pattern = "DDSU" }
 training = { steps = 600, seeds = 1 }
 evaluation = { episodes = EPISODES, steps = 10 }
 slices.web = { users = 7, deadline = "60 ms", traffic = { model = "poisson", rate = "4 Mbit/s" } }
-slices.games = { users = 3, deadline = "10 ms", traffic = { model = "periodic", rate = "2 Mbit/s" } }
+slices.games = { users = 3, deadline = "10 ms", traffic = { model = "periodic", rate = "2 Mbit/s", size = "900 B" } }
 """
 _HALL = """
 step = "40 ms"
