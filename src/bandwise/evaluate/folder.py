@@ -72,7 +72,7 @@ class Folder:
 
 
 def _packed(arrays: Arrays) -> bytes:
-    """An .npz file. `np.savez_compressed` takes several times as long, for a slightly smaller one."""
+    """An .npz file. `np.savez_compressed` has no setting for the quickest compression."""
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, array in arrays.items():
             np.lib.format.write_array(member := io.BytesIO(), array, allow_pickle=False)
