@@ -109,3 +109,17 @@ def test_the_recorded_connection_replays_with_the_prbs_that_the_cell_counted(ora
     reader = for_the_socket(altered(downlink_share=0.7, elements=816 / 7), {"users": users}, live=False).reader
     for report in recorded_frames(path, reader):
         assert reader.read(report)[:, USED] == pytest.approx([34.7 / 2] * 2, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("head", "time", "options"),
+    [
+        ("time,{}\nms,,", "{}000", {}),
+        ("Date,Time,{}", "2026-03-10,12:00:0{}", {}),
+        ("time,{}", "01/02/2026 12:00:0{}", {"time_format": "%d/%m/%Y %H:%M:%S"}),
+    ],
+)
+def test_a_log_s_times_are_read_as_the_importer_reads_them(tmp_path, head, time, options):
+    lines = [head.format("DRB.UEThpDl,RRU.PrbUsedDl"), *(f"{time.format(each)},900,9" for each in (1, 2, 3))]
+    (log := tmp_path / "log.csv").write_text("\n".join([*lines, f"Total{',' * time.count(',')},2700,27"]))
+    assert [each["time"] for each in recorded_reports(Log(log, **options), 1.0, 1e-4, ["embb"], False)] == [0, 1, 2]

@@ -92,6 +92,10 @@ def test_fixed_quotas_that_are_as_good_are_printed_as_the_gnb_s_yaml(command, sr
     ]
     starved = bandwise.compare("slicing-oran", ["static:embb=2,urllc=98", "proportional"], episodes=12, steps=3)
     assert fixed_quotas(starved) is None
+    mine = bandwise.scheduler(lambda ue: -ue.slack_s)
+    assert (
+        fixed_quotas(bandwise.compare("slicing-oran", ["static:embb=70,urllc=30", mine], episodes=6, steps=2)) is None
+    )
     settings = yaml.safe_load((srsran / "gnb.yaml").read_text())
     assert settings["metrics"]["periodicity"]["du_report_period"] == 200
     minimums = [each["sched_cfg"]["min_prb_policy_ratio"] for each in settings["cell_cfg"]["slicing"]]

@@ -3,6 +3,7 @@ import pytest
 
 from bandwise.contract.method import Model
 from bandwise.contract.outcome import Metric
+from bandwise.core.errors import InputError
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.goals import goal_answer, result_under
 from bandwise.evaluate.samples import Sample
@@ -53,3 +54,14 @@ def test_repeating_a_block_does_not_narrow_its_interval():
 )
 def test_a_goal_is_answered_by_the_whole_interval(low, high, answer):
     assert goal_answer(result_under({"loss": Estimate(low, low, high)}, [("loss", 1e-5)])) == answer
+
+
+@pytest.mark.parametrize("role", ["bound", "reference"])
+def test_only_a_contestant_can_win(role):
+    verdict = judge([entry("rule", "rule", BASE), entry("seer", role, BASE / 2 + WOBBLE)], "cost", [])
+    assert (verdict.result, verdict.winner) == ("worse", "rule")
+
+
+def test_a_mistyped_metric_is_named():
+    with pytest.raises(InputError, match='Did you mean "cost"'):
+        entry("rule", "rule", BASE).tallies("cots")

@@ -1,5 +1,6 @@
 """`fleet` on cells whose PRB use is a known share of their traffic, so that each answer follows from arithmetic."""
 
+import dataclasses
 import json
 import math
 import shutil
@@ -264,3 +265,12 @@ def test_a_scheduler_that_follows_the_sub_bands_gives_slices_more_headroom(expor
         "cells"
     ]
     assert 0.5 / PEAKS["half"] < cell["headroom"]["mean"] < cell["what_ifs"]["scheduler"]["headroom"]["mean"]
+
+
+def test_a_full_cell_that_the_model_cannot_judge_is_not_cured_by_a_what_if(first):
+    (key,), full = first.what_ifs, first.names.index("full")
+    days = first.arrays[f"days.{key}"].copy()
+    days[full] = np.nan
+    unjudged = dataclasses.replace(first, arrays={**first.arrays, f"days.{key}": days})
+    assert unjudged.days_with(key)[full] == first.arrays["days"][full, 0]
+    assert "counts 1 full cell that" in unjudged.answer

@@ -188,6 +188,27 @@ def test_widths_come_from_a_column_or_an_option_and_rows_before_a_widening_are_l
     assert read(text_of(), bandwidth="100 MHz").prbs.tolist() == [273] * CELLS  # TS 38.101-1, Table 5.3.2-1
 
 
+@pytest.mark.parametrize(("name", "prbs"), [("CarrierBandwidth", 51), ("numRBs", 20)])
+def test_a_named_column_counts_prbs_only_if_they_are_a_word_of_its_name(name, prbs):
+    assert read(text_of(PLAIN | {name: pl.lit(20)}), bandwidth=name).prbs.tolist() == [prbs] * CELLS
+
+
+def test_available_prbs_show_a_change_of_width_but_not_an_outage():
+    hours = np.arange(24 * 8)
+    available = {"narrowed": np.where(hours < 96, 100, 50), "down": np.where(hours < 24 * 7, 100 - hours // 48, 60)}
+    tables = [
+        {"time": [START + timedelta(hours=int(each)) for each in hours], "cell": name, "DL volume (GB)": 1.0}
+        | {"L.ChMeas.PRB.DL.Used.Avg": 45, "L.ChMeas.PRB.DL.Avail": prbs}
+        for name, prbs in available.items()
+    ]
+    counters = read(pl.concat(map(pl.DataFrame, tables)).write_csv())
+    narrowed, down = map(counters.names.index, available)
+    assert (counters.prbs[narrowed], counters.rows.prb_use[narrowed, -1]) == (50, pytest.approx(0.9))
+    assert np.isnan(counters.rows.rate_bps[narrowed, :96]).all()
+    assert not np.isnan(counters.rows.rate_bps[[narrowed, down], 120:]).any()
+    assert not np.isnan(counters.rows.rate_bps[down]).any()
+
+
 def without(*names):
     return {name: each for name, each in PLAIN.items() if name not in names}
 

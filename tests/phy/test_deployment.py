@@ -163,3 +163,16 @@ def test_an_environment_brings_its_own_sites_also_to_a_loaded_scenario(environme
 def test_a_network_that_cannot_be_is_refused(keys, words):
     with pytest.raises(InputError, match=words):
         bandwise.load_scenario("slicing", keys)
+
+
+def test_a_campus_may_list_each_sector_in_a_row(tmp_path):
+    rows = [f"{east},0,{azimuth}" for east in (0, 80) for azimuth in (0, 120, 240)]
+    (file := tmp_path / "sites.csv").write_text("\n".join(["x,y,azimuth", *rows]))
+    deployment = Deployment(sites={"file": file, "east": "x", "north": "y", "azimuth": "azimuth"})
+    assert (deployment.own_cells, len(deployment.sites.read().points_m)) == (6, 2)
+
+
+def test_a_factory_has_one_sector_whether_a_name_or_a_loaded_scenario_is_overridden():
+    hall = {"cell.environment": "factory-dense-high"}
+    sources = "slicing", bandwise.load_scenario("slicing")
+    assert [bandwise.load_scenario(each, hall).cell.sector_count for each in sources] == [1, 1]

@@ -10,7 +10,7 @@ import pytest
 
 import bandwise
 from bandwise import InputError
-from bandwise.envs import Env, Learner, ParallelEnv
+from bandwise.envs import Env, Learner, Observed, ParallelEnv, Repaired
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
 
@@ -253,3 +253,13 @@ def test_the_sb3_form_restarts_within_the_step_and_keeps_the_last_observation(mo
     assert (rewards[0], ended.tolist(), infos[0]["TimeLimit.truncated"]) == (reward, [True, True], True)
     assert np.array_equal(infos[0]["terminal_observation"], last)
     assert np.array_equal(observations[0], one.reset()[0])
+
+
+@pytest.mark.parametrize("wrapped", [Repaired, Observed, lambda act: Observed(Repaired(act))])
+def test_a_learner_may_return_its_policy_in_a_wrapper(cell, wrapped):
+    def act(observation, mask):
+        return [-0.6, 0.6]
+
+    learners = {"plain": lambda env, seed: act, "wrapped": lambda env, seed: wrapped(act)}
+    found = bandwise.sweep(cell, {"seed": [0]}, learners=learners, policies="equal", jobs=1).comparisons[0]
+    assert found["wrapped"].means["quota.b"] == found["plain"].means["quota.b"] > found["equal"].means["quota.b"]

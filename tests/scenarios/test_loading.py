@@ -191,3 +191,7 @@ def test_the_milan_scenario_fits_the_schema_and_holds_out_three_weeks(shared):
     path = shared / "scenarios" / "milan.toml"
     jsonschema.validate(tomllib.loads(path.read_text()), json_schema("slicing"))
     assert {each.profile.block_count("test") for each in load_scenario(path).slices.values()} == {3}
+
+
+def test_true_is_no_number_in_a_list_either():
+    assert "is not a number" in mistakes(load_scenario, "urllc", ["packets.short=[true,5]"])

@@ -26,6 +26,7 @@ def no_work(monkeypatch):
         ({"evaluation.steps": 10**6}, "21,000,000 files.*more episodes"),
         ({"training.steps": 10**6}, "21,000,000 files.*training.steps"),
         ({"evaluation.steps": 10**4, "operators.a.profile": {"shape": "flat", "test_scale": 100}}, "more episodes"),
+        ({"evaluation.steps": 3000, "traffic_scale": 65, "operators.a.profile": {"shape": "office"}}, "more episodes"),
     ],
 )
 @pytest.mark.parametrize("learner", LEARNERS)

@@ -90,9 +90,8 @@ def test_under_guaranteed_no_slice_loses_more_than_behind_its_wall(seed):
     assert (losses[0] <= np.where(losses[1] < 0.1, losses[1] + 0.002, 1.1 * losses[1])).all()
 
 
-@pytest.mark.parametrize(
-    ("rule", "floors"), [("lending", {}), ("isolated", {"plant": 0.3, "phones": 0.3, "tenant": 0.1})]
-)
+@pytest.mark.parametrize("rule", ["lending", "isolated"])
+@pytest.mark.parametrize("floors", [{}, {"plant": 0.3, "phones": 0.3, "tenant": 0.1}])
 def test_every_default_policy_keeps_the_guarantees_and_the_pool_does_not(saved, rule, floors):
     keys = {"inter_slice": rule} | {f"slices.{name}.min_share": share for name, share in floors.items()}
     found = bandwise.run(saved(TENANTS), ["demand-model", "slot-scorer"], overrides=keys)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -104,3 +105,10 @@ def test_the_milan_scenario_runs_as_it_stands_on_three_held_out_weeks(shared, tm
     found = bandwise.compare(shared / "scenarios/milan.toml", "equal", episodes=6, steps=10, out=tmp_path / "milan")
     assert found["equal"].samples[0].blocks.tolist() == [0, 1, 2, 0, 1, 2]
     assert found.policies["equal"]["goodput_bps.calls"].mean > 0
+
+
+def test_numpy_numbers_are_recorded_as_plain_ones_and_renamed_figures_keep_their_names():
+    found = bandwise.compare("urllc", ["sff", "greedy"], overrides={"load": np.float32(0.5)}, episodes=2, steps=50)
+    assert "load=0.5" in json.loads((found.folder / "run.json").read_text())["command"]
+    axes = bandwise.figures(found.renamed({"sff": "Today"}))["headline"].axes[0]
+    assert "Today" in [each.get_text() for each in axes.get_yticklabels()]

@@ -20,11 +20,16 @@ def stored(kind):
     return pytest.mark.parametrize(("folder", "manifest"), found, ids=[folder.name for folder, _ in found])
 
 
+def as_worded_in(format_, verdict):
+    """Format 1 did not say what a change is relative to."""
+    return verdict.sentence.replace(f" relative to {verdict.against}.", ".") if format_ == 1 else verdict.sentence
+
+
 @stored(("run", "compare"))
 def test_a_stored_run_opens_reports_and_plays(folder, manifest):
     old = bandwise.open_run(shutil.copytree(folder, "old"))
     assert [entry.name for entry in old.entries] == [name for name, _ in manifest["request"]["policies"]]
-    assert old.verdict.sentence.startswith(manifest["result"]["verdict"].removesuffix("."))
+    assert as_worded_in(manifest["format"], old.verdict) == manifest["result"]["verdict"]
     assert old.verdict.policy in bandwise.write_report("old").read_text()
     again = bandwise.compare("old/scenario.toml", [f"old:{entry.name}" for entry in old.entries])
     for entry in old.entries:
@@ -49,7 +54,8 @@ def test_a_stored_sweep_opens_reports_and_plays(folder, manifest):
     old = bandwise.open_sweep(shutil.copytree(folder, "old"))
     for number, run in enumerate(old.comparisons):
         stored_verdict = json.loads((folder / f"runs/{number}/run.json").read_text())["result"]["verdict"]
-        assert run.verdict.sentence.startswith(stored_verdict.removesuffix("."))
+        assert as_worded_in(manifest["format"], run.verdict) == stored_verdict
+    assert old.answer == "There is no clear winner at any of traffic_scale = 1, 2."
     assert old.answer in bandwise.write_report("old").read_text()
     policy = f"old/runs/0:{old.comparisons[0].entries[0].name}"
     assert policy in bandwise.compare("old/runs/0/scenario.toml", policy).policies

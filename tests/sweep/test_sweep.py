@@ -138,6 +138,11 @@ def test_failed_runs_leave_the_rest_and_only_they_are_repeated():
     assert simulated == [0.5, 0.7, 0.7, 0.7]  # one tuning episode tells that the policy is unchanged
 
 
+def test_an_impossible_point_does_not_keep_a_sweep_unfinished():
+    found = bandwise.sweep("urllc", {"load": [0.5, -1]}, policies="sff", jobs=1, **SMALL)
+    assert bandwise.open_sweep(found.folder).failures == found.failures != []
+
+
 def test_an_own_problem_reaches_other_processes_and_one_that_dies_fails_alone():
     Path("dying.py").write_text(
         "import os\nclass Dying:\n"

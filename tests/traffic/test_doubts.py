@@ -188,3 +188,9 @@ def test_damage_to_a_file_ends_in_a_result_or_a_message(saved):
         except InputError:
             outcomes.add("refused")
     assert outcomes == {"File", "refused"}
+
+
+def test_trace_refuses_what_a_scenario_would(saved):
+    assert "zero in every training row" in trace(saved(minutes([0] * 30))).problem
+    packets = saved(["time (s),length", *(f"{time},100" for time in (0, 0.1, 0.2, 0.3, 0.4, 100))])
+    assert "no packet lies in the third" in trace(packets, "packets").problem

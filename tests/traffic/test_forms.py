@@ -266,4 +266,20 @@ def test_a_wireshark_export_is_read_with_no_options(saved):
 
 def test_a_plain_table_gives_texts_and_numbers_by_name(saved):
     table = read_table(saved("Sites\n\nOperator;X (m)\na;1,5\n\n# moved\nb;-3,25\n"))
-    assert (table.texts("operator"), table.numbers("x").tolist()) == (["a", "b"], [1.5, -3.25])
+    found = table.read([0, 1], skip_empty=True)
+    assert (found["0"].to_list(), table.numbers("x", found).tolist()) == (["a", "b"], [1.5, -3.25])
+
+
+@pytest.mark.parametrize("date", ["%b %d %H:%M:%S", "%d %b %Y %H:%M", "%a %Y-%m-%d %H:%M:%S"])
+@pytest.mark.parametrize("mark", ",;\t")
+@pytest.mark.parametrize("title", [[], ["Load of one cell", ""]])
+def test_the_spaces_in_a_date_do_not_part_columns(saved, date, mark, title):
+    lines = [f"{time:{date}}{mark}{int(value)}" for time, value in zip(TIMES, VALUES, strict=True)]
+    assert facts(trace(saved([*title, f"time{mark}Mbps", *lines]))) == (*FACTS[:3], FACTS[3] - 48 * 0.25)
+
+
+def test_a_format_of_dates_alone_is_refused_beside_a_column_of_hours(saved):
+    path = saved(["Date,Time,MB", *rows("{t:%d/%m/%Y},{t:%H:%M},{v}")])
+    with pytest.raises(InputError, match="Give both"):
+        trace(path, time_format="%d/%m/%Y")
+    assert facts(trace(path, time_format="%d/%m/%Y %H:%M")) == FACTS

@@ -9,14 +9,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import bandwise
-from bandwise.core.errors import InputError
+from bandwise.cli.options import INTERRUPTED, Pairs, Plmn, Snssai, by_key
 from bandwise.deploy.ratios import SRSRAN_CELL, TEST_PLMN
 from bandwise.deploy.targets import HOLD_REPORTS
-
-Pairs = list[str] | None
-Plmn = Annotated[str, Option(metavar="MCCMNC", help="The operator's code.")]
-Snssai = Annotated[Pairs, Option(metavar="SLICE=SST[:SD]", help="A slice's identity. Repeatable.")]
-_INTERRUPTED = 130
 
 
 def control(
@@ -45,6 +40,7 @@ def control(
         Pairs, Option(metavar="NAME=COLUMN", help="The log's time, user, slice or a measurement. Repeatable.")
     ] = None,
     time_unit: Annotated[str | None, Option(metavar="UNIT", help="Of the log's numeric times, such as ms.")] = None,
+    time_format: Annotated[str | None, Option(metavar="FORMAT", help="Of its dates, such as %d/%m/%Y %H:%M.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The log's sheet in a workbook.")] = None,
     slice_id: Annotated[Pairs, Option(metavar="ID=SLICE", help="What the log calls a slice. Repeatable.")] = None,
 ) -> None:
@@ -60,6 +56,7 @@ def control(
             replay=replay,
             columns=by_key("--column", column),
             time_unit=time_unit,
+            time_format=time_format,
             sheet=sheet,
             slice_ids=by_key("--slice-id", slice_id),
             connect=connect,
@@ -79,18 +76,7 @@ def control(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return
     except KeyboardInterrupt:
-        os._exit(_INTERRUPTED)  # the usual way to stop: every answer is flushed, and there is nothing to resume
+        os._exit(INTERRUPTED)  # the usual way to stop: every answer is flushed, and there is nothing to resume
     if replay:
         counts = ", ".join(f"{source} {count:,}" for source, count in sources.most_common())
         print(f"{sources.total():,} steps were decided by: {counts}.", file=sys.stderr)
-
-
-def by_key(option: str, pairs: Pairs) -> dict[str, str]:
-    """The values of a repeated option."""
-    found = {}
-    for pair in pairs or ():
-        key, _, value = (part.strip() for part in pair.partition("="))
-        if not (key and value) or key in found:
-            raise InputError(f'{option} "{pair}" is not KEY=VALUE with a new key. See `bandwise control --help`.')
-        found[key] = value
-    return found

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import bandwise
 from bandwise.cli import options
-from bandwise.cli.control import Plmn, Snssai, by_key
+from bandwise.cli.options import Plmn, Snssai, by_key
 from bandwise.deploy.ratios import TEST_PLMN
 
 

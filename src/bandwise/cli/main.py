@@ -14,6 +14,7 @@ from bandwise.cli.control import control
 from bandwise.cli.export import export
 from bandwise.cli.fleet import fleet
 from bandwise.cli.gnb import gnb
+from bandwise.cli.options import INTERRUPTED
 from bandwise.cli.plan import plan
 from bandwise.cli.report import report
 from bandwise.cli.reproduce import reproduce
@@ -49,7 +50,6 @@ for command in (
     app.command()(command)
 
 _RESUME = "Finished work is kept, and the same command resumes it."
-_INTERRUPTED = 130
 
 
 def main() -> None:
@@ -72,8 +72,8 @@ def main() -> None:
     except OSError as error:
         _stop(1, f"{error}. {_RESUME}")
     except SystemExit as ending:
-        if ending.code == _INTERRUPTED:
-            _stop(_INTERRUPTED, f"Interrupted. {_RESUME}")
+        if ending.code == INTERRUPTED:
+            _stop(INTERRUPTED, f"Interrupted. {_RESUME}")
         raise
 
 
@@ -95,6 +95,6 @@ def _spelled_out(error: UnicodeError) -> tuple[str | bytes, int]:
 
 def _stop(code: int, message: str) -> None:
     print(message, file=sys.stderr, flush=True)
-    if code == _INTERRUPTED:
+    if code == INTERRUPTED:
         os._exit(code)  # other threads may be deep in compiled code, which a normal exit would crash
     sys.exit(code)

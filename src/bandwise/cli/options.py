@@ -8,9 +8,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from bandwise.core.errors import InputError
 from bandwise.core.plugins import load_plugins
 from bandwise.envs.registration import register_environments
 
+INTERRUPTED = 130
+"""The exit code after Ctrl-C."""
+
+Pairs = list[str] | None
+Plmn = Annotated[str, Option(metavar="MCCMNC", help="The operator's code.")]
+Snssai = Annotated[Pairs, Option(metavar="SLICE=SST[:SD]", help="A slice's identity. Repeatable.")]
 ScenarioName = Annotated[str, Argument(metavar="[SCENARIO]", help="A TOML file, or a name from `bandwise scenarios`.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one scenario key. Repeat it for more.")
@@ -64,3 +71,14 @@ def users_code(plugins: list[Path] | None) -> Iterator[None]:
             register_environments()
             load_plugins(*plugins)
         yield
+
+
+def by_key(option: str, pairs: Pairs) -> dict[str, str]:
+    """The values of a repeated option."""
+    found = {}
+    for pair in pairs or ():
+        key, _, value = (part.strip() for part in pair.partition("="))
+        if not (key and value) or key in found:
+            raise InputError(f'{option} "{pair}" is not KEY=VALUE. Give each key once.')
+        found[key] = value
+    return found

@@ -39,7 +39,7 @@ def inline[F: Callable[..., Any]](function: F) -> F:
 
 
 def part[F: Callable[..., Any]](function: F) -> F:
-    """Like `inline`, for a part that Python never calls. One that takes many arrays compiles much sooner so."""
+    """Like `inline`, but Python calls it uncompiled. One that takes many arrays compiles much sooner so."""
     return cast(F, numba.extending.register_jitable(**_PART_OPTIONS)(function))
 
 

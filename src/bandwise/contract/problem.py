@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 SETTLING_DEADLINES = 10
 """In this many deadlines, an overload of a tenth fills a queue that started empty."""
+STEADY_STATE_DEADLINES = 50
+"""And in this many, a slight one does."""
 OVERLOAD_BURST = 0.1
 """For `Problem.burst`: the share of an episode's traffic that a peak of load is taken to cost."""
 

@@ -102,3 +102,9 @@ class FileSettings(Settings):
     def read(self) -> object:
         """What the file holds. Raises `InputError` if it cannot be understood."""
         raise NotImplementedError
+
+
+def input_files(*tables: Settings) -> list[Path]:
+    """Each file that some tables name, in the order of their keys."""
+    named = (each for table in tables for _, each in table.tables() if isinstance(each, FileSettings))
+    return list(dict.fromkeys(each.file for each in named))

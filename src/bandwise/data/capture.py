@@ -10,10 +10,11 @@ import dpkt
 import polars as pl
 
 from bandwise.core.errors import InputError
+from bandwise.core.words import counted
 from bandwise.data.frames import Frame, frames
 from bandwise.data.table import LINE, Table
 from bandwise.data.tunnel import Payload, fragment_of, payload_of
-from bandwise.data.words import counted, option
+from bandwise.data.words import option
 
 _COLUMNS = {
     "time": pl.Float64,

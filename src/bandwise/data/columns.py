@@ -64,10 +64,14 @@ def choose_columns(table: Table, source: ReadOptions) -> Columns:
         time = _time_column(table, source) if source.time is None else table.index(source.time, "time")
         if not (source.time_format and not re.search("%[dFD].*%[HIT]", source.time_format)):
             time, time_of_day = _with_other_half(table, time)
+        elif not re.search("%[HITRXcs]", source.time_format) and _with_other_half(table, time)[1] is not None:
+            raise table.error(
+                f'the time of day has a column too. Give both in {option("time_format")}, as in "%d/%m/%Y %H:%M".'
+            )
     names = [plain(name) for name in table.names]
     minutes = (index for index, name in enumerate(names) if name in ("min", "minute", "minid", "minuteid"))
     minute = next(minutes, None) if time_of_day is not None and _all(table, time_of_day, r"\d+") else None
-    taken = {time, time_of_day, minute, *(table.index(column, "where") for column in source.where)}
+    taken = {time, time_of_day, minute, *table.conditions(source.where)}
     if source.packet_bits:
         return Columns(None, time, time_of_day, minute)
     value = _value_column(table, source, taken) if source.value is None else table.index(source.value, "value")

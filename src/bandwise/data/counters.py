@@ -10,9 +10,10 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from bandwise.core.errors import InputError
+from bandwise.core.words import counted
 from bandwise.data.records import Record, Records
 from bandwise.data.table import Table
-from bandwise.data.words import counted, option, quoted
+from bandwise.data.words import option, quoted
 
 _SHARED = ("startTime", "endTime", "measObjLdn", "managedElement", "measInfoId", "granPeriod", "suspect")
 _ROOTS = ("measCollecFile", "measDataFile")  # the second is that of TS 28.532, for 5G

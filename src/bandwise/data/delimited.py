@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from bandwise.data.encoding import decode
 from bandwise.data.layout import Row, find_layout, is_comment
 from bandwise.data.numbers import decimal_mark
 from bandwise.data.table import HEAD_ROWS, LINE, SURPLUS, Table
-from bandwise.data.words import COMMENT_MARKS, MISSING, option, quoted
+from bandwise.data.words import COMMENT_MARKS, MISSING, is_figure, option, quoted
 
 HEAD_BYTES = 1 << 20
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
@@ -100,12 +101,23 @@ def _sniffed(path: Path, lines: list[str]) -> str:
     # The last rows are data, whatever titles come first.
     dialect = clevercsv.Detector().detect("\n".join(rows[-30:]) or "0", delimiters=list(SEPARATORS.values()))
     separator: str = (dialect and dialect.delimiter) or _NO_SEPARATOR
+    if separator == " ":
+        separator = next((mark for mark in ",;\t|" if _outranks_spaces(mark, rows)), " ")
     if separator == "," and all(re.fullmatch(r"[^,]*|(\S+ +)?-?\d+,\d+", row) for row in rows):
         raise InputError(
             f"{path}: the comma in {quoted(rows[-1])} could part two columns or mark decimals. "
             f'Give {option("separator")}: "comma" for columns, or else "space" or "semicolon".'
         )
     return separator
+
+
+def _outranks_spaces(mark: str, rows: list[str]) -> bool:
+    """Whether it parts a header and its rows alike where spaces do not, or the spaces are those of "Mar 10 00:15"."""
+    alike = list(itertools.takewhile(lambda row: row.count(mark) == rows[-1].count(mark) > 0, reversed(rows)))
+    if len(alike) < 2:
+        return False
+    dated = any(is_figure(cell) and re.search(r"[A-Za-z]{3},? +\d", cell) for cell in alike[0].split(mark))
+    return dated or len(alike[-1].split()) != len(alike[0].split())
 
 
 def _fields(line: str, separator: str) -> Row:

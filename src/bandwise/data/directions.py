@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from bandwise.core.words import counted
 from bandwise.data.columns import DOWNLINK, UPLINK, is_address
 from bandwise.data.options import ReadOptions
 from bandwise.data.table import Table
-from bandwise.data.words import MISSING, counted, option, plain, where_options, words_of
+from bandwise.data.words import MISSING, option, plain, where_options, words_of
 
 _SENDER = {"source", "src", "sender", "from", "saddr", "srcip", "srcaddr", "sourceip", "ipsrc", "orig"}
 _RECEIVER = {"destination", "dst", "dest", "receiver", "to", "daddr", "dstip", "dstaddr", "destinationip", "ipdst"}

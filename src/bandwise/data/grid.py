@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from bandwise.core.arrays import Bools, Floats, Ints
+from bandwise.core.words import counted
 from bandwise.data.columns import Columns
 from bandwise.data.meaning import usual_step_s
 from bandwise.data.numbers import Numbers
@@ -15,7 +16,7 @@ from bandwise.data.samples import read_times, read_values
 from bandwise.data.selection import matches, without_footer
 from bandwise.data.table import LINE, MOST_ROWS, Table
 from bandwise.data.volumes import marks_ends
-from bandwise.data.words import MISSING, MOST_NAME_LETTERS, counted, option, spoken
+from bandwise.data.words import MISSING, MOST_NAME_LETTERS, option, spoken
 
 MOST_SERIES = 200_000
 _CODE = "code"
@@ -42,7 +43,7 @@ def read_grid(
     """The column of values and the `others`, each of which may be negative or not. `keys` name a row's series."""
     assert columns.value is not None
     clock, numeric = [each for each in columns[1:] if each is not None], {columns.value: False, **others}
-    wanted = {table.index(column, "where"): value for column, value in source.where.items()}
+    wanted = table.conditions(source.where)
     typed = [] if source.decimal or source.missing else [each for each in numeric if each not in wanted]
     rows = table.read([*keys, *clock, *numeric, *wanted], numeric=typed, compact=True)
     rows, notes = without_footer(table, columns, rows)

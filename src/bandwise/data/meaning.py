@@ -4,6 +4,7 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.units import unit_factor
+from bandwise.core.words import counted
 from bandwise.data.mixtures import check_repeats_agree
 from bandwise.data.options import ReadOptions
 from bandwise.data.quality import as_quality, check_measured
@@ -11,7 +12,7 @@ from bandwise.data.rates import unit_bps, volume_bits
 from bandwise.data.samples import Samples
 from bandwise.data.series import Curve, Packets
 from bandwise.data.volumes import Intervals, counter_rises, marks_ends, own_intervals
-from bandwise.data.words import counted, option, spoken
+from bandwise.data.words import option, spoken
 
 MOST_FILLED_ROWS = 3
 LEAST_ROWS = 3

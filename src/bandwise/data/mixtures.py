@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from bandwise.core.arrays import Floats, Ints
+from bandwise.core.words import counted
 from bandwise.data.columns import DOWNLINK, Columns, is_link_direction, is_text, names_series
 from bandwise.data.options import ReadOptions
 from bandwise.data.table import LINE, Table
-from bandwise.data.words import counted, in_full, option, where_options, words_of
+from bandwise.data.words import in_full, option, where_options, words_of
 
 _FEW_REPEATS = 0.02
 _COUNTED = {"ue", "user", "number", "no"}
@@ -22,7 +23,7 @@ def describe_mixture(table: Table, source: ReadOptions, columns: Columns, lines:
     if source.combine == "sum" and shared:
         return None
     suspect = shared or columns.time is None or bool((lines[1:] < lines[:-1]).any())
-    chosen = {*columns, *(table.index(column, "where") for column in source.where)}
+    chosen = {*columns, *table.conditions(source.where)}
     free = [index for index in range(len(table.names)) if index not in chosen]
     named = [index for index in free if names_series(table, index) or is_link_direction(table, index)]
     if suspect:

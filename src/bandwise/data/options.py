@@ -31,7 +31,18 @@ def quantity_named(name: str) -> ChannelQuantity | None:
     return "cqi" if "cqi" in name else "snr" if "snr" in name or "sinr" in name or name in ("db", "linear") else None
 
 
-class ReadOptions(FileSettings):
+class TableFile(FileSettings):
+    """Which table of a file to read, and which of its rows."""
+
+    where: dict[str, str | int | float] = Field(default_factory=dict)
+    """Keep only the rows with these values, such as one cell, band or direction."""
+    separator: str | None = None
+    """The character between columns, or "tab" or "space"."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+
+
+class ReadOptions(TableFile):
     """How to read one file. A column is a name, or a number counted from 1."""
 
     kind: ClassVar[Kind]
@@ -40,8 +51,6 @@ class ReadOptions(FileSettings):
     """The column of times."""
     value: Column | None = None
     """The column of load, packet sizes or channel quality."""
-    where: dict[str, str | int | float] = Field(default_factory=dict)
-    """Keep only the rows with these values, such as one cell or one direction."""
     gap: Column | None = None
     """A column of intervals since the row before, in place of `time`."""
     step_s: Annotated[float, Quantity("time", "1 ns", "366 d")] | None = None
@@ -52,12 +61,8 @@ class ReadOptions(FileSettings):
     """The unit of numeric times or intervals, such as "ms"."""
     unit: str | None = None
     """The unit of the values: a rate, a size, "dB", "linear" or "cqi"."""
-    separator: str | None = None
-    """The character between columns, or "tab" or "space"."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the numbers leave it in doubt."""
-    sheet: str | None = None
-    """The sheet of a workbook that has several."""
     missing: tuple[str | int | float, ...] = ()
     """More marks for a missing value, such as -999."""
     combine: Literal["sum", "mean"] | None = None

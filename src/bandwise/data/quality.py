@@ -58,7 +58,7 @@ def as_quality(source: ReadOptions, samples: Samples, notes: list[str]) -> Float
 
 
 def _is_snr(source: ReadOptions, samples: Samples) -> bool:
-    named = quantity_named(samples.value_name) or quantity_named(samples.unit or "")
+    named = samples.quantity
     return (getattr(source, "quantity", None) or named) == "snr"
 
 

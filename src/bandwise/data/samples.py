@@ -7,17 +7,18 @@ import polars as pl
 
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.units import DAY_S, unit_factor
+from bandwise.core.words import counted
 from bandwise.data.clock import Clock, read_clock
 from bandwise.data.columns import Columns, choose_columns
 from bandwise.data.directions import direction_question, find_directions
 from bandwise.data.formats import read_table
 from bandwise.data.mixtures import describe_mixture
 from bandwise.data.numbers import CellError, Numbers, parse_numbers, reads_as_decimals, refuse
-from bandwise.data.options import LINEAR, ReadOptions
+from bandwise.data.options import LINEAR, ChannelQuantity, ReadOptions, quantity_named
 from bandwise.data.rates import traffic_unit_in
 from bandwise.data.selection import matches, without_footer
 from bandwise.data.table import LINE, Table
-from bandwise.data.words import counted, option, spoken, unit_in, words_of
+from bandwise.data.words import option, spoken, unit_in, words_of
 
 MOST_SPAN_S = 30 * 365 * DAY_S
 MOST_VALUE = 1e30
@@ -48,6 +49,11 @@ class Samples:
     def value_label(self) -> str:
         """The column of values, as messages name it."""
         return "one size for all" if self.columns.value is None else self.table.label(self.columns.value)
+
+    @property
+    def quantity(self) -> ChannelQuantity | None:
+        """What the values measure of a channel, if their column's name or their unit says."""
+        return quantity_named(self.value_name) or quantity_named(self.unit or "")
 
     @property
     def value_name(self) -> str:
@@ -113,7 +119,7 @@ def _chosen_rows(
     table: Table, source: ReadOptions, columns: Columns, extra: list[int]
 ) -> tuple[pl.DataFrame, Clock, list[str]]:
     """The rows that `where` keeps, their times, and notes on what else was left out. `extra` are more columns."""
-    wanted = {table.index(column, "where"): value for column, value in source.where.items()}
+    wanted = table.conditions(source.where)
     used = [*extra, *(index for index in columns if index is not None)]
     needed = [*wanted, *used]
     if columns.time is None:

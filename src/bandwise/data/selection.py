@@ -6,19 +6,11 @@ from decimal import Decimal, InvalidOperation
 import polars as pl
 
 from bandwise.core.errors import suggest
+from bandwise.core.words import counted
 from bandwise.data.columns import Columns
 from bandwise.data.options import Column
 from bandwise.data.table import LINE, Table
-from bandwise.data.words import (
-    MISSING,
-    counted,
-    folded,
-    in_full,
-    is_figure,
-    is_word,
-    option,
-    quoted,
-)
+from bandwise.data.words import MISSING, folded, in_full, is_figure, is_word, option, quoted
 
 _FOOTER_ROWS = 10
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean|max(imum)?|min(imum)?|count)\b", re.IGNORECASE)
@@ -76,7 +68,7 @@ def matches(table: Table, rows: pl.DataFrame, wanted: dict[int, str | int | floa
 
 def rows_where(table: Table, columns: list[Column], where: dict[str, str | int | float]) -> pl.DataFrame:
     """These columns of the rows that are not empty and that `where` keeps."""
-    wanted = {table.index(column, "where"): value for column, value in where.items()}
+    wanted = table.conditions(where)
     rows = table.read([*map(table.index, columns), *wanted], skip_empty=True)
     return rows.filter(matches(table, rows, wanted)) if wanted else rows
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import polars as pl
 from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError, suggest
 from bandwise.data.numbers import CellError, parse_numbers
-from bandwise.data.words import folded, in_full, option, plain, quoted
+from bandwise.data.words import bare, in_full, option, plain, quoted
 
 MOST_ROWS = 100_000_000
 MOST_COLUMNS = 20_000
@@ -79,7 +79,7 @@ class Table:
             (str, wanted),
             (str.lower, wanted.lower()),
             (plain, plain(wanted)),
-            (_bare, plain(wanted)),
+            (bare, plain(wanted)),
             (lambda name: ".".join(f"{self.prefix}{name}".lower().split(".")[-last_keys:]), wanted.lower()),
         ):
             found = [index for index, name in enumerate(self.names) if target and fold(name) == target]
@@ -128,20 +128,17 @@ class Table:
             )
         return frame.drop(checked)
 
-    def texts(self, column: str | int) -> list[str]:
-        """One column's cells as text, without the empty rows."""
+    def numbers(self, column: str | int, rows: pl.DataFrame) -> Floats:
+        """One column's numbers in some of the rows. Missing values are NaN."""
         index = self.index(column)
-        cells = self.read([index], skip_empty=True)[str(index)]
-        return cells.cast(pl.String).fill_null("").str.strip_chars().to_list()
-
-    def numbers(self, column: str | int, rows: pl.DataFrame | None = None) -> Floats:
-        """One column's numbers, from `rows` or else from all that are not empty. Missing values are NaN."""
-        index = self.index(column)
-        frame = self.read([index], skip_empty=True) if rows is None else rows
         try:
-            return parse_numbers(frame[str(index)], self.separator).values.to_numpy()
+            return parse_numbers(rows[str(index)], self.separator).values.to_numpy()
         except CellError as error:
-            raise self.cell_error(frame, index, error) from None
+            raise self.cell_error(rows, index, error) from None
+
+    def conditions[T](self, where: Mapping[str, T]) -> dict[int, T]:
+        """The option `where`, by the index of each column."""
+        return {self.index(column, "where"): value for column, value in where.items()}
 
     def error(self, message: str, line: int | None = None) -> InputError:
         """An error that names the file, and the line if there is one."""
@@ -174,8 +171,3 @@ class Table:
 
 def _all_numbers(cells: pl.Series) -> bool:
     return cells.dtype.is_numeric() and not cells.has_nulls()
-
-
-def _bare(name: str) -> str:
-    """A plain name without the unit in brackets that follows it."""
-    return plain(folded(name).replace("[", "(").partition("(")[0])

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.arrays import Bools, Floats, Ints
+from bandwise.core.words import counted
 from bandwise.data.columns import Columns
 from bandwise.data.options import ReadOptions
 from bandwise.data.rates import is_rate, is_volume
 from bandwise.data.samples import Samples
 from bandwise.data.table import Table
-from bandwise.data.words import counted, option, spoken, words_of
+from bandwise.data.words import option, spoken, words_of
 
 MOST_SPREAD_ROWS = 20_000_000
 _OUTAGE = 4  # a step this many times longer than those around it is a stop in the logging

@@ -91,9 +91,9 @@ def unit_in(name: str, kind: Kind) -> str | None:
     return next((unit for unit in candidates if unit_factor(unit, kind) is not None), None)
 
 
-def counted(count: int, noun: str) -> str:
-    """A count with its noun, as in "1 row" and "8,928 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def bare(name: str) -> str:
+    """A plain name without the unit in brackets that follows it."""
+    return plain(folded(name).replace("[", "(").partition("(")[0])
 
 
 def spoken(duration_s: float) -> str:

@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bandwise.core.arrays import Floats
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.units import Kind, unit_factor
-from bandwise.data.clock import read_clock
-from bandwise.data.columns import choose_columns
+from bandwise.data.columns import Columns, choose_columns
 from bandwise.data.formats import read_table
-from bandwise.data.numbers import CellError, parse_numbers
+from bandwise.data.samples import read_times
+from bandwise.data.selection import without_footer
 from bandwise.data.table import Table
-from bandwise.data.words import plain, unit_in
+from bandwise.data.words import bare, plain, unit_in
 from bandwise.deploy.measurements import PRB_PERCENT, PRBS_USED, RLC_DELAY, THROUGHPUT, VOLUME, log
 from bandwise.problems.slicing.stacks import KBIT
 from bandwise.traffic.files import LoadFile
@@ -45,6 +44,7 @@ class Log(NamedTuple):
     columns: Mapping[str, str] = {}
     """The column of a measurement, or of "time", "user" or "slice"."""
     time_unit: str | None = None
+    time_format: str | None = None
     sheet: str | None = None
     slice_ids: Mapping[str, str] = {}
     """The slice that each value in that column stands for. Numbers count the slices in order by default."""
@@ -57,12 +57,19 @@ def recorded_reports(
 
     If the log names no slices and its UEs are not `mapped` to any, its rows go to the first.
     """
-    table, time_unit = read_table(source.path, sheet=source.sheet), source.time_unit
+    if source.time_unit is not None and unit_factor(source.time_unit, "time") is None:
+        raise InputError(f'--time-unit is "{source.time_unit}". Give a unit of time, such as "s" or "ms".')
+    table = read_table(source.path, sheet=source.sheet)
     found = _find_columns(table, source.columns)
-    frame = table.read(list(found.values()), skip_empty=True)
-    times_s = _times_s(table, frame, found, time_unit)
+    options, timing = _time_columns(table, source, found[THROUGHPUT if THROUGHPUT in found else VOLUME])
+    frame = table.read([*found.values(), *(each for each in timing if each is not None)], skip_empty=True)
+    frame, _ = without_footer(table, timing, frame)
+    numbers = {key: table.numbers(found[key] + 1, frame) for key in _MEASURES if key in found}
     rows = pl.DataFrame(
-        {"time": times_s, **{key: _numbers(table, frame, found.get(key)) for key in _MEASURES}}, nan_to_null=True
+        {"time": read_times(table, options, timing, frame).seconds.astype(np.float64)}
+        | dict.fromkeys(_MEASURES, np.full(frame.height, np.nan))
+        | numbers,
+        nan_to_null=True,
     )
     for key in ("user", "slice"):
         cells = frame[str(found[key])].cast(pl.String).str.strip_chars() if key in found else pl.lit(None, pl.String)
@@ -72,7 +79,8 @@ def recorded_reports(
         raise table.error("it has no rows with a time. Give --column time=COLUMN.")
     if rows.select("time", "user", "slice").n_unique() < 0.9 * rows.height:
         raise table.error("many rows share a time, and nothing tells their UEs apart. Give --column user=COLUMN.")
-    log.warning("Reading %s.", ", ".join(f"{key} from {table.label(index)}" for key, index in found.items()))
+    read = {"time": timing.time or 0} | found
+    log.warning("Reading %s.", ", ".join(f"{key} from {table.label(index)}" for key, index in read.items()))
     if "slice" in found:
         names = _slice_names(table, rows["slice"].drop_nulls().unique().sort().to_list(), source, slices, mapped)
         rows = rows.with_columns(pl.col("slice").replace(names))
@@ -116,47 +124,31 @@ def _find_columns(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
     for key in columns:
         if key not in known:
             raise InputError(f'--column: "{key}" is not something that a report holds. {suggest(key, known)}')
-    bare = [plain(name.replace("[", "(").partition("(")[0]) for name in table.names]
-    found = {}
+    headings, found = list(map(bare, table.names)), {}
     for key, names in _USUAL_NAMES.items():
-        places = [bare.index(plain(name)) for name in names if plain(name) in bare]
+        places = [headings.index(plain(name)) for name in names if plain(name) in headings]
         if key in columns or places:
             found[key] = table.index(columns[key]) if key in columns else places[0]
-    if PRBS_USED in found and (bare[found[PRBS_USED]] == plain(PRB_PERCENT) or "%" in table.names[found[PRBS_USED]]):
+    if PRBS_USED in found and (
+        headings[found[PRBS_USED]] == plain(PRB_PERCENT) or "%" in table.names[found[PRBS_USED]]
+    ):
         found[PRB_PERCENT] = found.pop(PRBS_USED)
     for key, other in _STAND_INS.items():
         if key not in found and other not in found:
             raise table.error(f"no column is plainly {key}. Give --column {key}=COLUMN.")
-    source = LoadFile(
-        file=table.path, time=columns.get("time"), value=found[THROUGHPUT if THROUGHPUT in found else VOLUME] + 1
-    )
+    return found
+
+
+def _time_columns(table: Table, source: Log, value: int) -> tuple[LoadFile, Columns]:
+    """As the importer would find them for a load in the column `value`."""
+    time, unit, spelling = source.columns.get("time"), source.time_unit, source.time_format
+    options = LoadFile(file=table.path, time=time, value=value + 1, time_unit=unit, time_format=spelling)
     try:
-        time = choose_columns(table, source).time
+        return options, choose_columns(table, options)
     except InputError:
-        if source.time is not None:
+        if time is not None:
             raise
         raise table.error("no column is plainly the time. Give --column time=COLUMN.") from None
-    assert time is not None
-    return {"time": time} | found
-
-
-def _times_s(table: Table, frame: pl.DataFrame, found: Mapping[str, int], time_unit: str | None) -> Floats:
-    if time_unit is not None and unit_factor(time_unit, "time") is None:
-        raise InputError(f'--time-unit is "{time_unit}". Give a unit of time, such as "s" or "ms".')
-    index, source = found["time"], LoadFile(file=table.path, time_unit=time_unit)
-    try:
-        return read_clock(frame[str(index)], table.names[index], source, table.separator).seconds.astype(np.float64)
-    except CellError as error:
-        raise table.cell_error(frame, index, error) from None
-
-
-def _numbers(table: Table, frame: pl.DataFrame, index: int | None) -> Floats:
-    if index is None:
-        return np.full(frame.height, np.nan)
-    try:
-        return parse_numbers(frame[str(index)], table.separator).values.to_numpy()
-    except CellError as error:
-        raise table.cell_error(frame, index, error) from None
 
 
 def _scale(table: Table, index: int | None, kind: Kind, standard: float) -> float:

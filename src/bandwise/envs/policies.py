@@ -122,19 +122,20 @@ def _can_be_repaired(action: Array, kind: Actions, mask: Bools) -> bool:
 
 
 def _started(policy: Any, task: Task, simulator: Simulator) -> Act:
-    """The policy, ready for a new episode."""
-    if isinstance(policy, Repaired):
-        return _repairing(_started(policy.policy, task, simulator), task.actions)
-    flat, hook = isinstance(policy, Observed), getattr(policy, "observation", None)
-    policy = policy.policy if flat else policy
+    """The policy, ready for a new episode. It may be wrapped in any order, and the innermost `observation` counts."""
+    wrappers = []
+    while isinstance(policy, Repaired | Observed):
+        wrappers.append(policy)
+        policy = policy.policy
+    hooks = [each.observation for each in wrappers if isinstance(each, Observed)]
     if isinstance(policy, type):
         policy = policy(task) if inspect.signature(policy).parameters else policy()
     elif hasattr(policy, "act") and hasattr(policy, "reset"):
         policy.reset(task)
-    if flat or (hasattr(policy, "predict") and not hasattr(policy, "act")):
-        return _in_flat_spaces(policy, simulator, hook if flat else None)
     act: Act = getattr(policy, "act", policy)
-    return act
+    if hooks or (hasattr(policy, "predict") and not hasattr(policy, "act")):
+        act = _in_flat_spaces(policy, simulator, next(filter(None, reversed(hooks)), None))
+    return _repairing(act, task.actions) if len(hooks) < len(wrappers) else act
 
 
 def _repairing(act: Act, kind: Actions) -> Act:

@@ -63,7 +63,7 @@ class Capacities(NamedTuple):
 
     def sentence(self, contestants: Sequence[str]) -> str:
         """About the best of some policies, and the best that a stock gNB can run. Of equals, the first is named."""
-        goal = f"At {value_text(self.goal, '%').replace('.00', '')} violations"
+        goal = f"At {100 * self.goal:g}% violations"
         known = [name for name in contestants if not math.isnan(self.policies[name].traffic.mean)]
         if not (order := sorted(known, key=lambda name: -self.policies[name].traffic.mean)):
             return f"{goal}, no policy's most traffic lies in the range that was searched."

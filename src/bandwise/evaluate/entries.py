@@ -9,6 +9,7 @@ import numpy as np
 from bandwise.contract.method import Model, Role
 from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
+from bandwise.core.errors import InputError, suggest
 from bandwise.evaluate.display import metric_of
 from bandwise.evaluate.samples import Distribution, Sample, pooled_distribution
 from bandwise.evaluate.statistics import Estimate, estimate_percentile, estimate_ratio, estimate_share, unseen_share
@@ -33,6 +34,11 @@ class Entry:
 
     def tallies(self, metric: str) -> Floats:
         """What `statistics` works on: [training seed, block, (total, out of)]."""
+        if metric not in (known := self.samples[0].tallies):
+            advice = (
+                "It is a percentile, so compare the estimates." if metric in self.estimates else suggest(metric, known)
+            )
+            raise InputError(f'{self.name} has no "{metric}" to pair by episode. {advice}')
         return np.stack([sample.by_block(metric) for sample in self.samples])
 
     @functools.cached_property

@@ -21,7 +21,7 @@ from bandwise.core import checkpoints
 from bandwise.core.arrays import Array
 from bandwise.core.errors import InputError
 from bandwise.core.executor import stop_if_interrupted
-from bandwise.core.files import sha256_of, write_atomically
+from bandwise.core.files import replacing, sha256_of, write_atomically
 from bandwise.core.progress import note
 from bandwise.evaluate.migrations import from_format_1
 
@@ -53,7 +53,8 @@ class Folder:
         # Copied in the order that reading would give, so that a resumed run sums them alike.
         named = {name: np.array(each, order="A") for name, each in compute().items()}
         stop_if_interrupted()  # the folder is no longer locked then
-        write_atomically(path, _packed(named))
+        with replacing(path) as file:
+            np.savez_compressed(file, allow_pickle=False, **named)
         return named
 
     @property
@@ -69,15 +70,6 @@ class Folder:
             leftover.unlink()
         hashes = {path.relative_to(self.path).as_posix(): sha256_of(path) for path in sorted(self.path.rglob("*.npz"))}
         write_manifest(self.path, read_manifest(self.path, finished=False) | {"result": result, "files": hashes})
-
-
-def _packed(arrays: Arrays) -> bytes:
-    """An .npz file. `np.savez_compressed` has no setting for the quickest compression."""
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, array in arrays.items():
-            np.lib.format.write_array(member := io.BytesIO(), array, allow_pickle=False)
-            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getbuffer(), zipfile.ZIP_DEFLATED, 1)
-    return buffer.getvalue()
 
 
 def read_arrays(path: Path) -> Arrays:
@@ -332,8 +324,13 @@ class _SweepRequest(_StudyRequest):
     vary: list[Annotated[tuple[str, _Values], Field(strict=False)]] = Field(min_length=1)
 
 
+class _SweepResult(_Shape):
+    left_out: dict[str, str]
+
+
 class _Sweep(_Manifest):
     request: _SweepRequest
+    result: _SweepResult | None = None
 
 
 class _ReproductionRequest(_Request):

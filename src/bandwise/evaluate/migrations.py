@@ -14,9 +14,11 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     # What is missing or damaged is named afterwards, by the check of the whole manifest.
     with contextlib.suppress(AttributeError, KeyError, TypeError):
         scenario_from_format_1(manifest["request"].get("scenario", {}))
-        if result is None or kind == "sweep":
+        if result is None:
             return manifest
-        if kind == "plan":
+        if kind == "sweep":
+            result["left_out"] = {}
+        elif kind == "plan":
             result |= {"part": "", "quotas": {}, "fitted": {}, "pattern": None, "hardest_hit": ""}
             result["slices"] = {policy: {} for policy in result["policies"]}
         elif kind == "reproduce":

@@ -5,7 +5,7 @@ periods; `Outcome.block` numbers the units, and they are treated as independent.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from bandwise.core.arrays import Floats
 
 CONFIDENCE = 0.95
 _TAIL = (1 - CONFIDENCE) / 2
+_WIDEST_LOG = 20.0
 
 
 class Estimate(NamedTuple):
@@ -121,9 +122,7 @@ def estimate_difference(first: Floats, second: Floats) -> Estimate:
         return UNKNOWN
     (one, its_effects), (other, others_effects) = _linearised(first), _linearised(second)
     half = half_width(its_effects, -others_effects)
-    # Equal policies with different numbers of seeds round differently, which is no win.
-    ends, rounding = (one - other + end for end in (0.0, -half, half)), 1e-12 * max(abs(one), abs(other))
-    return Estimate(*(0.0 if abs(end) <= rounding else end for end in ends))
+    return _beyond_rounding((one - other + end for end in (0.0, -half, half)), max(abs(one), abs(other)))
 
 
 def estimate_relative_change(first: Floats, second: Floats) -> Estimate:
@@ -137,11 +136,22 @@ def estimate_relative_change(first: Floats, second: Floats) -> Estimate:
     if not (first[..., 1].any() and second[..., 0].any()) or any((each < 0).any() for each in totals):
         return UNKNOWN
     (one, _), (other, _) = _linearised(first), _linearised(second)
-    its_effects, others_effects = log_effects(first), log_effects(second)
-    if its_effects is None or others_effects is None:
-        return Estimate(one / other - 1, math.nan, math.nan)
-    half = half_width(its_effects, -others_effects)
-    return Estimate(*(round(one / other * math.exp(min(end, 700)) - 1, 12) + 0.0 for end in (0.0, -half, half)))
+    return change_by(one / other, paired_log_width(log_effects(first), log_effects(second)))
+
+
+def paired_log_width(one: Floats | None, other: Floats | None) -> float:
+    """Half the interval of the logarithm of a ratio, from the effects on each side's. NaN if one has none."""
+    return math.nan if one is None or other is None else min(half_width(one, -other), _WIDEST_LOG)
+
+
+def change_by(ratio: float, log_width: float) -> Estimate:
+    """A ratio minus 1, with its interval."""
+    return _beyond_rounding((ratio * math.exp(end) - 1 for end in (0.0, -log_width, log_width)), 1.0)
+
+
+def _beyond_rounding(ends: Iterable[float], size: float) -> Estimate:
+    """Equal policies with different numbers of seeds round differently, which is no win."""
+    return Estimate(*(0.0 if abs(end) <= 1e-12 * size else end for end in ends))
 
 
 def log_effects(tallies: Floats) -> Floats | None:

@@ -77,7 +77,7 @@ def open_fitted(folder: str | Path, policy: str = "") -> tuple[Comparison, Entry
     fitted, roles = manifest["result"]["fitted"], manifest["result"]["roles"]
     policy = policy or _only_learner(path, roles)
     if policy not in fitted:
-        advice = f"It has: {', '.join(fitted)}." if fitted else "Repeat the plan with this version."
+        advice = f"It has: {', '.join(fitted)}." if fitted else "Train one with `bandwise run`."
         raise InputError(f'{path} holds no fitted "{policy}" that meets the goal. {advice}')
     samples, models = (path.joinpath(*fitted[policy][key]) for key in ("tested_in", "fitted_in"))
     found = dataclasses.replace(restore_comparison(samples, fitted[policy]["comparison"], models), folder=path)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.choosing import argmax
 from bandwise.compiled.jit import kernel, part, vectorised
 from bandwise.compiled.references import by_reference
 from bandwise.core.arrays import Floats, Ints
 from bandwise.learn.descent import TrainState, adam_step, backward, predict, run_layers
 from bandwise.learn.exploring import DISCOUNT, Transitions
-from bandwise.learn.rollout_buffer import argmax
 
 ONLINE, TARGET = range(2)
 _GRADIENT = 2

@@ -1,10 +1,11 @@
-"""The rollout buffer that compiled code fills for a policy gradient, and the advantages of its decisions. No JAX."""
+"""The rollout buffer that compiled code fills for a policy gradient, and the advantages of its decisions."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.choosing import argmax
 from bandwise.compiled.jit import kernel, part
 from bandwise.core.arrays import Floats, Ints, Records, record_type
 
@@ -63,16 +64,6 @@ def end_rollout(buffer: RolloutBuffer, clock: int, reward: float) -> None:
     """Mark the end of a rollout."""
     if len(buffer.decisions):
         add_decision(buffer, clock, reward, 0.0, 0.0, 0)
-
-
-@part
-def argmax(logits: Floats, count: int) -> int:
-    """The index of the highest of the first `count` logits. In a tie, the lowest index."""
-    best, highest = 0, logits[0]
-    for option in range(count):
-        if logits[option] > highest:
-            best, highest = option, logits[option]
-    return best
 
 
 @part

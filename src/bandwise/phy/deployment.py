@@ -80,8 +80,8 @@ class Deployment(Settings):
     mast_height_m: Annotated[float, Quantity("distance", "1.5 m", "150 m")] | None = None
     least_distance_m: Annotated[float, Quantity("distance", "1 m", "1 km")] | None = None
     """From a site to a UE, along the ground."""
-    sectors: Literal[1, 3] = 3
-    """With 1, a site has one isotropic antenna, or a column of them if `tilt` or `antenna_rows` is given."""
+    sectors: Literal[1, 3] | None = None
+    """With 1, as in a factory, a site has an isotropic antenna, or a column of them with `tilt` or `antenna_rows`."""
     tilt_deg: Annotated[float, Quantity("angle", "0 deg", "180 deg")] | None = None
     """From the zenith, so "102 deg" is 12 degrees down."""
     antenna_rows: int | None = Field(None, ge=1, le=32)
@@ -107,12 +107,6 @@ class Deployment(Settings):
     gains: GainFile | None = None
     """Your own gains, in place of all the keys above."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _isotropic_in_a_factory(cls, table: Any) -> Any:
-        in_a_factory = isinstance(table, dict) and str(table.get("environment")).startswith("factory")
-        return {"sectors": 1} | table if in_a_factory else table
-
     @field_validator("tilt_deg")
     @classmethod
     def _from_the_zenith(cls, tilt_deg: float | None) -> float | None:
@@ -126,11 +120,18 @@ class Deployment(Settings):
             raise ValueError("sites and gains are two ways to give one network. Keep one")
         if isinstance(self.sites, tuple):
             checked_sites(np.array(self.sites), "The list of sites")
-        if self.sectors == 1 and (self.beams or (isinstance(self.sites, SiteFile) and self.sites.azimuth is not None)):
+        if self.sector_count == 1 and (
+            self.beams or (isinstance(self.sites, SiteFile) and self.sites.azimuth is not None)
+        ):
             raise ValueError("beams and azimuths need sector antennas. Set sectors = 3")
         if self.least_distance_m and self.least_distance_m > self.usual.site_distance_m / 3:
             raise ValueError("least_distance is over a third of site_distance. Lower it")
         return self
+
+    @property
+    def sector_count(self) -> int:
+        """`sectors`, with its default."""
+        return self.sectors or (1 if ENVIRONMENTS[self.environment].law in FACTORIES else 3)
 
     @property
     def usual(self) -> Usual:
@@ -143,12 +144,12 @@ class Deployment(Settings):
         if self.gains:
             return self.gains.read().serving_cells
         sites = _own_sites(self.sites)
-        return sites and (len(sites.antenna_sites) or self.sectors * len(sites.points_m))
+        return sites and (len(sites.antenna_sites) or self.sector_count * len(sites.points_m))
 
     def propagation(self, carrier_hz: float) -> Propagation:
         """What its links are made of."""
         usual = self.usual
-        antenna = Antenna(self.sectors > 1, usual.antenna_rows, usual.row_spacing, usual.tilt_deg, usual.beams)
+        antenna = Antenna(self.sector_count > 1, usual.antenna_rows, usual.row_spacing, usual.tilt_deg, usual.beams)
         deepest_m = 10.0 if usual.law == "rural-macro" else 25.0
         buildings = Buildings(usual.indoor_share, usual.high_loss_share, usual.floors, usual.in_cars, deepest_m)
         law, least_m = PathLoss(usual.law, carrier_hz, usual.mast_height_m), usual.least_distance_m
@@ -163,7 +164,7 @@ class Deployment(Settings):
         """
         if self.gains:
             return self.gains.read()
-        sites, made = math.ceil(cells / self.sectors), (self.sectors, self.usual.site_distance_m)
+        sites, made = math.ceil(cells / self.sector_count), (self.sector_count, self.usual.site_distance_m)
         if own := _own_sites(self.sites):
             return _site_list(own, *made, self.propagation(carrier_hz), _NEIGHBOURHOOD)
         if self.wrap_around:
@@ -178,7 +179,7 @@ class Deployment(Settings):
 @derived
 def _usual(keys: Deployment) -> Usual:
     usual = ENVIRONMENTS[keys.environment]
-    if keys.sectors == 1:
+    if keys.sector_count == 1:
         usual = usual._replace(antenna_rows=usual.antenna_rows if keys.tilt_deg else 1, beams=False, antenna_loss_db=0)
     given: dict[str, Any] = {name: value for name in Usual._fields if (value := getattr(keys, name, None)) is not None}
     usual = usual._replace(**given)

@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.errors import InputError
-from bandwise.core.settings import FileSettings
-from bandwise.data.options import Column
+from bandwise.data.options import Column, TableFile
 from bandwise.data.reading import read_once
 from bandwise.phy.layouts import HEARD_SITES, Links
 from bandwise.phy.pathloss import from_db
@@ -23,7 +22,7 @@ _HEARD_CELLS = 3 * HEARD_SITES
 _LEAST_LOSS_DB = 20
 
 
-class GainFile(FileSettings):
+class GainFile(TableFile):
     """Gains or losses in dB, antennas included. Each cell has a column or, with `cell`, each link has a row."""
 
     ue: Column | None = None
@@ -33,9 +32,6 @@ class GainFile(FileSettings):
     east: Column | None = None
     """The column of metres east, for the map."""
     north: Column | None = None
-    where: dict[str, str | int | float] = Field(default_factory=dict)
-    separator: str | None = None
-    sheet: str | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> GainFile:

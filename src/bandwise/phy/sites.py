@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.errors import InputError
-from bandwise.core.settings import FileSettings
-from bandwise.data.options import Column
+from bandwise.data.options import Column, TableFile
 from bandwise.data.reading import read_once
 from bandwise.phy.geometry import as_points, ground_distances
 
@@ -52,7 +51,7 @@ class Sites(NamedTuple):
         return Sites(*(tuple(each.tolist()) for each in (as_points(positions_m), *antennas)))
 
 
-class SiteFile(FileSettings):
+class SiteFile(TableFile):
     """A table with one row for each site or for each sector. A column is a name, or a number counted from 1."""
 
     east: Column | None = None
@@ -63,10 +62,6 @@ class SiteFile(FileSettings):
     longitude: Column | None = None
     azimuth: Column | None = None
     """The column of each sector's bearing, in degrees clockwise from north. Rows with the same one are one cell."""
-    where: dict[str, str | int | float] = Field(default_factory=dict)
-    """Keep only the rows with these values, such as one band or one operator."""
-    separator: str | None = None
-    sheet: str | None = None
 
     @model_validator(mode="after")
     def _one_pair(self) -> SiteFile:
@@ -108,9 +103,10 @@ def _read_sites(source: SiteFile) -> Sites:
         # A flat map about the first site, which is true to a fraction of a percent across a city.
         degrees = (sites - sites[0] + 180) % 360 - 180
         sites = _EARTH_RADIUS_M * np.radians(degrees) * (np.cos(np.radians(sites[:, 1].mean())), 1)
-    # Degrees or kilometres that were named east and north would all merge, so they are left to be refused.
-    if len(sites) and (source.latitude is not None or not 0 < np.ptp(sites, axis=0).max() <= _LEAST_EXTENT_M):
-        sites, owners = _merge_sectors(sites)
+    if len(sites):
+        # Degrees or kilometres that were named east and north would all merge, so they are left to be refused.
+        small = source.latitude is None and np.ptp(sites, axis=0).max() <= _LEAST_EXTENT_M
+        sites, owners = _merge_sectors(sites, 1e-9 if small else 2 * LEAST_UE_DISTANCE_M)
     if source.azimuth is None:
         return Sites.at(checked_sites(sites, str(source.file)))
     cells = np.sort(np.unique(np.column_stack([owners, azimuths_deg]), axis=0, return_index=True)[1])
@@ -119,11 +115,11 @@ def _read_sites(source: SiteFile) -> Sites:
     return Sites.at(checked_sites(sites, str(source.file)), owners[cells], azimuths_deg[cells, 0])
 
 
-def _merge_sectors(antennas_m: Floats) -> tuple[Floats, Ints]:
-    """One site at the centre of each group of antennas within 20 m of the group's first one, and each one's site."""
+def _merge_sectors(antennas_m: Floats, within_m: float) -> tuple[Floats, Ints]:
+    """One site at the centre of each group of antennas that are near the group's first one, and each one's site."""
     sites_m, owners = list[Floats](), np.full(len(antennas_m), -1)
     while len(left := np.flatnonzero(owners < 0)):
-        near = left[ground_distances(antennas_m[left[:1]], antennas_m[left])[0] < 2 * LEAST_UE_DISTANCE_M]
+        near = left[ground_distances(antennas_m[left[:1]], antennas_m[left])[0] < within_m]
         owners[near] = len(sites_m)
         sites_m.append(antennas_m[near].mean(axis=0))
     return np.array(sites_m), owners

@@ -17,7 +17,7 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.settings import FileSettings
 from bandwise.problems.catalog import find_problem, presets
 from bandwise.problems.mistakes import explain, switches_for_numbers
-from bandwise.problems.overrides import HOLDOUT, Overrides, file_tables, is_file, overridden, parse_overrides, traces_in
+from bandwise.problems.overrides import HOLDOUT, Overrides, file_tables, overridden, parse_overrides, traces_in
 from bandwise.problems.schema import file_schema
 
 MOST_BYTES = 1 << 22
@@ -52,7 +52,7 @@ def given_table(source: ScenarioSource) -> dict[str, Any]:
 
 def _read_scenario(source: str | Path) -> tuple[dict[str, Any], Path]:
     path = presets().get(str(source), Path(source))
-    if not is_file(path):
+    if not path.is_file():
         raise InputError(f'"{source}" is neither a file nor a built-in scenario. {suggest(str(source), presets())}')
     data = _read_toml(path)
     # The problem decides what every other key means, so a slip in its spelling must not pass for its absence.
@@ -143,7 +143,7 @@ def _validated[S: Scenario](kind: type[S], data: Mapping[str, Any], folder: Path
         mistakes = explain(kind, data, error) + [
             f"{key}: {_no_file(folder / table['file'])}"
             for key, table in file_tables(data)
-            if not table["file"].startswith("~") and not is_file(folder / table["file"])
+            if not table["file"].startswith("~") and not (folder / table["file"]).is_file()
         ]
     else:
         if not (mistakes := list(switches_for_numbers(data, scenario.as_table()))):
@@ -168,7 +168,7 @@ def _with_files_checked[S: Scenario](scenario: S, place: str) -> S:
         if not isinstance(table, FileSettings):
             continue
         try:
-            if not is_file(table.file):
+            if not table.file.is_file():
                 raise InputError(_no_file(table.file))
             table.read()
         except InputError as error:

@@ -56,6 +56,9 @@ def switches_for_numbers(given: Any, understood: Any, key: str = "") -> Iterator
     if isinstance(given, Mapping) and isinstance(understood, Mapping):
         for name, value in given.items():
             yield from switches_for_numbers(value, understood.get(name), f"{key}.{name}".removeprefix("."))
+    elif isinstance(given, list | tuple) and isinstance(understood, list | tuple):
+        for value, meant in zip(given, understood, strict=False):
+            yield from switches_for_numbers(value, meant, key)
     elif isinstance(given, bool) and type(understood) in (int, float):
         yield f"{key} = {_shown(given)} is not a number. Give one."
 

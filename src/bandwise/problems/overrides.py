@@ -36,13 +36,6 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
     return parsed
 
 
-def is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a name that is too long, or a folder that may not be entered
-        return False
-
-
 def overridden(data: dict[str, Any], overrides: Overrides, folder: Path) -> dict[str, Any]:
     data = copy.deepcopy(data)
     collections = find_problem(data["problem"]).inherited
@@ -81,7 +74,7 @@ def _set(data: dict[str, Any], key: str, value: object, collections: Iterable[st
     change = {last: value}
     for _, named in file_tables(change):
         path = Path(named["file"])
-        if not named["file"].startswith("~") and (is_file(path) or not is_file(folder / path)):
+        if not named["file"].startswith("~") and (path.is_file() or not (folder / path).is_file()):
             named["file"] = str(path.absolute())
     table.update(change)
 

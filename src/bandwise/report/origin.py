@@ -42,7 +42,7 @@ def origin_of(folder: Path, manifest: Mapping[str, Any]) -> Origin:
 
 def _brought(words: Sequence[str], request: Mapping[str, Any]) -> Iterator[str]:
     """A folder never holds a user's code, nor the run folders that were given as policies."""
-    for option, value in itertools.pairwise(words):
+    for option, value in itertools.pairwise(part for word in words for part in word.split("=", word.startswith("--"))):
         if option in _FILE_OPTIONS and value not in presets():
             yield value
     if "--plugin" not in words:

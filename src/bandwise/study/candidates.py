@@ -28,6 +28,8 @@ from bandwise.traffic.holdout import thirds_held_out
 
 OWN = "own"
 """The method name of a user's policy. A run folder keeps its results, and never its code."""
+OWN_SCHEDULER = "your scheduler, for all UEs"
+"""The summary by which a stored result is known to be a scheduler's."""
 
 type PolicySource = object
 """A method's name, a run folder, "file.py:Name", a policy or a learner of your own, or a mapping from names to any of
@@ -73,9 +75,7 @@ def _unwrapped(policy: object) -> object:
 def _own(problem: Problem[Any], name: str, policy: object, identity: str = "") -> Candidate:
     """A user's policy, or a list of them that differ only in their training seed."""
     if is_scheduler(policy):
-        scheduling = Method[Any](
-            _role(policy), "your scheduler, for all UEs", problem.scheduling(policy), in_the_slot=True
-        )
+        scheduling = Method[Any](_role(policy), OWN_SCHEDULER, problem.scheduling(policy), in_the_slot=True)
         return Candidate(name, OWN, scheduling, models=[Model()], identity=identity or fingerprint(policy))
     if is_learner(policy):
         own = OwnLearner(name, policy)

@@ -19,7 +19,7 @@ from bandwise.evaluate.contest import Candidate, Trial, fit_and_test
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import Folder
 from bandwise.evaluate.goals import worst
-from bandwise.evaluate.statistics import UNKNOWN, Estimate, half_width, log_effects
+from bandwise.evaluate.statistics import UNKNOWN, Estimate, change_by, log_effects, paired_log_width
 from bandwise.study.planning.questions import MostTraffic
 from bandwise.study.planning.search import Grid, find_point, first_guess, local_slope
 
@@ -40,9 +40,11 @@ class Crossing(NamedTuple):
 
     def over(self, other: Crossing) -> Estimate:
         """The ratio of their traffic, paired."""
-        known = self.effects is not None and other.effects is not None
-        half = min(half_width(self.effects, -other.effects), 20.0) if known else math.nan  # type: ignore[arg-type,operator]
-        return Estimate(*(math.exp(self.log_traffic - other.log_traffic + end) for end in (0.0, -half, half)))
+        return Estimate(*(1 + end for end in self.gain_over(other)))
+
+    def gain_over(self, other: Crossing) -> Estimate:
+        """That ratio minus 1."""
+        return change_by(math.exp(self.log_traffic - other.log_traffic), paired_log_width(self.effects, other.effects))
 
 
 def capacities_of(
@@ -64,11 +66,7 @@ def capacities_of(
     in_the_slot = {each.name: each.method.in_the_slot for each in candidates}
     policies = {
         name: Capacity(
-            each.traffic(),
-            UNKNOWN
-            if name == reference
-            else Estimate(*(round(end - 1, 12) + 0.0 for end in each.over(crossings[reference]))),
-            in_the_slot[name],
+            each.traffic(), UNKNOWN if name == reference else each.gain_over(crossings[reference]), in_the_slot[name]
         )
         for name, each in sorted(crossings.items(), key=lambda pair: -np.nan_to_num(pair[1].log_traffic, nan=-np.inf))
     }

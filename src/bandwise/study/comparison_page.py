@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bandwise.contract.outcome import Metric
 from bandwise.core.arrays import Floats
+from bandwise.core.words import counted
 from bandwise.evaluate.capacities import CAPACITY_NOTE
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.display import Cell, Measure, label_of, metric_of
@@ -108,7 +109,7 @@ def summary_table(comparison: Comparison) -> Table:
     rows = list(zip(names, *columns.values(), strict=True))
     episodes = len(comparison.entries[0].samples[0].blocks)
     caption = [
-        f"Means over {episodes:,} unseen episode{'s' * (episodes > 1)}, the same for every policy, with 95% intervals.",
+        f"Means over {counted(episodes, 'unseen episode')}, the same for every policy, with 95% intervals.",
         *([f"* breaks {comparison.promise}."] if comparison.failing else []),
         *(text for role, text in _ROLES.items() if any(entry.role == role for entry in comparison.entries)),
     ]

@@ -20,6 +20,7 @@ from bandwise.problems.slicing.stacks import SRSRAN_NAMES, STACKS
 
 Report = Mapping[str, Any] | str | bytes | BadReport | None
 _MOST_TIMEOUT_S = 86_400
+_TABLE_OPTIONS = "--column, --time-unit, --time-format, --sheet and --slice-id"
 
 
 def control(
@@ -31,6 +32,7 @@ def control(
     replay: str | Path | None = None,
     columns: Mapping[str, str] | None = None,
     time_unit: str | None = None,
+    time_format: str | None = None,
     sheet: str | None = None,
     slice_ids: Mapping[str, str] | None = None,
     connect: str | None = None,
@@ -44,8 +46,11 @@ def control(
     A silence of `timeout_s` counts as a missing report. The gNB gets quotas only with `apply`. It stops after `steps`
     reports, if that is given. `options` are those of `bandwise.Controller`.
     """
-    if replay is None and (columns or time_unit or sheet or slice_ids):
-        raise InputError("--column, --time-unit, --sheet and --slice-id describe a log. Give it with --replay.")
+    of_a_table = columns or time_unit or time_format or sheet or slice_ids
+    if replay is None and of_a_table:
+        raise InputError(f"{_TABLE_OPTIONS} describe a log. Give it with --replay.")
+    if connect is not None and options.get("format") in ("ccc", "rc"):
+        raise InputError("--connect speaks the gNB's own commands, and prints them plainly. Leave --format out.")
     if timeout_s is not None and not 0 < timeout_s <= _MOST_TIMEOUT_S:
         raise InputError(f"--timeout is {timeout_s:g}. Give seconds, above 0 and up to {_MOST_TIMEOUT_S}.")
     if (apply and connect is None) or (connect is not None and (replay or reports is not None)):
@@ -65,12 +70,14 @@ def control(
         from bandwise.deploy.recorded import Log, recorded_reports
 
         if Path(replay).is_file() and is_recording(Path(replay)):
+            if of_a_table:
+                raise InputError(f"{replay} holds the gNB's own messages, not a table. Leave out {_TABLE_OPTIONS}.")
             controller = for_the_socket(folder, options, False)
             reports = recorded_frames(Path(replay), controller.reader)
         else:
             controller, source = (
                 Controller(folder, **options),
-                Log(Path(replay), columns or {}, time_unit, sheet, slice_ids or {}),
+                Log(Path(replay), columns or {}, time_unit, time_format, sheet, slice_ids or {}),
             )
             unit_s, mapped = controller.reader.stack.delay_unit_s, bool(options.get("users"))
             reports = recorded_reports(source, controller.step_s, unit_s, controller.slices, mapped)

@@ -1,11 +1,10 @@
 """The files that close a run folder."""
 
 import importlib
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandwise.core.files import write_atomically
+from bandwise.core.files import replacing
 from bandwise.evaluate.comparison import Comparison
 from bandwise.evaluate.folder import Folder
 from bandwise.study.request import Request
@@ -33,5 +32,5 @@ def finish_run(request: Request, comparison: Comparison, folder: Folder) -> None
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
     """Store a table as Parquet."""
-    table.write_parquet(buffer := io.BytesIO())
-    write_atomically(path, buffer.getvalue())
+    with replacing(path) as file:
+        table.write_parquet(file)

@@ -11,6 +11,7 @@ from bandwise.problems.loading import stored_scenario
 from bandwise.problems.slicing.methods import METHODS
 from bandwise.problems.slicing.quotas import quota_ratios
 from bandwise.problems.slicing.scenario import SlicingScenario
+from bandwise.study.candidates import OWN_SCHEDULER
 
 _FIXED = ("static", "equal", "gnb")
 
@@ -18,10 +19,8 @@ _FIXED = ("static", "equal", "gnb")
 def fixed_quotas(comparison: Comparison) -> str | None:
     """A few sentences and any YAML; or None where there are no quotas, or a controller is clearly better."""
     contestants = [each for each in comparison.ranking if not role_rank(each.role)]
-    methods = {each.name: METHODS.get(each.method) for each in contestants}
-    moving = [
-        each for each in contestants if each.method not in _FIXED and not getattr(methods[each.name], "in_the_slot", 0)
-    ]
+    unmoved = {*_FIXED, *(name for name, each in METHODS.items() if each.in_the_slot)}
+    moving = [each for each in contestants if each.method not in unmoved and each.summary != OWN_SCHEDULER]
     fixed = next((each for each in contestants if each.method == "static" and "split" in each.models[0].arrays), None)
     if not (comparison.scenario.get("quotas") and fixed and moving):
         return None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 
 from bandwise.contract.problem import Problem
@@ -14,7 +15,7 @@ from bandwise.contract.scenario import Scenario
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of, write_atomically
 from bandwise.core.plugins import fingerprint, plugin_files
-from bandwise.core.settings import FileSettings
+from bandwise.core.settings import input_files
 from bandwise.evaluate.claiming import OWN_SCENARIO, SCENARIO_FILE
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import Folder
@@ -48,7 +49,7 @@ class Request:
 
     def files(self) -> list[Path]:
         """The scenario's input files, in the order of its keys. That order is the same wherever the files are."""
-        return list(dict.fromkeys(each.file for _, each in self.scenario.tables() if isinstance(each, FileSettings)))
+        return input_files(self.scenario)
 
     def definition(self, candidates: Sequence[Candidate]) -> dict[str, Any]:
         """All that decides the results, for `claim_folder`."""
@@ -77,6 +78,10 @@ def make_request(
     scenario = load_scenario(source, settings | {f"evaluation.{name}": size for name, size in sizes.items()})
     words = [OWN_SCENARIO if isinstance(source, Scenario) else str(source)]
     for key, value in settings.items():
+        if value is None:
+            raise InputError(
+                f"{key} is None, which no command could repeat. Give load_scenario's result as the scenario."
+            )
         words += ["--set", f"{key}={as_typed(value)}"]
     for name, number in {**sizes, "seed": seed}.items():
         words += [f"--{name}", str(number)]
@@ -103,6 +108,7 @@ def _quoted(value: object) -> str:
         return as_typed(value)
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_quoted, value)) + "]"
+    value = value.item() if isinstance(value, np.generic) else value
     return tomli_w.dumps({"key": str(value) if isinstance(value, Path) else value}).removeprefix("key = ").strip()
 
 

@@ -55,6 +55,8 @@ def tables(
     else:
         candidate, *_ = find_candidates(problem, [policy])
         method, models = candidate.method, list(candidate.models)
+    if not models:
+        raise InputError("That is a learner, and tables does not train. Give the policy that it returns.")
     if not 0 <= training_seed < len(models):
         raise InputError(f"--training-seed is {training_seed}. This policy has the seeds 0 to {len(models) - 1}.")
     played = [Episode(request["seed"], "test", episode, recorded=True)]

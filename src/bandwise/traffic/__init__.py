@@ -1,1 +1,1 @@
-"""Arrival models, load profiles and the import of measured traces."""
+"""Arrival models, load profiles, and the clock and windows that replay measured files."""

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from bandwise.core.arrays import Bools, Floats, Ints
-from bandwise.core.episodes import Episode
+from bandwise.core.episodes import Episode, Split
 from bandwise.core.settings import Settings
 from bandwise.core.units import DAY_S
 from bandwise.data.series import Curve
@@ -138,13 +138,13 @@ def _periods(starts_s: Floats, length_s: float, span_s: float) -> tuple[Ints, In
     return ((np.arange(len(starts_s)) + 1) * count - 1) // len(starts_s), np.arange(count)
 
 
-def block_count(scenario: Settings, episode: Episode) -> int | None:
-    """The fewest periods that any measured file has for an episode's split, or `None` if there is no such file."""
-    counts = [table.block_count(episode.split) for _, table in scenario.tables() if hasattr(table, "block_count")]
+def block_count(scenario: Settings, split: Split) -> int | None:
+    """The fewest periods that any measured file has for a split, or `None` if there is no such file."""
+    counts = [table.block_count(split) for _, table in scenario.tables() if hasattr(table, "block_count")]
     return min(counts, default=None)
 
 
 def block_of(scenario: Settings, episode: Episode) -> int | None:
     """`Outcome.block`: the period of a looped trace that an episode uses, or `None` with no measured data."""
-    count = block_count(scenario, episode)
+    count = block_count(scenario, episode.split)
     return None if count is None else episode.number % count

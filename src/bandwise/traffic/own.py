@@ -34,8 +34,7 @@ class OwnTraffic(Settings):
 
     def mean_rate_bps(self) -> float:
         """One UE's mean rate in the first training episode."""
-        gaps_s, bits = self.loop(_FIRST)
-        return float(bits.sum(dtype=np.float64) / gaps_s.sum())
+        return self.loop(_FIRST).mean_rate_bps()
 
 
 @derived

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -72,11 +73,15 @@ class MeasuredProfile(LoadFile):
 
 @derived
 def _summary(profile: MeasuredProfile) -> tuple[float, int, int]:
+    return summary_of(profile.file, LoadFile.read(profile), profile.holdout, bool(profile.mean))
+
+
+def summary_of(file: Path, curve: Curve, holdout: Holdout, has_mean: bool = False) -> tuple[float, int, int]:
     """The mean of the training rows, and the number of training periods and of held-out ones."""
-    clock = clock_of([LoadFile.read(profile)], profile.holdout)
+    clock = clock_of([curve], holdout)
     mean = float(clock.segment_means(clock.curves[0])[~clock.segments.held_out].mean())
-    if mean <= 0 and not profile.mean:
-        raise InputError(f"{profile.file}: the load is zero in every training row. Choose another value column.")
+    if mean <= 0 and not has_mean:
+        raise InputError(f"{file}: the load is zero in every training row. Choose another value column.")
     training, held_out = clock.segments.spans_s()
     return mean, len(training), len(held_out)
 

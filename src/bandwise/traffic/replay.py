@@ -1,6 +1,7 @@
 """Replaying a measured packet trace in a loop."""
 
 from itertools import pairwise
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ class PacketLoop(NamedTuple):
 
     gaps_s: Floats  # [packet], float64, the gap before each
     bits: Floats  # [packet], float32
+
+    def mean_rate_bps(self) -> float:
+        """Over the whole loop."""
+        return float(self.bits.sum(dtype=np.float64) / max(float(self.gaps_s.sum()), 1e-9))
 
 
 class _Loops(NamedTuple):
@@ -53,16 +58,25 @@ class PacketTrace(PacketFile):
         return _mean_rate_bps(self)
 
 
-@derived
-def _loops(trace: PacketTrace) -> _Loops:
-    packets = PacketFile.read(trace)
+def packet_periods_s(packets: Packets, holdout: Holdout) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
+    """The start and end of each training period, and of each held-out one."""
     # The last packet is followed by one mean gap, so that a periodic trace stays periodic when it loops.
     span_s = float(packets.times_s[-1]) * len(packets.bits) / (len(packets.bits) - 1)
-    training, held_out = hold_out(list(pairwise(edges_s(span_s))), trace.holdout)
+    return hold_out(list(pairwise(edges_s(span_s))), holdout)
+
+
+@derived
+def _loops(trace: PacketTrace) -> _Loops:
+    return loops_of(trace.file, PacketFile.read(trace), trace.holdout)
+
+
+def loops_of(file: Path, packets: Packets, holdout: Holdout) -> _Loops:
+    """Raises `InputError` if there is nothing to test on."""
+    training, held_out = packet_periods_s(packets, holdout)
     loops = _Loops(_join(packets, training), len(training), [_join(packets, [period]) for period in held_out])
     if not any(len(loop.bits) for loop in loops.held_out):
         raise InputError(
-            f"{trace.file}: no packet lies in the third of the trace that is held out for testing. "
+            f"{file}: no packet lies in the third of the trace that is held out for testing. "
             "Give a longer trace, or change holdout."
         )
     return loops
@@ -70,8 +84,7 @@ def _loops(trace: PacketTrace) -> _Loops:
 
 @derived
 def _mean_rate_bps(trace: PacketTrace) -> float:
-    loop = _loops(trace).training
-    return float(loop.bits.sum(dtype=np.float64) / max(float(loop.gaps_s.sum()), 1e-9))
+    return _loops(trace).training.mean_rate_bps()
 
 
 def _join(packets: Packets, periods: list[tuple[float, float]]) -> PacketLoop:

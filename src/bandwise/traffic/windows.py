@@ -61,7 +61,7 @@ class Timetable:
         self.step_s = min(paces_s, default=step_s)
         """How far the clock moves in a step."""
         self._speed = self.step_s / step_s
-        self._periods = {split: block_count(scenario, Episode(0, split, 0)) for split in ("test", "train", "tune")}
+        self._periods = {split: block_count(scenario, split) for split in ("test", "train", "tune")}
         self._held_out = len(self.clock.segments.spans_s()[1]) if self._files else 0
         self._ranks: dict[tuple[bool, int, int], _Ranks] = {}
 

@@ -5,25 +5,22 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from bandwise.contract.method import Fitting
+from bandwise.contract.problem import STEADY_STATE_DEADLINES
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.errors import InputError
 from bandwise.core.units import format_quantity
 from bandwise.problems.sharing.engine.building import check_size
 from bandwise.problems.sharing.scenario import SharingScenario
 
-# An overloaded queue fills within a few deadlines, unless the overload is slight.
-_STEADY_STATE_DEADLINES = 50
 
-
-def check_before_fitting(scenario: SharingScenario, fitting: Fitting, training: Sequence[Episode]) -> None:
-    """Refuse a scenario if a test episode, or one that this fit would train on, is too large."""
-    _check_tests(scenario, fitting.seed)
+def check_training(scenario: SharingScenario, training: Sequence[Episode]) -> None:
+    """Refuse a scenario if an episode that a fit would train on is too large."""
     for episode in _of_distinct_size(scenario, training):
         check_size(scenario, episode, scenario.training.steps)
 
 
-def _check_tests(scenario: SharingScenario, seed: int) -> None:
+def check_tests(scenario: SharingScenario, seed: int) -> None:
+    """The same for its test episodes."""
     for episode in _of_distinct_size(scenario, episodes(seed, "test", scenario.evaluation.episodes)):
         check_size(scenario, episode, scenario.evaluation.steps)
 
@@ -40,13 +37,13 @@ def scaled(scenario: SharingScenario, factor: float) -> SharingScenario:
         busier = SharingScenario.model_validate(table)
     except ValidationError as error:
         raise InputError(f"The traffic cannot be multiplied by {factor:g}: {error.errors()[0]['msg']}") from None
-    _check_tests(busier, 0)
+    check_tests(busier, 0)
     return busier
 
 
 def short_episode_notes(scenario: SharingScenario) -> list[str]:
     """A warning if episodes are too short to show the long run."""
-    steps, least_steps = scenario.evaluation.steps, math.ceil(_STEADY_STATE_DEADLINES * scenario.deadline_s)
+    steps, least_steps = scenario.evaluation.steps, math.ceil(STEADY_STATE_DEADLINES * scenario.deadline_s)
     if steps >= least_steps:
         return []
     return [

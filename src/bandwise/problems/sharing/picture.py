@@ -7,6 +7,7 @@ import numpy as np
 
 from bandwise.contract.palette import NEUTRAL, clock_text, literal, series_colour
 from bandwise.core.arrays import Array, Floats
+from bandwise.phy.geometry import as_positions
 from bandwise.problems.sharing.engine.ues import cell_widths_m
 from bandwise.problems.sharing.scenario import SharingScenario
 
@@ -35,8 +36,7 @@ def _draw_map(axes: Axes, sites_m: Floats, widths_m: Floats, shares: Floats) -> 
     """Each cell holds a small copy of the ledger: a bar for each band."""
     from matplotlib.collections import PolyCollection
 
-    outlines = widths_m[:, None] * _CORNERS
-    hexagons = sites_m[:, None] + np.stack([outlines.real, outlines.imag], axis=-1)
+    hexagons = sites_m[:, None] + as_positions(widths_m[:, None] * _CORNERS)
     axes.add_collection(PolyCollection(list(hexagons), facecolors="#F6F6F6", edgecolors=NEUTRAL, linewidths=0.6))
     count, tops = shares.shape[1], shares.cumsum(axis=1)
     scale = 0.6 / tops.max(initial=1e-9)

@@ -94,6 +94,8 @@ class Sharing(Problem[SharingScenario]):
             notes.append("Learners are protected, and the SLA is that no file is harmed. Rules run as named.")
         elif scenario.protection:
             notes.append("Learners borrow under a best-effort mask, which guarantees nothing: see the harmed files.")
+        if scenario.deployment and scenario.deployment.gains:
+            notes.append("A cell of the table of gains that serves no location has no traffic, and so is silent.")
         if scenario.has_profiles:
             notes += timetable_of(scenario).notes()
         return short_episode_notes(scenario) + notes + super().notes(scenario)

@@ -240,10 +240,10 @@ class SharingScenario(Scenario):
         own = deployment.sites is not None or deployment.gains is not None
         if own and self.cells != _PAPER_CELLS:
             raise ValueError("Both cells and the deployment's own network say how many cells there are. Remove one.")
-        if not own and (self.cells % deployment.sectors or not 1 <= self.cells <= MOST_SITES):
+        if not own and (self.cells % deployment.sector_count or not 1 <= self.cells <= MOST_SITES):
             raise ValueError(
-                f"cells = {self.cells} must be whole sites of {deployment.sectors} sectors, and at most {MOST_SITES}. "
-                f"Give a number such as {7 * deployment.sectors}."
+                f"cells = {self.cells} must be whole sites of {deployment.sector_count} sectors, and at most "
+                f"{MOST_SITES}. Give a number such as {7 * deployment.sector_count}."
             )
 
     def deployed(self) -> layouts.Layout:

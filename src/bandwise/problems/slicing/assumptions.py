@@ -1,7 +1,7 @@
 """What a slicing scenario simulates, in an engineer's words."""
 
 from bandwise.core.units import rough_quantity
-from bandwise.core.words import first_few
+from bandwise.core.words import counted, first_few
 from bandwise.problems.slicing.radios import NrCell
 from bandwise.problems.slicing.scenario import Slice, SlicingScenario
 from bandwise.traffic.models import Drawn, lacks_rate, mean_load
@@ -44,4 +44,4 @@ def _traffic(each: Slice, scale: float) -> str:
         load = f"{times}the packets of {traffic.file.name if isinstance(traffic, PacketTrace) else traffic.name}"
     due = f"{100 * each.target:.6g}% due in {rough_quantity(each.deadline_s, 'time')}"
     promise = due if each.has_deadline else "best effort"
-    return f"{each.users:,} UE{'s' * (each.users > 1)}, {load}{profile_text(each.profile)}, {promise}"
+    return f"{counted(each.users, 'UE')}, {load}{profile_text(each.profile)}, {promise}"

@@ -59,7 +59,8 @@ def _multipath(scenario: UrllcScenario, exits: Sequence[Network], inspect: Inspe
     actions = int(exits[0].sizes[-1])
     names = feature_names(actions // 2)
     units = units_of(names, _UNITS)
-    meaning = f"The pools' room ahead, then the oldest packets by {scenario.decisions.order}. An empty slot is all 0."
+    first = "shortest" if scenario.decisions.order == "length" else "oldest"
+    meaning = f"The pools' room ahead, then the {first} of the visible packets, in that order. An empty slot is all 0."
     features = Port("features", "float32", ("decision", len(names)), meaning, units)
     mask, action = Port("mask", "bool", ("decision", actions), _MASK), Port("action", "int64", ("decision",), _ACTIONS)
     graphs = {

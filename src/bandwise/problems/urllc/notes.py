@@ -1,11 +1,11 @@
 """What a reader must know beside a URLLC result."""
 
+from bandwise.contract.problem import STEADY_STATE_DEADLINES
 from bandwise.core.units import format_quantity, rough_quantity
 from bandwise.problems.urllc.baselines.tuning import with_visible_loss
 from bandwise.problems.urllc.engine.building import LONGEST_QUEUE, layout_of, most_waiting
 from bandwise.problems.urllc.scenario import UrllcScenario
 
-_STEADY_STATE_DEADLINES = 50
 _LOST = "A lost packet counts as one step later than that, except in `delay_s` and `slowdown`."
 
 
@@ -17,7 +17,7 @@ def _regime(scenario: UrllcScenario, load: float) -> str:
             "Under overload, delay grows with that length."
         )
     deadline = format_quantity(scenario.deadline_s, "time")
-    if steps < _STEADY_STATE_DEADLINES * scenario.whole_steps(scenario.deadline_s):
+    if steps < STEADY_STATE_DEADLINES * scenario.whole_steps(scenario.deadline_s):
         return (
             f"Burst regime with dropping at {deadline}: {steps:,} steps at load {load:.3g} from empty are too few "
             f"to reach a steady state, so a long run loses more. {_LOST}"

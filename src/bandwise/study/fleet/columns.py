@@ -112,6 +112,11 @@ def is_lte(table: Table) -> bool:
     return any(re.search(_LTE, each) for each in words) and not any(re.search(_NR, each) for each in words)
 
 
+def names_prbs(name: str) -> bool:
+    """Whether PRBs are one of a name's words."""
+    return bool(re.search(_PRBS, spaced(name)))
+
+
 def counts_prbs(name: str) -> bool:
     """Whether a column of PRB use is named as a number of PRBs."""
     return "used" in spaced(name) and not re.search(r"%|percent|pct|util|rate|ratio|share", name.lower())

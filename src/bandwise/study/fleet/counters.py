@@ -8,7 +8,8 @@ import numpy as np
 
 from bandwise.core.arrays import Floats, Ints
 from bandwise.core.errors import InputError
-from bandwise.core.units import parse_quantity, unit_factor
+from bandwise.core.units import DAY_S, parse_quantity, unit_factor
+from bandwise.core.words import counted
 from bandwise.data.busy_hour import HOUR_S
 from bandwise.data.columns import choose_columns
 from bandwise.data.formats import read_table
@@ -16,7 +17,7 @@ from bandwise.data.grid import Grid, read_grid
 from bandwise.data.options import Column
 from bandwise.data.rates import is_rate, unit_bps
 from bandwise.data.table import Table
-from bandwise.data.words import counted, option, quoted, spoken, unit_in
+from bandwise.data.words import option, quoted, spoken, unit_in
 from bandwise.phy.nr import MOST_PRBS
 from bandwise.problems.loading import ScenarioSource
 from bandwise.study.fleet import columns as named
@@ -24,6 +25,7 @@ from bandwise.study.fleet.radios import Template, template_of
 from bandwise.traffic.files import LoadFile
 
 _OVER_FULL = 1.02  # counters that are rounded, or of a period that ran long, pass 100% by a little
+_SAME_WIDTH = 0.1
 
 
 class CounterFile(LoadFile):
@@ -55,6 +57,10 @@ class Rows(NamedTuple):
     def take(self, cells: slice) -> Rows:
         """Some of the cells."""
         return Rows._make(each[cells] for each in self)
+
+    def filled(self) -> Rows:
+        """With rows of NaN for a counter that the export lacks."""
+        return Rows._make(each if each.size else np.broadcast_to(np.nan, self.rate_bps.shape) for each in self)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -147,7 +153,7 @@ def _width_column(table: Table, source: CounterFile) -> dict[named.Counter, int 
         )
     index = named.find_counter(table, named.BANDWIDTH, source.bandwidth)
     return {
-        named.AVAILABLE_PRBS if index is not None and "rb" in table.names[index].lower() else named.BANDWIDTH: index
+        named.AVAILABLE_PRBS if index is not None and named.names_prbs(table.names[index]) else named.BANDWIDTH: index
     }
 
 
@@ -156,6 +162,16 @@ def _latest(values: Floats) -> Floats:
     if not values.shape[1]:
         return np.full(len(values), np.nan)
     return np.asarray(values[np.arange(len(values)), -1 - np.isnan(values[:, ::-1]).argmin(axis=1)])
+
+
+def _widths_by_day(available: Floats, rows_a_day: int) -> Floats:
+    """Available PRBs are a mean over the row, and dip with any outage. So a width is a day's most, if it lasts."""
+    days, starts = np.arange(available.shape[1]) // rows_a_day, np.arange(0, available.shape[1], rows_a_day)
+    most = np.fmax.reduceat(available[:, ::-1], starts, axis=1).round()  # from the last day back
+    most[most == 0] = np.nan
+    lasting = np.fmax(most, np.column_stack([most[:, 1:], most[:, -1]]))
+    latest = _latest(np.where(np.isnan(most), np.nan, lasting)[:, ::-1])[:, None]
+    return np.where(np.abs(lasting - latest) <= _SAME_WIDTH * latest, latest, lasting)[:, days[::-1]]
 
 
 class _Reader(NamedTuple):
@@ -241,9 +257,7 @@ class _Reader(NamedTuple):
         if named.AVAILABLE_PRBS in self.at:
             self._require_under(named.AVAILABLE_PRBS, MOST_PRBS, "more PRBs than a carrier has")
             self._note(named.AVAILABLE_PRBS, "")
-            # It is a mean over the row, and dips with any outage.
-            most = np.fmax.reduce(self.values(named.AVAILABLE_PRBS)[:, ::-1], axis=1).round()
-            return np.where(most > 0, most, np.nan)[:, None]
+            return _widths_by_day(self.values(named.AVAILABLE_PRBS), max(round(DAY_S / self.grid.row_s), 1))
         if not (stated_mhz or named.BANDWIDTH in self.at):
             self.readings.append(f"Each cell's width is fitted. If you know it, give {option('bandwidth')}.")
             return np.full((len(self.grid.names), 1), np.nan)

@@ -10,7 +10,6 @@ import numpy as np
 
 from bandwise.contract.palette import FAILURE, NEUTRAL, SERIES
 from bandwise.core.arrays import Array, Floats
-from bandwise.core.units import DAY_S
 from bandwise.core.words import first_few
 from bandwise.evaluate.folder import read_arrays, read_manifest
 from bandwise.report.chart import Chart
@@ -18,46 +17,14 @@ from bandwise.report.charts import add_legend, short
 from bandwise.report.origin import origin_of
 from bandwise.report.page import Page, Section
 from bandwise.report.table import Table, inert
-from bandwise.study.fleet.counters import Counters
-from bandwise.study.fleet.fitting import Fit
-from bandwise.study.fleet.history import Calendar
-from bandwise.study.fleet.model import Curves
 from bandwise.study.fleet.result import EXHAUSTED, FORECAST, NEW_SLICE, NOW, STATUSES, Fleet, open_fleet
+from bandwise.study.fleet.rows import WEEKS_A_CHART
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_LISTED, _MOST_WEEKS, _WEEKS_A_CHART, _MOST_POINTS, _QUARTERS = 100, 12, 4, 3000, 12
+_MOST_LISTED, _QUARTERS = 100, 12
 _COUNTERS = (("PRB use (%)", 100.0), ("UE throughput (Mbit/s)", 1e-6))
-
-
-def shown_rows(
-    counters: Counters, calendar: Calendar, usual: Curves, checked: Floats, ranked: Mapping[str, Array]
-) -> dict[str, Array]:
-    """Bad cells' weeks and some held-out rows, each as [(measured, predicted), counter, ...]."""
-
-    def pairs(cells: Array, rows: Array) -> Floats:
-        rate_bps, *measured = (
-            each[cells[:, None], rows] if each.size else np.full(np.broadcast(cells[:, None], rows).shape, np.nan)
-            for each in counters.rows[:3]
-        )
-        return np.array([measured, Fit._make(checked[cells].T).predicted(usual, rate_bps)], np.float32)
-
-    generator, held_out = np.random.default_rng(0), np.flatnonzero(calendar.held_out)
-    week = np.arange(len(calendar.exported))[-round(7 * DAY_S / calendar.row_s) :]
-    drawn = generator.choice(
-        len(checked) * len(held_out), min(_MOST_POINTS, len(checked) * len(held_out)), replace=False
-    )
-    its_cell, its_row = np.divmod(drawn, max(len(held_out), 1))
-    bad = np.flatnonzero(
-        (ranked["status"] <= FORECAST) & ((ranked["days"][:, 0] <= 365) | (np.arange(len(checked)) < _WEEKS_A_CHART))
-    )[:_MOST_WEEKS]
-    return {
-        "bad": bad,
-        "weeks": pairs(ranked["order"][bad], week),
-        "times_s": calendar.times_s[week],
-        "points": pairs(its_cell, held_out[its_row, None])[..., 0],
-    }
 
 
 def page_of(folder: Path) -> Page:
@@ -148,7 +115,7 @@ def _quarters(fleet: Fleet) -> Iterator[Table | Chart]:
         return [int((days == NOW).sum()), *np.bincount(np.array(places, int), minlength=_QUARTERS + 1).tolist()]
 
     cases = {"As they are": counts(fleet.arrays["days"][:, 0])}
-    cases |= {f"With {label}": counts(fleet.arrays[f"days.{key}"][:, 0]) for key, label in fleet.what_ifs.items()}
+    cases |= {f"With {label}": counts(fleet.days_with(key)) for key, label in fleet.what_ifs.items()}
     if not any(cases["As they are"][1:]):
         return
 
@@ -253,11 +220,11 @@ def _weeks(fleet: Fleet, shown: Mapping[str, Array]) -> Iterator[Chart]:
         figure.supylabel(label, fontsize="medium")
         add_legend(figure, axes)
 
-    for first in range(0, len(shown["bad"]), _WEEKS_A_CHART):
-        places = range(first, min(first + _WEEKS_A_CHART, len(shown["bad"])))
+    for first in range(0, len(shown["bad"]), WEEKS_A_CHART):
+        places = range(first, min(first + WEEKS_A_CHART, len(shown["bad"])))
         title = f"Cells {first + 1} to {places.stop} of the list"
         yield Chart(
-            f"weeks-{first // _WEEKS_A_CHART + 1}",
+            f"weeks-{first // WEEKS_A_CHART + 1}",
             title,
             functools.partial(draw, places=places),
             height_in=0.8 + len(places),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bandwise.core.arrays import Array, Floats
-from bandwise.data.words import counted
+from bandwise.core.words import counted
 from bandwise.evaluate.display import Cell, estimate_text
 from bandwise.evaluate.folder import read_arrays, read_manifest
 from bandwise.evaluate.notebook import Summarised
@@ -84,10 +84,18 @@ class Fleet(Summarised):
                 yes, no = (self.fits().count(each) for each in ("yes", "no"))
                 sentences.append(f"Today {label} clearly fits in {counted(yes, 'cell')}, and clearly not in {no:,}.")
             else:
-                own = self.arrays[f"days.{key}"][:, 0]
+                own, unknown = self.days_with(key), np.isnan(self.arrays[f"days.{key}"][status == EXHAUSTED, 0]).sum()
                 within = f", and {((own > NOW) & (own <= 365)).sum():,} more within a year" * bool(dated.any())
                 sentences.append(f"With {label}, {(own == NOW).sum():,} would be exhausted now{within}.")
+                sentences += [f"That counts {counted(unknown, 'full cell')} that the model cannot judge."] * bool(
+                    unknown
+                )
         return " ".join(sentences)
+
+    def days_with(self, what_if: str) -> Floats:
+        """Each cell's most likely day. One that is exhausted today stays so, unless the model knows better."""
+        days = self.arrays[f"days.{what_if}"][:, 0]
+        return np.where(np.isnan(days) & (self.arrays["status"] == EXHAUSTED), NOW, days)
 
     @functools.cached_property
     def checks(self) -> dict[str, dict[str, dict[str, float]]]:

@@ -15,7 +15,7 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.executor import using_jobs
 from bandwise.core.files import sha256_of
 from bandwise.core.progress import note, progress
-from bandwise.core.settings import FileSettings
+from bandwise.core.settings import input_files
 from bandwise.core.units import parse_quantity
 from bandwise.core.workers import in_threads, side_by_side
 from bandwise.data.options import Column, conditions_of, validated_options
@@ -24,20 +24,19 @@ from bandwise.evaluate.folder import Folder
 from bandwise.problems.loading import ScenarioSource
 from bandwise.problems.slicing.methods import METHODS
 from bandwise.study.candidates import listed
+from bandwise.study.cluster import connected
 from bandwise.study.fleet.counters import CounterFile, Counters, read_counters
 from bandwise.study.fleet.forecast import WhatIf, forecast
 from bandwise.study.fleet.history import Calendar
 from bandwise.study.fleet.model import CapacityModel, Case
-from bandwise.study.fleet.page import shown_rows
 from bandwise.study.fleet.radios import Radio, Template, steady_slices
 from bandwise.study.fleet.result import CELLS_FILE, FORECAST, NEW_SLICE, WIDER, Fleet, open_fleet
-from bandwise.study.fleet.rows import FIT_FILE, write_fit
+from bandwise.study.fleet.rows import FIT_FILE, shown_rows, write_fit
 from bandwise.study.fleet.scenarios import place_of
 from bandwise.study.fleet.summaries import Job, Summary, summarise
 from bandwise.study.fleet.targets import parse_growth, parse_targets
 from bandwise.study.reporting import ensure_report
 from bandwise.study.request import check_seed
-from bandwise.study.sweeps.pools import connected
 
 _ROWS_A_JOB = 200_000
 
@@ -95,10 +94,7 @@ def fleet(
             name: each.model_dump(mode="json") for own in what_ifs.values() for name, each in own.case.added.items()
         }
         tables = [template.scenario, *(each for own in what_ifs.values() for each in own.case.added.values())]
-        files = [
-            source.file,
-            *(each.file for table in tables for _, each in table.tables() if isinstance(each, FileSettings)),
-        ]
+        files = input_files(source, *tables)
         request = {
             "kind": "fleet",
             "seed": seed,
@@ -175,8 +171,6 @@ def _summaries(counters: Counters, calendar: Calendar, model: CapacityModel, fol
     """Jobs have the same cells wherever they run, and each is a checkpoint."""
     size, usual, version = max(_ROWS_A_JOB // len(calendar.exported), 1), model.usual, metadata.version("bandwise")
     stated_bps = np.where(counters.prbs > 0, counters.prbs * model.survey.capacity_bps(Radio(1, 0.0)), np.nan)
-    if client and not client.nthreads():
-        note("The scheduler has no workers yet. Waiting for them.")
     with progress("Fitting the cells", len(counters.names)) as advance:
 
         def summary_of(first: int) -> Mapping[str, Array]:

@@ -1,13 +1,12 @@
 """All that the forecast needs of some cells' rows. This is the work that is spread over cores or a cluster."""
 
-from importlib import metadata
 from typing import NamedTuple
 
 import numpy as np
 
 from bandwise.core.arrays import Array, Bools, Floats, Ints
-from bandwise.core.errors import InputError
 from bandwise.data.busy_hour import HOUR_S
+from bandwise.study.cluster import require_version
 from bandwise.study.fleet.counters import Rows
 from bandwise.study.fleet.fitting import Fit, Measured, fit_cells, median_of, straight_line
 from bandwise.study.fleet.history import RECENT_DAYS, Calendar, busy_hours, down_rows, fitted_growth, mean_of
@@ -17,7 +16,6 @@ GROUPS = 6
 """Of days. Each is left out in turn, for the intervals. Seven would leave out one day of the week."""
 LEVEL_EDGES = 1 - np.linspace(1, 0, 21) ** 2
 """Quantiles of a cell's recent rates, closer together among the busiest."""
-TESTS, PREDICTORS = ("held_out", "busiest"), ("model", "line", "constant")
 
 
 class Summary(NamedTuple):
@@ -49,8 +47,7 @@ class Job(NamedTuple):
 
 def summarise(job: Job) -> dict[str, Array]:
     """The fields of a `Summary`."""
-    if (version := metadata.version("bandwise")) != job.version:
-        raise InputError(f"A worker has bandwise {version}, and this machine {job.version}. Install the same.")
+    require_version(job.version)
     # Whatever a cell has too few rows for becomes NaN.
     with np.errstate(all="ignore"):
         return _summary(job)._asdict()
@@ -58,9 +55,7 @@ def summarise(job: Job) -> dict[str, Array]:
 
 def _summary(job: Job) -> Summary:
     rows, stated_bps, calendar, usual, _ = job
-    rate_bps, prb_use, throughput_bps, cqi = (
-        each.astype(np.float64) if each.size else np.full(rows.rate_bps.shape, np.nan) for each in rows[:4]
-    )
+    rate_bps, prb_use, throughput_bps, cqi = (each.astype(np.float64) for each in rows.filled()[:4])
     down = down_rows(calendar, rate_bps, rows.availability)
     measured, up = Measured(rate_bps, prb_use, throughput_bps), ~down & (rate_bps >= 0)
     busy_bps, busy_use = busy_hours(calendar, rate_bps, down, prb_use)

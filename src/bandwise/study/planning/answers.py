@@ -19,7 +19,7 @@ from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.folder import Folder
 from bandwise.evaluate.goals import Terms, worst
 from bandwise.evaluate.pooling import pooled_entry
-from bandwise.evaluate.statistics import Estimate, half_width, log_effects
+from bandwise.evaluate.statistics import Estimate, change_by, log_effects, paired_log_width
 from bandwise.study.planning.questions import Question
 from bandwise.study.planning.search import find_end, find_point, local_slope
 
@@ -147,9 +147,8 @@ def estimate_benefit(question: Question, search: Search, reference: Search) -> E
     assert search.point is not None
     assert reference.point is not None
     ratio = question.value(search.point) / question.value(reference.point)
-    known = search.effects is not None and reference.effects is not None
-    half = min(half_width(search.effects, -reference.effects), 20.0) if known else math.nan  # type: ignore[arg-type,operator]
+    half = paired_log_width(search.effects, reference.effects)
     # Each answer is rounded up to a point, which can move their ratio by up to one point.
     half = math.hypot(half, question.grid.log_capacity(search.point + 1) - question.grid.log_capacity(search.point))
-    mean, *ends = (question.sign * (1 - ratio * math.exp(end)) for end in (0.0, -half, half))
+    mean, *ends = (0.0 - question.sign * end for end in change_by(ratio, half))
     return Estimate(mean, *sorted(ends))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bandwise.contract.scenario import Scenario
+from bandwise.core.words import counted
 from bandwise.evaluate.display import estimate_text, label_of, value_text
 from bandwise.evaluate.entries import Entry
 from bandwise.evaluate.goals import longer_text, result_under, times_longer
@@ -25,7 +26,7 @@ def described(
     problem, question, goal = brief.problem, brief.question, brief.goal
     roles = {name: next(iter(search.tried.values())).role for name, search in searches.items()}
     points = {name: math.inf if search.point is None else search.point for name, search in searches.items()}
-    order = sorted(searches, key=lambda name: (role_rank(roles[name]), points[name]))
+    order = sorted(searches, key=lambda name: (role_rank(roles[name]), points[name], roles[name] != "rule"))
     rules = [name for name in order if roles[name] == "rule" and searches[name].point is not None]
     fixed = problem.spectrum and problem.spectrum.fixed_rule
     rules = [] if isinstance(question, LeastFloor) else rules
@@ -117,8 +118,7 @@ def _parts(brief: Brief, search: Search) -> dict[str, dict[str, Any]]:
 def _method_notes(brief: Brief) -> list[str]:
     rotated = "Each third of the measured files is held out in turn, and every policy is fitted on the other two."
     size = brief.folds[0].evaluation
-    steps = f"{size.steps:,} step{'s' * (size.steps > 1)}"
-    tries = f"Each try is a test of {size.episodes * len(brief.folds):,} episodes of {steps}."
+    tries = f"Each try is a test of {size.episodes * len(brief.folds):,} episodes of {counted(size.steps, 'step')}."
     return [f"{tries} {rotated}" if len(brief.folds) > 1 else tries]
 
 
@@ -153,8 +153,7 @@ def _answer(
     reference: str | None,
 ) -> str:
     """The best policy's answer, against the reference and against the best rule. On a tie, the rule leads."""
-    least = searches[order[0]].point
-    best = next((name for name in order if roles[name] == "rule" and searches[name].point == least), order[0])
+    best, least = order[0], searches[order[0]].point
     assert least is not None
     figure = estimate_text(estimate_at(searches[best], question.value), METRICS[question.metric].unit)
     if isinstance(question, LeastFloor):

@@ -1,5 +1,6 @@
 """One run of a sweep, with all that it needs, so that a worker shares no disk with us."""
 
+import copy
 import hashlib
 import os
 import sys
@@ -21,7 +22,9 @@ from bandwise.evaluate.contest import Candidate, hold_contest
 from bandwise.evaluate.folder import Folder
 from bandwise.problems.catalog import find_problem
 from bandwise.problems.loading import stored_scenario
+from bandwise.problems.overrides import file_tables
 from bandwise.study.candidates import find_candidates
+from bandwise.study.cluster import require_version
 
 
 class Job(NamedTuple):
@@ -96,8 +99,7 @@ def run_job(job: Job, payload: Payload | bytes, threads: int = 1) -> JobResult:
 
 
 def _run(job: Job, payload: Payload, scratch: Path) -> JobResult:
-    if (version := metadata.version("bandwise")) != payload.version:
-        raise InputError(f"A worker has bandwise {version}, and this machine {payload.version}. Install the same.")
+    require_version(payload.version)
     registered.update(payload.code)
     scenario = stored_scenario(_unpacked(job.scenario, payload.files, scratch / "inputs"))
     problem, out = find_problem(scenario.problem), scratch / "out"
@@ -116,10 +118,11 @@ def _candidate(problem: Problem[Any], name: str, fitted: Fitted | None) -> Candi
 
 def _unpacked(table: dict[str, Any], files: Mapping[str, bytes], folder: Path) -> dict[str, Any]:
     """A scenario's table, with each file that came along written under `folder` and named there."""
-    table = {key: _unpacked(each, files, folder) if isinstance(each, dict) else each for key, each in table.items()}
-    if isinstance(file := table.get("file"), str) and file in files:
-        copy = folder / hashlib.sha256(file.encode()).hexdigest()[:16] / Path(file).name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(files[file])
-        table["file"] = str(copy)
+    table = copy.deepcopy(table)
+    for _, each in file_tables(table):
+        if (file := each["file"]) in files:
+            path = folder / hashlib.sha256(file.encode()).hexdigest()[:16] / Path(file).name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(files[file])
+            each["file"] = str(path)
     return table

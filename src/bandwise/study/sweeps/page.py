@@ -134,7 +134,7 @@ def _results(sweep: Sweep) -> Table:
         [
             *map(value_label, point.values()),
             entry.name,
-            entry.role + (", breaks the SLA" if entry.name in comparison.failing else ""),
+            entry.role + (f", breaks {comparison.promise}" if entry.name in comparison.failing else ""),
             *(Measure(entry.estimates.get(name, UNKNOWN), metric.unit) for name, metric in metrics.items()),
         ]
         for point, _, comparison, _ in (*sweep.runs, *sweep.pooled)

@@ -8,18 +8,16 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import joblib
 
-from bandwise.core.errors import InputError, import_extra
+from bandwise.core.errors import import_extra
 from bandwise.core.executor import job_count
-from bandwise.core.progress import note
 from bandwise.study.sweeps.jobs import Job, JobResult, Payload, failed, run_job, scratch_prefix
 
-_CONNECT_S = 4
 _WATCH_S = 0.2
 
 
@@ -76,29 +74,8 @@ def _quietly(job: Job, payload: bytes, threads: int) -> JobResult:
         return run_job(job, payload, threads)
 
 
-@contextmanager
-def connected(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at `address`, if there is an address."""
-    if address is None:
-        yield None
-        return
-    distributed = import_extra("distributed", "cluster")
-    if not address.strip():
-        raise InputError("--cluster is empty. Give the scheduler's address, as `dask scheduler` prints it.")
-    try:
-        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` printed."
-        ) from error
-    with client:
-        yield client
-
-
 def on_cluster(client: Any, jobs: Sequence[Job], payload: Payload, files: Sequence[str]) -> Iterator[JobResult]:
     """One job for each thread of a worker. The scheduler gives a lost worker's jobs to another."""
-    if not client.nthreads():
-        note("The scheduler has no workers yet. Waiting for them.")
     # A task, unlike scattered data, can be made again when the worker that holds it dies.
     packed = client.submit(bytes, payload.packed(files), pure=False)
     futures = {client.submit(run_job, job, packed, pure=False): job for job in jobs}

@@ -193,10 +193,16 @@ def run_folder(number: int) -> str:
 def open_sweep(folder: str | Path) -> Sweep:
     """Read what a finished `sweep` wrote. No code is run, and no input file is needed."""
     path = Path(folder)
-    request = read_manifest(path, kinds=("sweep",))["request"]
-    grid = dict(request["vary"])
+    manifest = read_manifest(path, kinds=("sweep",))
+    grid, seed, left_out = (
+        dict(manifest["request"]["vary"]),
+        manifest["request"]["seed"],
+        manifest["result"]["left_out"],
+    )
     runs = [
-        Run(point, seed_at(point, request["seed"]), open_run(path / run_folder(number)))
+        Run(point, seed_at(point, seed), None, left_out[str(number)])
+        if str(number) in left_out
+        else Run(point, seed_at(point, seed), open_run(path / run_folder(number)))
         for number, point in enumerate(points_of(grid))
     ]
     return Sweep(grid, runs, path)

@@ -28,12 +28,13 @@ from bandwise.study.candidates import (
     require_one_holdout,
     require_unseen,
 )
+from bandwise.study.cluster import connected
 from bandwise.study.finishing import finish_run, write_table
 from bandwise.study.request import Request, as_typed, chosen_learners, make_request, with_rivals
 from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, points_of, seed_at
 from bandwise.study.sweeps.jobs import Fitted, Job, JobResult, Payload
 from bandwise.study.sweeps.page import sweep_page
-from bandwise.study.sweeps.pools import connected, on_cluster, on_this_machine
+from bandwise.study.sweeps.pools import on_cluster, on_this_machine
 from bandwise.study.sweeps.result import Run, Sweep, run_folder
 
 
@@ -92,7 +93,7 @@ def sweep(
                         errors[done.number] = done.error
                         note(f"The run with {point_label(points[done.number])} failed: {done.error}")
                     advance(1)
-            return _finish(folder, grid, seed, errors)
+            return _finish(folder, grid, seed, errors, resumable=not errors.keys().isdisjoint(requests))
 
 
 def _requests(
@@ -192,8 +193,10 @@ def _keep(done: JobResult, request: Request, names: Sequence[str], folder: Folde
         finish_run(request, restore_comparison(part.path, done.described), part)
 
 
-def _finish(folder: Folder, grid: Mapping[str, list[Any]], seed: int, errors: Mapping[int, str]) -> Sweep:
-    """Write the table and the report. With a failed run, the folder stays unfinished, so that it is resumed."""
+def _finish(
+    folder: Folder, grid: Mapping[str, list[Any]], seed: int, errors: Mapping[int, str], resumable: bool
+) -> Sweep:
+    """Write the table and the report. With a run that failed but is not impossible, the folder stays unfinished."""
     runs = []
     for number, point in enumerate(points_of(grid)):
         comparison = None if number in errors else open_run(folder.path / run_folder(number))
@@ -202,6 +205,6 @@ def _finish(folder: Folder, grid: Mapping[str, list[Any]], seed: int, errors: Ma
     if not folder.finished:
         write_table(folder.path / "summary.parquet", result.table())
         sweep_page(result).write(folder.path)
-        if not errors:
-            folder.finish({"answer": result.answer})
+        if not resumable:
+            folder.finish({"answer": result.answer, "left_out": {str(number): each for number, each in errors.items()}})
     return result

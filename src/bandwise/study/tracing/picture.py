@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bandwise.contract.palette import SERIES
 from bandwise.core.arrays import Floats
 from bandwise.core.units import DAY_S
 from bandwise.data.series import Curve, Packets
 from bandwise.data.words import spoken
 from bandwise.traffic.clock import is_dated
-from bandwise.traffic.holdout import cut, edges_s, hold_out
+from bandwise.traffic.holdout import cut, span_of
+from bandwise.traffic.replay import packet_periods_s
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +30,7 @@ class Sketch(NamedTuple):
     @property
     def span_s(self) -> float:
         """From the first row's start to the last one's end."""
-        return float(self.series.times_s[-1]) + (self.series.row_s if isinstance(self.series, Curve) else 0)
+        return span_of(self.series) if isinstance(self.series, Curve) else float(self.series.times_s[-1])
 
     def levels(self, count: int) -> Floats:
         """The mean value, or for packets the rate in Mbit/s, in up to `count` equal times. NaN in gaps."""
@@ -48,7 +50,7 @@ class Sketch(NamedTuple):
         """The start and end of each training period, and of each held-out one."""
         series = self.series
         if isinstance(series, Packets):
-            return hold_out(list(pairwise(edges_s(self.span_s))), "interleaved")
+            return packet_periods_s(series, "interleaved")
         return cut(series, "interleaved").spans_s()
 
 
@@ -80,7 +82,7 @@ def figure(sketch: Sketch, title: str, file_format: str) -> bytes:
     levels = sketch.levels(1500 if isinstance(sketch.series, Curve) else 300)
     picture = Figure(figsize=(10, 3.4), layout="constrained")
     axes = picture.subplots()
-    axes.stairs(levels, np.linspace(0, sketch.span_s / unit_s, len(levels) + 1), baseline=None, color="#0072B2")
+    axes.stairs(levels, np.linspace(0, sketch.span_s / unit_s, len(levels) + 1), baseline=None, color=SERIES[0])
     for place, (start_s, end_s) in enumerate(sketch.periods_s()[1]):
         axes.axvspan(start_s / unit_s, end_s / unit_s, color="0.9", zorder=0, label=None if place else "Held out")
     axes.set(xlabel=f"Time from the first row ({unit})", xlim=(0, sketch.span_s / unit_s))

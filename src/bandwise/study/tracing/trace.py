@@ -11,18 +11,21 @@ import numpy as np
 from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import write_atomically
 from bandwise.core.units import DAY_S, format_quantity
+from bandwise.core.words import counted
 from bandwise.data.busy_hour import busy_hour, mean_rate_bps
 from bandwise.data.clock import HOURS_AND_MINUTES, TIMES_OF_DAY
 from bandwise.data.meaning import interpret, usual_step_s
-from bandwise.data.options import LINEAR, conditions_of, quantity_named, validated_options
+from bandwise.data.options import LINEAR, conditions_of, validated_options
 from bandwise.data.quality import check_measured
 from bandwise.data.rates import is_volume
 from bandwise.data.samples import Samples, read_samples
 from bandwise.data.series import Curve, Packets
-from bandwise.data.words import counted, inline_toml, option, quoted, spoken
+from bandwise.data.words import inline_toml, option, quoted, spoken
 from bandwise.study.tracing.picture import Sketch, figure, terminal_plot
 from bandwise.traffic.channel import check_range
 from bandwise.traffic.files import ChannelFile, LoadFile, PacketFile, TraceFile
+from bandwise.traffic.profiles import summary_of
+from bandwise.traffic.replay import loops_of
 
 _TABLES: dict[str, type[TraceFile]] = {"load": LoadFile, "packets": PacketFile, "channel": ChannelFile}
 _SCENARIO_KEYS = {"load": "profile", "packets": "traffic", "channel": "channel"}
@@ -117,7 +120,7 @@ def trace(
     """
     source = _source(file, kind, {**options, "where": conditions_of(where)})
     samples = read_samples(source)
-    quantity = quantity_named(samples.value_name) or quantity_named(samples.unit or "")
+    quantity = samples.quantity
     if kind == "channel":
         check_measured(source, samples)
     series, problem = None, None
@@ -126,9 +129,13 @@ def trace(
         series = interpret(source, replace(samples, mixture=None) if kind == "packets" else samples)
         if samples.mixture:
             raise samples.table.error(samples.mixture)
-        if kind == "channel" and isinstance(series, Curve) and quantity:
+        if isinstance(series, Packets):
+            loops_of(source.file, series, "interleaved")
+        elif kind == "load":
+            summary_of(source.file, series, "interleaved")
+        elif quantity:
             check_range(source.file, series, quantity)
-        elif kind == "channel":
+        else:
             problem = (
                 f"Links follow CQI or SNR. If {samples.value_label} is one, give {option('unit')}: {_CHANNEL_UNITS}."
             )
@@ -184,7 +191,7 @@ def _rate(rate_bps: float) -> str:
 
 
 def _moment(samples: Samples, start_s: float, after_s: float) -> str:
-    """The time `after_s` into a trace that begins at `start_s`, as the file would write it."""
+    """The time `after_s` into a trace that begins at `start_s`, as the file would write it, or in UTC."""
     moment_s = round(start_s + after_s, 6)
     if samples.dated and abs(moment_s) < 1e10:
         return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=moment_s):%Y-%m-%d %H:%M:%S}"

@@ -1,5 +1,6 @@
 """The baselines, which simulate whole episodes in compiled code."""
 
+from bandwise.compiled.choosing import argmax
 from bandwise.compiled.jit import kernel, part
 from bandwise.compiled.references import by_reference
 from bandwise.core.arrays import Floats
@@ -101,17 +102,8 @@ def _split_by_backlog(state: State, cell: int, floor: float, due: Floats) -> Non
         for band in range(count):
             for group in range(state.operators[band].first_group, state.operators[band].end_group):
                 if own_groups or not state.holders[cell, group]:
-                    holder = band if own_groups else _most_due(due)
+                    holder = band if own_groups else argmax(due, len(due))
                     kept = not own_groups or due[band] >= state.widths[group] / 2
                     state.holders[cell, group] = kept << holder
                     due[holder] -= kept * state.widths[group]
     state.cells[cell].changed |= state.cells[cell].busy != 0
-
-
-@part
-def _most_due(due: Floats) -> int:
-    most = 0
-    for operator in range(1, len(due)):
-        if due[operator] > due[most]:
-            most = operator
-    return most

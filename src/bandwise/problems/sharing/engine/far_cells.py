@@ -30,7 +30,7 @@ def near_and_far(
     far_gains, hears = gains.copy(), np.eye(len(neighbours), dtype=bool)
     np.put_along_axis(far_gains, np.column_stack([homes, near]), 0, axis=1)
     hears[near, homes[:, None]] = True
-    listed = np.argsort(~hears, axis=1, kind="stable")[:, : hears.sum(axis=1).max()]
+    listed = np.argsort(~hears, axis=1, kind="stable")
     return np.where(np.take_along_axis(hears, listed, axis=1), listed, NONE), near, far_gains
 
 

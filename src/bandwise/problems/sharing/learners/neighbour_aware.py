@@ -28,7 +28,7 @@ from bandwise.problems.sharing.engine.building import new_state
 from bandwise.problems.sharing.engine.state import SLOTS_PER_STEP, State
 from bandwise.problems.sharing.engine.views import NEIGHBOUR_FEATURES
 from bandwise.problems.sharing.learners.neighbour_loop import Rollouts, Scratch, simulate_policy
-from bandwise.problems.sharing.limits import check_before_fitting
+from bandwise.problems.sharing.limits import check_training
 from bandwise.problems.sharing.scenario import SharingScenario, slots
 from bandwise.problems.sharing.scoring import score
 
@@ -47,7 +47,7 @@ def fit(scenario: SharingScenario, fitting: Fitting) -> Model:
     """Start from never staying silent, train, and keep the network that did best on the tuning episodes."""
     training, seed = scenario.training, fitting.training_seed
     count = max(1, round(_CELLS_A_ROUND / max(7, len(scenario.sites_m()))))
-    check_before_fitting(scenario, fitting, episodes(seed, "train", count * training.rounds))
+    check_training(scenario, episodes(seed, "train", count * training.rounds))
     tuning = [_new_state(scenario, episode, training.steps) for episode in episodes(seed, "tune", count)]
     nets = TrainState.starting_from([Network.glorot(_SIZES, Episode(seed, "train", 0).generator("weights"))])
     networks = [_always_transmitting(nets.networks()[0])]

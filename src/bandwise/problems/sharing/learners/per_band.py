@@ -22,7 +22,7 @@ from bandwise.problems.sharing.engine.demand import arrival_rates
 from bandwise.problems.sharing.engine.state import State
 from bandwise.problems.sharing.engine.views import load_features, queue_features
 from bandwise.problems.sharing.learners.per_band_loop import AGENT, Agents, Schedule, learn_online
-from bandwise.problems.sharing.limits import check_before_fitting
+from bandwise.problems.sharing.limits import check_training
 from bandwise.problems.sharing.scenario import SharingScenario, SharingTraining, slots
 from bandwise.problems.sharing.scoring import score
 
@@ -34,7 +34,7 @@ _CURVE_POINTS = 20
 def fit(scenario: SharingScenario, fitting: Fitting) -> Model:
     """Learn from random weights over one training episode."""
     training, episode = scenario.training, Episode(fitting.training_seed, "train", 0)
-    check_before_fitting(scenario, fitting, [episode])
+    check_training(scenario, [episode])
     state = new_state(scenario, episode, training.steps, bool(scenario.protection))
     networks = _random_networks(scenario, training, fitting.training_seed, episode)
     networks, outcome = _learn(scenario, training, episode, state, networks, fitting.training_seed)

@@ -35,23 +35,22 @@ _PLAIN_RULES = {
 }
 
 
-def _simulate(rule: int, scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
-    layout = layout_of(scenario)
+def _rule_and_terms(name: str, model: Model) -> tuple[int, Floats]:
+    """The tuned rule may have given way to a plain one."""
+    kept = model.settings.get("rule", name)
+    return (_PLAIN_RULES[kept][0], rules.NO_TERMS) if kept in _PLAIN_RULES else (rules.TUNED, tuned_terms(model))
+
+
+def _simulate(name: str, scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
+    layout, (rule, terms) = layout_of(scenario), _rule_and_terms(name, model)
     world = layout.new_world(len(batch))
-    terms = tuned_terms(model) if rule == rules.TUNED else rules.NO_TERMS
     rules.simulate_rule(world, layout.starts(batch), rule, terms, np.zeros(len(batch)))
     return outcomes_of(scenario, world, batch)
 
 
-def _simulate_tuned(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -> list[Outcome]:
-    kept = model.settings.get("rule")
-    return _simulate(_PLAIN_RULES[kept][0] if kept in _PLAIN_RULES else rules.TUNED, scenario, model, batch)
-
-
 def rule_actions(name: str, model: Model, simulator: UrllcSimulator) -> Ints:
     """What a rule does next in each environment."""
-    kept, moves = model.settings.get("rule", name), np.zeros(len(simulator.orders), np.int64)
-    rule, terms = (_PLAIN_RULES[kept][0], rules.NO_TERMS) if kept in _PLAIN_RULES else (rules.TUNED, tuned_terms(model))
+    (rule, terms), moves = _rule_and_terms(name, model), np.zeros(len(simulator.orders), np.int64)
     rules.rule_moves(simulator.world, rule, terms, moves)
     slots = (simulator.orders == moves[:, None] >> 1).argmax(axis=1)
     return np.where(moves < 0, simulator.actions.count - 1, 2 * slots + moves % 2)
@@ -124,12 +123,12 @@ def _search(scenario: UrllcScenario, seed: int) -> Floats:
 
 
 BASELINES: dict[str, Method[UrllcScenario]] = {
-    name: Method("rule", summary, functools.partial(_simulate, rule)) for name, (rule, summary) in _PLAIN_RULES.items()
+    name: Method("rule", summary, functools.partial(_simulate, name)) for name, (_, summary) in _PLAIN_RULES.items()
 } | {
     "tuned": Method(
         "rule",
         "A six-term score that may hold packets back, searched for each load; or a plain rule, if that does better.",
-        _simulate_tuned,
+        functools.partial(_simulate, "tuned"),
         _fit_tuned,
     ),
 }

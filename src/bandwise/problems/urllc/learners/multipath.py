@@ -1,5 +1,6 @@
 """The paper's learner: REINFORCE on a network of four hidden layers, with an exit after each."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -166,7 +167,7 @@ def _simulate(scenario: UrllcScenario, model: Model, batch: Sequence[Episode]) -
         *(map(Tally, totals.tolist(), counts.tolist(), strict=True) for totals, counts in extras.values()), strict=True
     )
     return [
-        Outcome({**each.tallies, **dict(zip(extras, more, strict=True))}, each.histograms, each.timeline, each.block)
+        dataclasses.replace(each, tallies={**each.tallies, **dict(zip(extras, more, strict=True))})
         for each, more in zip(outcomes, tallies, strict=True)
     ]
 

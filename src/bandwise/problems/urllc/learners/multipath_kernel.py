@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.compiled.choosing import argmax
 from bandwise.compiled.draws import below, fork, uniform
 from bandwise.compiled.jit import kernel, part
 from bandwise.contract.compiled_network import compiled_forward
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Bools, Floats, Ints, Records
-from bandwise.learn.rollout_buffer import RolloutBuffer, add_decision, argmax, end_rollout, has_room, sample_softmax
+from bandwise.learn.rollout_buffer import RolloutBuffer, add_decision, end_rollout, has_room, sample_softmax
 from bandwise.problems.urllc.engine.arrivals import POLICY_STREAM
 from bandwise.problems.urllc.engine.dynamics import apply_move, begin, env_view, packet_at, training_reward, visible
 from bandwise.problems.urllc.engine.observation import feature_names, move_of, observe

@@ -1,11 +1,12 @@
 """The scorer, simulating whole episodes in compiled code."""
 
+from bandwise.compiled.choosing import argmax
 from bandwise.compiled.draws import fork, uniform
 from bandwise.compiled.jit import kernel, part
 from bandwise.contract.compiled_network import compiled_forward
 from bandwise.contract.network import Network
 from bandwise.core.arrays import Bools, Floats, Ints, Records
-from bandwise.learn.rollout_buffer import RolloutBuffer, add_decision, argmax, end_rollout, has_room, sample_softmax
+from bandwise.learn.rollout_buffer import RolloutBuffer, add_decision, end_rollout, has_room, sample_softmax
 from bandwise.problems.urllc.engine.arrivals import POLICY_STREAM
 from bandwise.problems.urllc.engine.dynamics import apply_move, begin, can_wait, env_view, training_reward
 from bandwise.problems.urllc.engine.state import WAIT, EnvView, World
