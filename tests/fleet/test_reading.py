@@ -190,7 +190,7 @@ def test_widths_come_from_a_column_or_an_option_and_rows_before_a_widening_are_l
 
 @pytest.mark.parametrize(("name", "prbs"), [("CarrierBandwidth", 51), ("numRBs", 20)])
 def test_a_named_column_counts_prbs_only_if_they_are_a_word_of_its_name(name, prbs):
-    assert read(text_of(PLAIN | {name: pl.lit(20)}), bandwidth=name).prbs.tolist() == [prbs] * CELLS
+    assert read(text_of(PLAIN | {name: pl.lit(20)}), bandwidth=name, prb_use="PRB use").prbs.tolist() == [prbs] * CELLS
 
 
 def test_available_prbs_show_a_change_of_width_but_not_an_outage():

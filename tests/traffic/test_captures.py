@@ -74,10 +74,10 @@ HEADERS = {
 def test_a_tunnelled_packet_has_its_inner_length_and_addresses(saved, header, tunnel, ends, kept):
     down = ip(*tunnel, gtp(user_packet(900, *ends), **HEADERS[header]))
     up = ip(*reversed(tunnel), gtp(user_packet(60, *reversed(ends)), **HEADERS[header]))
-    path = saved(capture([down, up] * 3, kept))
+    path = saved(capture([down, up] * 9, kept))
     for where in ({"destination": ends[1]}, {"tunnel_source": tunnel[0], "teid": 77}):
         found = trace(path, "packets", where=where)
-        assert (found.rows, found.total, found.problem) == (3, 2700, None)
+        assert (found.rows, found.total, found.problem) == (9, 8100, None)
     assert "both directions" in trace(path, "packets").problem
 
 

@@ -1,11 +1,21 @@
 """An episode's identity, from which all of its randomness follows."""
 
 import hashlib
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 Split = Literal["train", "tune", "test"]
+
+
+class _Key(np.random.bit_generator.ISeedSequence):
+    """Gives Philox its key. With `key=`, it would first gather entropy that it does not use, at thrice the cost."""
+
+    def __init__(self, key: int) -> None:
+        self._key = key % 2**64
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint64) -> Any:
+        return np.array([self._key, 0], dtype)
 
 
 class Episode(NamedTuple):
@@ -28,7 +38,7 @@ class Episode(NamedTuple):
 
     def generator(self, stream: str) -> np.random.Generator:
         """A named stream for NumPy code, from the counter-based Philox generator."""
-        return np.random.Generator(np.random.Philox(key=self.key(stream) % 2**64))
+        return np.random.Generator(np.random.Philox(_Key(self.key(stream))))  # type: ignore[arg-type]
 
 
 def episodes(seed: int, split: Split, count: int, first: int = 0) -> list[Episode]:

@@ -54,9 +54,10 @@ def derived[T: Settings, R](function: Callable[[T], R]) -> Callable[[T], R]:
 
     @functools.wraps(function)
     def kept(table: T) -> R:
-        if not hasattr(table, "_derived"):
-            object.__setattr__(table, "_derived", {})
-        results: dict[object, R] = table._derived  # type: ignore[attr-defined]
+        try:
+            results: dict[object, R] = table._derived  # type: ignore[attr-defined]
+        except AttributeError:
+            object.__setattr__(table, "_derived", results := {})
         return results[function] if function in results else results.setdefault(function, function(table))
 
     return kept

@@ -27,6 +27,7 @@ def open_bids(cell: Cell, link: NrLink, own: Record, scheduler: Record, now: int
     for entry in range(own.start, own.stop):
         index, grant = cell.waiting[entry], cell.grants[entry]
         grant.ue, grant.prbs, grant.sinr_db, grant.symbols = index, 0, 0, cell.frame[cell.gnb[0].phase].symbols
+        grant.subbands = 0
         reported_cqi(link, cell, cell.ues[index])
         report_subbands(link, cell, cell.ues[index], index)
         cell.demands[entry] = _NO_BID
@@ -37,37 +38,40 @@ def open_bids(cell: Cell, link: NrLink, own: Record, scheduler: Record, now: int
 @part
 def sell(cell: Cell, link: NrLink, first: int, stop: int, scheduler: Record, grants: int, now: int) -> int:
     """Let some slices spend their `budget` of PRBs and their `open_grants`. Returns what is left of `grants`."""
-    while cell.gnb[0].unsold_prbs:
-        entry, number = _highest(cell, first, stop, grants)
+    gnb = cell.gnb[0]
+    while gnb.unsold_prbs:
+        entry, number, rival = _highest(cell, first, stop, grants)
         if entry < 0:
             break
-        own, grant, band = cell.slices[number], cell.grants[entry], ~cell.demands[entry] & _LAST_BAND
-        if not cell.gnb[0].unsold[band]:
-            _bid(cell, link, scheduler, entry, now)
-            continue
-        if not grant.prbs:
-            own.open_grants, grants = own.open_grants - 1, grants - 1
-            for each in range(cell.bands.shape[1]):
-                cell.bands[entry, each] = 0
-            if cell.gnb[0].auctions:
-                choose_bler_target(cell, scheduler, grant.ue, now)
-        if _extend(cell, link, own, entry, band, now):
-            cell.demands[entry] = _NO_BID
+        own, grant = cell.slices[number], cell.grants[entry]
+        # Only this UE's bid changes while it stays on top, so the others need no second look.
+        while (cell.demands[entry] > rival) & (own.budget > 0) & (gnb.unsold_prbs > 0):
+            band = ~cell.demands[entry] & _LAST_BAND
+            if not gnb.unsold[band]:
+                _bid(cell, link, scheduler, entry, now)
+                continue
+            if not grant.prbs:
+                own.open_grants, grants = own.open_grants - 1, grants - 1
+                if gnb.auctions:
+                    choose_bler_target(cell, scheduler, grant.ue, now)
+            if _extend(cell, link, own, entry, band, now):
+                cell.demands[entry] = _NO_BID
     return grants
 
 
 @part
-def _highest(cell: Cell, first: int, stop: int, grants: int) -> tuple[int, int]:
-    """The entry with the highest bid that can be met, or -1, and its slice."""
-    highest, best, its_slice = _NO_BID, -1, 0
+def _highest(cell: Cell, first: int, stop: int, grants: int) -> tuple[int, int, int]:
+    """The entry with the highest bid that can be met, or -1; its slice; and the bid that it must stay above."""
+    highest, second, best, its_slice = _NO_BID, _NO_BID, -1, 0
     for number in range(first, stop):
         own, before = cell.slices[number], best
         any_ue = (grants > 0) & (own.open_grants > 0)
         for entry in range(own.start, own.stop if own.budget else 0):
             bid = cell.demands[entry] if any_ue | (cell.grants[entry].prbs > 0) else _NO_BID
+            second = max(second, min(highest, bid))
             highest, best = max(highest, bid), entry if bid > highest else best
         its_slice = number if best != before else its_slice
-    return best, its_slice
+    return best, its_slice, second - (second == highest)
 
 
 @part
@@ -114,7 +118,8 @@ def _extend(cell: Cell, link: NrLink, own: Record, entry: int, band: int, now: i
     size_grant(link, cell, grant, (grant.sinr_db + offered * reported_db) / (had + offered), now, had + offered)
     taken = max(grant.prbs - had, 0)
     grant.prbs, grant.sinr_db = had + taken, grant.sinr_db + taken * reported_db
-    cell.bands[entry, band] += taken
+    cell.bands[entry, band] = taken + cell.bands[entry, band] * (grant.subbands >> band & 1)
+    grant.subbands |= (taken > 0) << band
     free[band] -= taken
     own.budget -= taken
     cell.gnb[0].unsold_prbs -= taken

@@ -1,6 +1,7 @@
 """`@bandwise.scheduler`: a plain function from a UE to its priority, which the slot loop calls as machine code."""
 
 import difflib
+import functools
 import inspect
 import warnings
 from collections.abc import Callable
@@ -146,7 +147,8 @@ class Compiled:
         """Whether its allocation is "equal"."""
         return bool(getattr(self.function, _MARK)[0] == "equal")
 
-    def as_record(self) -> tuple[int, int, int, bool]:
+    @functools.cached_property
+    def record(self) -> tuple[int, int, int, bool]:
         """For `Cell.schedulers`. It is good only in this process, and while this object lives."""
         reads = reading(*(name for name in Ue._fields if any(name in each.names for each in self.callbacks.values())))
         bler = self.callbacks.get(getattr(self.function, _MARK)[1])

@@ -26,9 +26,9 @@ _CQI_SAMPLES = 4
 
 
 @kernel
-def open_nr_slice(*arguments: Any) -> int:
+def open_nr_slice(cell: Cell, *arguments: Any) -> int:
     """`open_slice` for a cell with this link."""
-    return open_slice(*arguments)
+    return open_slice(cell, *arguments)
 
 
 @kernel
@@ -209,10 +209,11 @@ def report_subbands(link: NrLink, cell: Cell, ue: Record, index: int) -> None:
     slot = cell.gnb[0].cqi_slot
     if ue.subband_cqi_slot != slot:
         (mean_db, place), ue.subband_cqi_slot = unfaded_db(link, cell, ue, slot), slot
+        rank, cqis = ue.rank, ue.subband_cqis
         for band in range(link.subband_db.shape[1]):
             single_db = mean_db + fading_db(link.subband_db[:, band], place)
             single_db += cell.thirds[index, cell.gnb[0].band_thirds[band]].gain_db if len(cell.thirds) else 0.0
-            ue.subband_cqis[band] = cqi_at(layer_db(link.layer_db, ue.rank, single_db))
+            cqis[band] = cqi_at(layer_db(link.layer_db, rank, single_db))
 
 
 @part

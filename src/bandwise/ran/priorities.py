@@ -24,6 +24,13 @@ _OUTLOOK = reading(
 
 
 @part
+def prepare_ue(cell: Cell, ue: Record) -> None:
+    """Work out what stays the same for a UE through a step."""
+    if cell.gnb[0].reads & _OUTLOOK:
+        ue.mean_cqi, ue.mean_prb_bits = cell.link.mean_quality(cell, ue)
+
+
+@part
 def prepare_view(cell: Cell, start: int, stop: int, scheduler: Record, now: int) -> None:
     """Fill in what is the same for all the UEs that compete, which are the entries `start` to before `stop`."""
     if scheduler.reads & _MEAN_URGENCY:
@@ -71,8 +78,7 @@ def describe(cell: Cell, scheduler: Record, index: int, now: int) -> None:
 @part
 def _describe_outlook(cell: Cell, ue: Record) -> None:
     gnb, own, count, view = cell.gnb[0], cell.slices[ue.slice], cell.counters[ue.slice], cell.seen[0]
-    view.mean_cqi, prb_bits = cell.link.mean_quality(cell, ue)
-    view.mean_rate_bps = prb_bits * (gnb.prbs / gnb.slot_s)
+    view.mean_cqi, view.mean_rate_bps = ue.mean_cqi, ue.mean_prb_bits * (gnb.prbs / gnb.slot_s)
     view.head_bits = min(ue.extra_bits or cell.packets[ue.unsent].bits - ue.sent_bits, _FULL_BUFFER_BITS)
     view.harq_s, view.bler_target, view.load = own.harq_s, own.bler_target, own.last_load
     # The gNB cannot know how many packets this step will bring, so it expects as many as in the last.

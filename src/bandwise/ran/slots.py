@@ -12,7 +12,7 @@ from bandwise.ran.control_channel import shortlist
 from bandwise.ran.counters import clear_counters, count_for_ue, log_grant, meets_target
 from bandwise.ran.hook import SETS_BLER
 from bandwise.ran.inter_slice import scheduler_of, set_budgets
-from bandwise.ran.priorities import choose_bler_target, note_grant, prepare_view
+from bandwise.ran.priorities import choose_bler_target, note_grant, prepare_ue, prepare_view
 from bandwise.ran.queues import expire, is_waiting
 from bandwise.ran.state import GUARANTEED, TURNS, Cell
 
@@ -145,6 +145,7 @@ def _rewind(cell: Cell, number: int) -> None:
     for index in range(own.first_ue, own.stop_ue):
         cell.ues[index] = cell.opening_ues[index]
         ue = cell.ues[index]
+        prepare_ue(cell, ue)
         for place in range(ue.processes):
             cell.processes[index, place] = cell.opening_processes[index, place]
         if is_waiting(cell, ue, -1):

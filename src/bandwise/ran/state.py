@@ -171,6 +171,8 @@ UE = record_type(
     summed_from=np.int32,
     summed_to=np.int32,
     summed_bits=np.float64,  # in the packets between those two places
+    mean_cqi=np.uint8,  # without fading, in this step
+    mean_prb_bits=np.float64,
     subband_cqi_slot=np.int64,
     subband_cqis=(np.uint8, MOST_SUBBANDS),
 )
@@ -231,7 +233,7 @@ class Cell(NamedTuple):
     seen: Records  # [1]: what a scheduler sees of one UE
     grants: Records  # [entry], and one spare
     held: Records  # [entry]; see mini_slots
-    bands: Ints  # [entry, sub-band]: the PRBs of its grant
+    bands: Ints  # [entry, sub-band]: the PRBs of its grant, in those of its `subbands`
     thirds: Records  # [UE, third of the band], or empty where interference is even over the band
     # Results of the step.
     counters: Records  # [slice], then again for the packets of UEs without the promise, if there can be any

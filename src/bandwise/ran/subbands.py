@@ -6,6 +6,7 @@ first, and pass on what they do not need. With one scheduler for all UEs, they a
 
 import numpy as np
 
+from bandwise.compiled.bits import lowest_one
 from bandwise.compiled.draws import random_bits
 from bandwise.compiled.jit import kernel, part
 from bandwise.core.arrays import Record
@@ -21,6 +22,7 @@ from bandwise.ran.state import LENDING, MOST_SUBBANDS, POOLED, THIRDS, Cell
 
 _OVERLOAD_LOSS, _OVERLOAD_PACKETS = 0.1, 10
 _HARMLESS_LOSS = 0.001
+_ONE = np.uint64(1)
 
 
 @kernel
@@ -130,11 +132,13 @@ def _smallest_budget(cell: Cell, first: int, stop: int) -> int:
 @part
 def _free_first(cell: Cell, prbs: int) -> None:
     gnb = cell.gnb[0]
-    for band in range(MOST_SUBBANDS):
-        gnb.unsold[band] = min(gnb.band_ends[band + 1], np.int16(prbs)) - min(gnb.band_ends[band], np.int16(prbs))
-    # Training also tries a slice on more PRBs than the cell has. Its sub-bands then widen alike.
-    for band in range(MOST_SUBBANDS if prbs > gnb.prbs else 0):
-        gnb.unsold[band] = gnb.band_ends[band + 1] * prbs // gnb.prbs - gnb.band_ends[band] * prbs // gnb.prbs
+    if prbs <= gnb.prbs:
+        for band in range(MOST_SUBBANDS):
+            gnb.unsold[band] = min(gnb.band_ends[band + 1], np.int16(prbs)) - min(gnb.band_ends[band], np.int16(prbs))
+    else:
+        # Training also tries a slice on more PRBs than the cell has. Its sub-bands then widen alike.
+        for band in range(MOST_SUBBANDS):
+            gnb.unsold[band] = gnb.band_ends[band + 1] * prbs // gnb.prbs - gnb.band_ends[band] * prbs // gnb.prbs
     gnb.unsold_prbs = prbs
 
 
@@ -146,8 +150,10 @@ def _place_in_order(cell: Cell, own: Record, scheduler: Record, now: int) -> Non
     for entry in range(own.start, own.stop):
         left = cell.grants[entry].prbs if next_grant(cell, own, scheduler, entry, now) else 0
         cell.gnb[0].unsold_prbs -= left
+        cell.grants[entry].subbands = 0
         for band in range(cell.bands.shape[1]):
             cell.bands[entry, band] = taken = min(left, free[band])
+            cell.grants[entry].subbands |= (taken > 0) << band
             free[band], left = free[band] - taken, left - taken
 
 
@@ -157,15 +163,15 @@ def _transmit(cell: Cell, link: NrLink, entry: int, now: int) -> None:
     if grant.prbs:
         gnb, ue = cell.gnb[0], cell.ues[grant.ue]
         mean_db, position = unfaded_db(link, cell, ue, gnb.first_slot + now)
-        row, fades_db, used, luck = cell.bands[entry], 0.0, 0, random_bits(ue.key, gnb.first_slot + now)
-        for band in range(len(row)):
-            if row[band]:
-                fades_db += row[band] * fading_db(link.subband_db[:, band], position)
-                used |= 1 << band
-                if len(cell.thirds):
-                    heard = cell.thirds[grant.ue, gnb.band_thirds[band]]
-                    fades_db += row[band] * (heard.gain_db + burst_db(heard, luck))
-                    gnb.third_prbs[gnb.band_thirds[band]] += row[band]
-        grant.subbands, even_db = used, 0.0 if len(cell.thirds) else burst_db(ue, luck)
+        row, fades_db, luck = cell.bands[entry], 0.0, random_bits(ue.key, gnb.first_slot + now)
+        left = np.uint64(grant.subbands)
+        while left:
+            band, left = lowest_one(left), left & left - _ONE
+            fades_db += row[band] * fading_db(link.subband_db[:, band], position)
+            if len(cell.thirds):
+                heard = cell.thirds[grant.ue, gnb.band_thirds[band]]
+                fades_db += row[band] * (heard.gain_db + burst_db(heard, luck))
+                gnb.third_prbs[gnb.band_thirds[band]] += row[band]
+        even_db = 0.0 if len(cell.thirds) else burst_db(ue, luck)
         send(link, cell, grant, mean_db + fades_db / grant.prbs + even_db, luck, now)
         count_grant(cell, grant, now)

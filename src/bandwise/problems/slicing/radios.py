@@ -168,6 +168,7 @@ class NrCell(Deployment):
         return nr.SUBCARRIERS_PER_PRB * self.subcarrier_spacing_hz
 
     @property
+    @derived
     def total_prbs(self) -> int:
         """PRBs in the cell."""
         return self.blocks or self.channels.get(self.bandwidth_hz / 1e6) or round(self.bandwidth_hz / self.block_hz)
@@ -189,6 +190,7 @@ class NrCell(Deployment):
         return nr.slot_duration_s(self.subcarrier_spacing_hz)
 
     @property
+    @derived
     def tti_s(self) -> float:
         """What the slot loop counts in: mini-slots, if the cell has them."""
         return self.slot_s / self.frame.parts
@@ -216,6 +218,7 @@ class NrCell(Deployment):
         return _noise_share(self)
 
     @property
+    @derived
     def frame(self) -> Frame:
         """The pattern with its timing."""
         timed = self.harq_feedback == "uplink-slot"

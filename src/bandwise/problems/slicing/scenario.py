@@ -452,11 +452,13 @@ class SlicingScenario(Scenario):
         return per_second * self.traffic_scale * self.step_s
 
     @property
+    @derived
     def step_slots(self) -> int:
         """Slots, or mini-slots, in a step."""
         return round(self.step_s / self.cell.tti_s)
 
     @property
+    @derived
     def settling_steps(self) -> int:
         """Unscored steps after the first decision. Without them, queues that start empty would hide an overload."""
         longest_s = max((each.deadline_s for each in self.slices.values() if each.has_deadline), default=0.0)
@@ -468,6 +470,7 @@ class SlicingScenario(Scenario):
         return any(each.judged for each in self.slices.values())
 
     @property
+    @derived
     def exempts(self) -> bool:
         """Whether the SLA leaves out any packets: those at the worst locations, of best effort, or of a flood."""
         return any(each.coverage < 1 or each.best_effort or each.flood > 1 for each in self.slices.values())

@@ -192,7 +192,7 @@ def _sized_by_ues(blueprint: Blueprint, slices: Records, ues: Records) -> dict[s
 
 def scheduler_records(blueprint: Blueprint) -> Records:
     """For `Cell.schedulers`."""
-    scenario, records = blueprint.scenario, [each.as_record() for each in blueprint.schedulers]
+    scenario, records = blueprint.scenario, [each.record for each in blueprint.schedulers]
     for number, each in enumerate(blueprint.schedulers[:-1]):
         if isinstance(scenario.cell, PaperCell) and each.function is round_robin:
             records[number] = 0, 0, 0, True

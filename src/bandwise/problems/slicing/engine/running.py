@@ -9,19 +9,18 @@ from bandwise.core.arrays import Floats, Ints, Records
 from bandwise.core.errors import InputError
 from bandwise.problems.slicing.engine.building import Blueprint, scheduler_records, with_other_ues
 from bandwise.problems.slicing.engine.handover import Travellers
+from bandwise.problems.slicing.engine.kernels import kernels_for
 from bandwise.problems.slicing.engine.recording import Recorder
 from bandwise.problems.slicing.engine.reporting import BY_UE, close_step
-from bandwise.problems.slicing.engine.shannon import ShannonLink, open_shannon_slice, simulate_shannon_step
 from bandwise.problems.slicing.reports import FIELDS, GRANTED
 from bandwise.problems.slicing.scenario import MOST_PACKETS_PER_STEP
 from bandwise.ran.counters import COUNTS
 from bandwise.ran.hook import NoPriorityError
-from bandwise.ran.nr_link import NrLink, open_nr_slice, simulate_nr_mini_step, simulate_nr_step
+from bandwise.ran.nr_link import NrLink
 from bandwise.ran.queues import PACKET
 from bandwise.ran.state import ISOLATED, POOLED, TURNS, Cell
-from bandwise.ran.subbands import simulate_subband_step
 from bandwise.ran.turns import simulate_step_in_turns
-from bandwise.ran.uplink import UplinkLink, simulate_uplink_mini_step, simulate_uplink_step
+from bandwise.ran.uplink import UplinkLink
 from bandwise.traffic.arrivals import Law
 from bandwise.traffic.windows import Window
 
@@ -57,26 +56,25 @@ class RunningCell:
         self.sources, self._laws = np.array([sources, sources]), laws
         self._spare_packets = np.zeros(0, PACKET)
         self._usual_room = int(1.2 * offer.packets_per_step * speeds[0].max()) + 2 * len(cell.ues) + 1
+        self._choose_kernels()
 
     def __deepcopy__(self, memo: dict[int, object]) -> RunningCell:
         constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link, self._uplink)
         twin = copy.copy(self)
-        twin.__dict__ = copy.deepcopy(self.__dict__, memo | {id(each): each for each in constants})
+        twin.__dict__ = copy.deepcopy(self.__dict__, memo | {id(each): each for each in (*constants, self._kernels)})
         return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_kernels": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A scheduler's machine code has another address in another process."""
         self.__dict__ = dict(state)
         self.cell = self.cell._replace(schedulers=scheduler_records(self._blueprint))
+        self._choose_kernels()
 
-    @property
-    def _kernels(self) -> tuple[Any, Any]:
-        """Those that open a slice and simulate a step."""
-        if isinstance(self.cell.link, ShannonLink):
-            return open_shannon_slice, simulate_shannon_step
-        if self.cell.held.size:
-            return open_nr_slice, simulate_nr_mini_step
-        return open_nr_slice, simulate_subband_step if self.cell.bands.size else simulate_nr_step
+    def _choose_kernels(self) -> None:
+        self._kernels = kernels_for(self.cell, self._uplink)
 
     @property
     def counts(self) -> Floats:
@@ -103,15 +101,17 @@ class RunningCell:
         self._is_open = True
 
     def _fill(self, old_packets: Ints) -> bool:
-        end, step, open_slice = 0, max(self.step, 0), self._kernels[0]
+        end, step, kernels = 0, max(self.step, 0), self._kernels
+        cells = [kernels.as_argument(self.cell)]
+        cells += [kernels.for_uplink_arrivals(self.cell._replace(link=self._uplink))] if self._uplink else []
         self.cell.calendar.fill(0)
         for number, (law, pieces) in enumerate(zip(self._laws, self._blueprint.offer.pieces, strict=True)):
             if pieces > 1:
                 speeds = self.window.scales(number, step - 1, 1, "", pieces)
             else:
                 speeds = self.speeds[step, number : number + 1]
-            cell = self.cell._replace(link=self._uplink) if self._uplink and self._ways[number] else self.cell
-            end = open_slice(cell, number, law, speeds, self._scales[number], self.sources, old_packets, end)
+            cell, scale = cells[self._ways[number]], self._scales[number]
+            end = kernels.open_slice(cell, number, law, speeds, scale, self.sources, old_packets, end)
             if end < 0:
                 return False
         self._packets_end = end
@@ -120,15 +120,14 @@ class RunningCell:
     def _simulate(self, rule: int, first: int, stop: int, stop_early: bool = False) -> bool:
         if self.recorder and self.step > 0:
             self.cell = self.recorder.with_empty_logs(self.cell, self._packets_end)
+        kernels, ways, met = self._kernels, self._ways[first:stop], True
         in_turns = simulate_step_in_turns if rule == TURNS else None
         try:
-            met = all(self._ways[first:stop]) or bool(
-                (in_turns or self._kernels[1])(self.cell, rule, first, stop, stop_early)
-            )
-            if self._uplink and any(self._ways[first:stop]):
-                simulate = in_turns or (simulate_uplink_mini_step if self.cell.held.size else simulate_uplink_step)
-                cell = self.cell._replace(link=UplinkLink(self._uplink))  # type: ignore[arg-type]
-                met &= bool(simulate(cell, rule, first, stop, stop_early))
+            if not all(ways):
+                met = (in_turns or kernels.downlink)(kernels.as_argument(self.cell), rule, first, stop, stop_early)
+            if self._uplink and any(ways):
+                cell = kernels.for_uplink(self.cell._replace(link=UplinkLink(self._uplink)))  # type: ignore[arg-type]
+                met &= (in_turns or kernels.uplink)(cell, rule, first, stop, stop_early)
         except NoPriorityError:
             view = self.cell.seen[0]
             failed = self._blueprint.schedulers[-1 if rule == POOLED else view["slice"]]
@@ -185,6 +184,7 @@ class RunningCell:
         """Serve these UEs from the next step on, and no others."""
         self.cell = with_other_ues(self._blueprint, self.cell, travellers)
         self.sources, self.by_ue = np.array([travellers.sources] * 2), travellers.totals.T.copy()
+        self._choose_kernels()
 
     def coming_need(self) -> Floats:
         """The PRBs a slot that each slice's arrivals in the coming step need."""
@@ -194,7 +194,7 @@ class RunningCell:
 
     def close_step(self) -> None:
         """Accept the last `simulate`, and fill in `report`. The totals leave out the steps up to step 0."""
-        close_step(self.cell, self.report, self.delays, self.by_ue)
+        close_step(self._kernels.as_argument(self.cell), self.report, self.delays, self.by_ue)
         if self.step <= 0:
             self.delays[:] = self.by_ue[:] = 0
         elif self.recorder:

@@ -18,9 +18,9 @@ from bandwise.ran.state import Cell
 
 
 @kernel
-def open_shannon_slice(*arguments: Any) -> int:
+def open_shannon_slice(cell: Cell, *arguments: Any) -> int:
     """`open_slice` for a cell with this link."""
-    return open_slice(*arguments)
+    return open_slice(cell, *arguments)
 
 
 @kernel
