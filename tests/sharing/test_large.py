@@ -67,5 +67,5 @@ def test_a_deployment_needs_whole_sites(lab):
 
 def test_a_simulator_holds_episodes_whose_cells_have_different_neighbours(lab):
     scenario = lab.scenario(steps=1, cells=21, protection=False, deployment__environment="dense-urban")
-    stepped = lab.step_through(scenario, lambda step: np.eye(3, dtype=bool), count=3)
+    stepped = lab.step_through(scenario, lambda step: np.tile(np.eye(3, dtype=bool), (21, 1)), count=3)
     assert [each.tallies for each in stepped] == [each.tallies for each in lab.play(scenario, "fixed", count=3)]

@@ -170,7 +170,7 @@ def test_the_recorded_command_finds_the_work_done_and_another_grid_is_refused():
 
 def test_an_unreachable_scheduler_is_an_error_and_leaves_no_folder(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(pools, "_CONNECT_S", 0.3)
+    monkeypatch.setattr("bandwise.study.cluster._CONNECT_S", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
