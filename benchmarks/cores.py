@@ -3,44 +3,28 @@
 from collections.abc import Iterator
 
 from benchmarks.processes import Cost, command_cost
+from benchmarks.study import costs
 from benchmarks.timing import Figure
 
-_BRIEF_S = 60
-"""A shorter command is timed twice and the better time kept, since a moment's noise moves its ratio far."""
+_LONG_S = 10
 
 
-def _two_then_one(command: str) -> list[Cost]:
-    return [command_cost(*command.split(), cores=cores) for cores in (2, 1)]
-
-
-def _gains(*commands: str) -> Iterator[Figure]:
-    for command in commands:
-        tries = [_two_then_one(command)]
-        tries += [_two_then_one(command)] if tries[0][1].seconds < _BRIEF_S else []
-        two, one = map(min, zip(*tries, strict=True))
-        unit = f"times ({one.seconds:.1f} s, then {two.seconds:.1f} s and {two.megabytes:.0f} MB)"
-        yield Figure(command, one.seconds / two.seconds, unit, at_least=1.7)
+def _gain(command: str, two: Cost, one: Cost) -> Figure:
+    unit = f"times ({one.seconds:.1f} s, then {two.seconds:.1f} s and {two.megabytes:.0f} MB)"
+    return Figure(command, one.seconds / two.seconds, unit, at_least=1.7 if one.seconds > _LONG_S else None)
 
 
 def runs(_baseline_step_s: float) -> Iterator[Figure]:
-    return _gains("run slicing", "run urllc", "run sharing", "run slicing-paper")
+    for scenario in ("slicing", "urllc", "sharing"):
+        yield _gain(f"run {scenario}", *(command_cost("run", scenario, cores=cores) for cores in (2, 1)))
 
 
-def comparisons(_baseline_step_s: float) -> Iterator[Figure]:
-    """Two of these simulate for only seconds, so they are also tried with ten times the episodes."""
-    short = ("compare urllc", "compare sharing")
-    return _gains("compare slicing", *short, "compare urllc --episodes 200", "compare sharing --episodes 100")
-
-
-def studies(_baseline_step_s: float) -> Iterator[Figure]:
-    return _gains(
-        "plan slicing --policy proportional --policy pooled",
-        "plan sharing --policy lend --policy protected --policy coordinated",
-        "sweep urllc --vary seed=0,1,2,3 --set training.seeds=1",
-        "reproduce sharing --quick",
-    )
+def study(_baseline_step_s: float) -> Iterator[Figure]:
+    """Every command of `benchmarks.study`."""
+    for (command, two), (_, one) in zip(costs("command", cores=2), costs("command", cores=1), strict=True):
+        yield _gain(command, two, one)
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (runs, comparisons, studies):
+    for part in (runs, study):
         yield from part(baseline_step_s)

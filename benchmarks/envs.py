@@ -114,7 +114,7 @@ def python_share(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def _own_policy_us(env: Any) -> float:
-    """A policy that takes what the mask offers. Its time includes starting and scoring the episode."""
+    """A policy that takes what the mask offers. It plays the environments' episode, whose start and score count too."""
     kind, decisions = env.batch.simulator.actions, []
 
     def policy(observation: Any, mask: Any) -> Any:
@@ -128,7 +128,7 @@ def _own_policy_us(env: Any) -> float:
         )
 
     seconds = cpu_seconds(
-        lambda: OwnPlay("own", lambda _: policy)(env.scenario, Model(), episodes(0, "test", 1)), repeats=1
+        lambda: OwnPlay("own", lambda _: policy)(env.scenario, Model(), episodes(0, "train", 1)), repeats=1
     )
     return 1e6 * seconds / (len(decisions) / 2)
 

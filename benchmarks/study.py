@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from benchmarks.fleet import write_export
-from benchmarks.processes import python_cost
+from benchmarks.processes import Cost, python_cost
 from benchmarks.timing import Figure
 
 _CELL = """
@@ -128,18 +128,23 @@ def _write_inputs(folder: Path, size: int) -> None:
     (folder / "reports.jsonl").write_text("\n".join(map(json.dumps, reports)))
 
 
+def costs(interface: str, size: int = 1, cold: bool = False, cores: int = 2) -> Iterator[tuple[str, Cost]]:
+    """Of each command of one study, through the "command" line or "Python"."""
+    with tempfile.TemporaryDirectory() as folder:
+        _write_inputs(Path(folder), size)
+        cache = Path(folder, "cache") if cold else None
+        for command, call in _STEPS.items():
+            if size > 1 and command.startswith("reproduce"):
+                continue
+            words = ["-c", f"import bandwise; bandwise.{call}"]
+            words = ["-m", "bandwise", *shlex.split(command)] if interface == "command" else words
+            yield command, python_cost(words, folder, cache, cores, "reports.jsonl")
+
+
 def _pass(name: str, size: int, cold: bool) -> Iterator[Figure]:
     for interface in ("command", "Python"):
-        with tempfile.TemporaryDirectory() as folder:
-            _write_inputs(Path(folder), size)
-            cache = Path(folder, "cache") if cold else None
-            for command, call in _STEPS.items():
-                if size > 1 and command.startswith("reproduce"):
-                    continue
-                words = ["-c", f"import bandwise; bandwise.{call}"]
-                words = ["-m", "bandwise", *shlex.split(command)] if interface == "command" else words
-                cost = python_cost(words, folder, cache, stdin="reports.jsonl")
-                yield Figure(f"{command}, {interface}, {name}", cost.seconds, f"s and {cost.megabytes:.0f} MB")
+        for command, cost in costs(interface, size, cold):
+            yield Figure(f"{command}, {interface}, {name}", cost.seconds, f"s and {cost.megabytes:.0f} MB")
 
 
 def cold(_baseline_step_s: float) -> Iterator[Figure]:

@@ -11,6 +11,9 @@ import pytest
 
 import bandwise
 from bandwise import InputError
+from bandwise.contract.method import Fitting
+from bandwise.core.episodes import episodes
+from bandwise.envs import Env
 from bandwise.evaluate.display import metric_of
 from bandwise.problems.slicing.problem import PROBLEM
 from bandwise.problems.slicing.scenario import SlicingScenario
@@ -18,6 +21,7 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 pytestmark = pytest.mark.usefixtures("clean_slate")
 
 COUNT = int(os.environ.get("RANDOM_SCENARIOS", "12"))
+LEARNERS = ("slot-scorer", "demand-model", "slot-scorer", "dueling-dqn", "demand-model")
 TOP = {
     "inter_slice": ["isolated"],
     "traffic_scale": [0.01, 8],
@@ -130,9 +134,30 @@ def test_a_random_scenario_gives_possible_figures(seed):
         except InputError as refusal:
             print(name, refusal)
     for entry in entries:
-        for name, mean in entry.means.items():
-            if metric_of(entry.metrics, name).unit == "%":
-                assert math.isnan(mean) or 0 <= mean <= 1 + 1e-9, (entry.name, name)
-        # 256QAM carries under 8 bits in a resource element, and a second has 14 symbols for each 15 kHz.
-        peak_bps = 8 * 14 / 15 * scenario.cell.layers * scenario.cell.total_prbs * scenario.cell.block_hz
-        assert 0 <= entry.means["throughput_bps"] <= 2 * peak_bps, entry.name
+        check(scenario, entry.means)
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 4))
+def test_learners_and_environments_take_a_random_scenario(seed):
+    scenario, keys = accepted(random.Random(f"learners {seed}"))
+    print(keys, learner := LEARNERS[seed % len(LEARNERS)])
+    try:
+        env, method = Env(scenario), PROBLEM.methods[learner]
+        env.action_space.seed(seed)
+        for episode in range(2):
+            assert env.reset(seed=episode)[0] in env.observation_space
+            assert all(env.step(env.action_space.sample())[0] in env.observation_space for _ in range(3))
+        check(scenario, env.metrics())
+        (outcome,) = method.play(scenario, method.fit(scenario, Fitting(0)), episodes(0, "test", 1))
+    except InputError as refusal:
+        pytest.skip(str(refusal))
+    check(scenario, {name: total / count for name, (total, count) in outcome.tallies.items() if count})
+
+
+def check(scenario, means):
+    for name, mean in means.items():
+        if metric_of(PROBLEM.metrics, name).unit == "%":
+            assert math.isnan(mean) or 0 <= mean <= 1 + 1e-9, name
+    # 256QAM carries under 8 bits in a resource element, and a second has 14 symbols for each 15 kHz.
+    peak_bps = 8 * 14 / 15 * scenario.cell.layers * scenario.cell.total_prbs * scenario.cell.block_hz
+    assert 0 <= means["throughput_bps"] <= 2 * peak_bps
