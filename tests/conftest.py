@@ -6,11 +6,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
-from bandwise.core import plugins
+from bandwise.core import companions, plugins
 
 # Compiled code checks every index under test. This must be set before Numba is imported.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
@@ -26,6 +27,13 @@ ORDER = ["contract", "urllc", "sharing", "traffic", "phy", "compiled", "evaluate
 def pytest_collection_modifyitems(items):
     places = {name: place for place, name in enumerate(ORDER)}
     items.sort(key=lambda item: places.get(item.path.parent.name, len(ORDER)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_companions():
+    """Other processes would not see what a test patches. `core/test_companions.py` turns them on."""
+    with mock.patch.object(companions, "_MOST", 0):
+        yield
 
 
 @pytest.fixture(scope="session")

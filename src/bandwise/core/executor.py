@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import joblib
 
+from bandwise.core.companions import Companions
 from bandwise.core.errors import InputError
 
 MOST_JOBS = 1024
@@ -32,7 +33,7 @@ class Executor:
     """Runs tasks in the order in which they become ready. No task waits for one that has not started."""
 
     def __init__(self, jobs: int) -> None:
-        self.jobs, self.stopped = jobs, False
+        self.jobs, self.stopped, self.companions = jobs, False, Companions(jobs)
         self._ready: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._stages: dict[Stage[Any], Future[Any]] = {}
         self._adding = threading.RLock()
@@ -76,6 +77,7 @@ class Executor:
     def stop(self) -> None:
         """Each thread ends at its next task or kernel."""
         self.stopped = True
+        self.companions.end()
         for _ in range(self.jobs):
             self._ready.put(None)
 

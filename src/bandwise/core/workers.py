@@ -1,14 +1,18 @@
 """The ways to hand work to the executor. The main thread only waits, since compiled code cannot hear Ctrl-C."""
 
 import contextvars
+import functools
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
 from bandwise.core.executor import Stage, awaited, executor_here, fulfil, job_count, on_worker, stop_if_interrupted
+from bandwise.core.plugins import registered
+from bandwise.core.settings import Settings, derived, input_files
 
 _LEADS_A_CORE = 6
+_MOST_INPUT_BYTES = 2**25
 
 
 def stage[R](work: Callable[..., R], *inputs: Hashable) -> Stage[R]:
@@ -62,6 +66,43 @@ def in_batches[T, R](function: Callable[[Sequence[T]], list[R]], items: Sequence
     count = min(len(items), jobs * -(-len(items) // (most * jobs)))
     batches = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
     return [result for batch in in_threads(function, batches) for result in batch]
+
+
+def anywhere[**P, R](work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """The result of work that changes nothing outside it, done in this thread or in a companion process.
+
+    Users' own code stays here, and so does a scenario with large files, which each process would read again.
+    """
+    size = sum(_input_bytes(each) for each in args if isinstance(each, Settings))
+    if registered or not on_worker() or size > _MOST_INPUT_BYTES:
+        return work(*args, **kwargs)
+    with executor_here() as executor:
+        return executor.companions.run(_Task(functools.partial(work, **kwargs), args))
+
+
+@derived
+def _input_bytes(scenario: Settings) -> int:
+    return sum(each.stat().st_size for each in input_files(scenario))
+
+
+@dataclass(frozen=True)
+class _Task[R]:
+    work: Callable[..., R]
+    arguments: tuple[object, ...]
+
+    def __call__(self) -> R:
+        return self.work(*self.arguments)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _received, (self.work, self.arguments)
+
+
+def _received[R](work: Callable[..., R], arguments: tuple[object, ...]) -> _Task[R]:
+    """Equal scenarios become one object, which keeps what was `derived` from it."""
+    return _Task(work, tuple(_first_equal(each) if isinstance(each, Settings) else each for each in arguments))
+
+
+_first_equal = functools.lru_cache(64)(lambda scenario: scenario)
 
 
 def side_by_side[T, R](lead: Callable[[T], R], items: Sequence[T]) -> list[R]:

@@ -1,6 +1,7 @@
 """Simulating a model on many episodes, and keeping what statistics and reports need of them."""
 
 import functools
+import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from bandwise.contract.outcome import Outcome
 from bandwise.contract.scenario import Scenario
 from bandwise.core.arrays import Array, Floats, Ints
 from bandwise.core.episodes import Episode
-from bandwise.core.workers import computed, in_batches, result_of, stage
+from bandwise.core.workers import anywhere, computed, in_batches, result_of, stage
 
 # Histograms are pooled into this many groups of episodes, so that their size does not grow with a run.
 _GROUPS = 32
@@ -86,7 +87,7 @@ def play_sample(
     """Simulate every episode, on all threads. `advance` is called with the number that have just finished."""
 
     def simulate(batch: Sequence[Episode]) -> list[Sample]:
-        sample = _condensed(batch, method.play(scenario, model, batch))
+        sample = (anywhere if method.thread_safe else operator.call)(_played, scenario, method.play, model, batch)
         advance(len(batch))
         return [sample]
 
@@ -131,6 +132,10 @@ def shared_sample(
     )
     advance(len(episodes) - sum(done))
     return sample
+
+
+def _played(scenario: Scenario, play: Callable[..., list[Outcome]], model: Model, batch: Sequence[Episode]) -> Sample:
+    return _condensed(batch, play(scenario, model, batch))
 
 
 def _condensed(episodes: Sequence[Episode], outcomes: Sequence[Outcome]) -> Sample:

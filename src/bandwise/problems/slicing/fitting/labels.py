@@ -11,7 +11,7 @@ from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.core.episodes import Episode, episodes
 from bandwise.core.executor import Stage
 from bandwise.core.progress import progress
-from bandwise.core.workers import in_batches, stage
+from bandwise.core.workers import anywhere, in_batches, stage
 from bandwise.phy.nr import MOST_PRBS
 from bandwise.problems.slicing.control.signals import NEED, Memory
 from bandwise.problems.slicing.engine.building import blueprint_of
@@ -101,7 +101,8 @@ def _labels(scenario: SlicingScenario, seed: int, third: int, parts_in_all: int,
     with progress("Replaying training steps", len(all_episodes)) as advance:
 
         def label(line: Floats, batch: Sequence[Episode]) -> list[Labels]:
-            parts = [_play(scenario, line, group, steps, scaled_from) for group in batches_that_fit(scenario, batch)]
+            groups = batches_that_fit(scenario, batch)
+            parts = [anywhere(_play, scenario, line, group, steps, scaled_from) for group in groups]
             advance(len(batch))
             return parts
 

@@ -7,7 +7,7 @@ import numpy as np
 from bandwise.contract.outcome import Outcome
 from bandwise.core.arrays import Floats
 from bandwise.core.episodes import episodes
-from bandwise.core.workers import in_batches
+from bandwise.core.workers import anywhere, in_batches
 from bandwise.problems.slicing.control.rules import Controller
 from bandwise.problems.slicing.playing import play_controller
 from bandwise.problems.slicing.scenario import SlicingScenario
@@ -24,7 +24,7 @@ def played(
     steps = steps if scenario.cell_count == 1 else 3
     count = int(scenario.training.steps * share * effort / steps / scenario.cell_count)
     trial = episodes(seed, "tune", max(count, 2 if scenario.cell_count == 1 else _LEAST_NETWORKS))
-    return in_batches(lambda batch: play_controller(scenario, lambda _: controller(), batch, steps), trial)
+    return in_batches(lambda batch: anywhere(play_controller, scenario, lambda _: controller(), batch, steps), trial)
 
 
 def played_cost(
