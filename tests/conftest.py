@@ -1,3 +1,4 @@
+import gc
 import html
 import json
 import os
@@ -15,6 +16,7 @@ from bandwise.core import companions, plugins
 
 # Compiled code checks every index under test. This must be set before Numba is imported.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+gc.set_threshold(100_000, 20, 20)  # as the command line does
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -93,7 +93,8 @@ def test_under_guaranteed_no_slice_loses_more_than_behind_its_wall(seed):
 @pytest.mark.parametrize("rule", ["lending", "isolated"])
 @pytest.mark.parametrize("floors", [{}, {"plant": 0.3, "phones": 0.3, "tenant": 0.1}])
 def test_every_default_policy_keeps_the_guarantees_and_the_pool_does_not(saved, rule, floors):
-    keys = {"inter_slice": rule} | {f"slices.{name}.min_share": share for name, share in floors.items()}
+    keys = {"inter_slice": rule, "training.steps": 600}
+    keys |= {f"slices.{name}.min_share": share for name, share in floors.items()}
     found = bandwise.run(saved(TENANTS), ["demand-model", "slot-scorer"], overrides=keys)
     assert found.failing == ["pooled"]
     assert {each.flooder for each in found.harms["demand-model"]} == {"plant", "phones", "tenant"}

@@ -20,13 +20,19 @@ class Verdict(NamedTuple):
     sentence: str
     policy: str
     against: str | None = None
-    contested: bool = True
-    """False where `against` is only a reference or a bound, which cannot win."""
 
     @property
     def winner(self) -> str:
         """`policy`, unless it is worse."""
-        return self.against if self.result == "worse" and self.against and self.contested else self.policy
+        return self.against if self.result == "worse" and self.against else self.policy
+
+
+class _Unopposed(Verdict):
+    """One against a reference or a bound, which cannot win."""
+
+    @property
+    def winner(self) -> str:
+        return self.policy
 
 
 def _cost(entry: Entry, headline: str) -> float:
@@ -94,7 +100,8 @@ def judge(
         "no clear difference": f"There is no clear difference between {policy.name} and {rival}.",
     }[result]
     aside = _outside_the_contest(order, policy, other, headline, failing, promise)
-    return Verdict(result, f"{opening} {detail}{aside}", policy.name, other.name, not role_rank(other.role))
+    kind = _Unopposed if role_rank(other.role) else Verdict
+    return kind(result, f"{opening} {detail}{aside}", policy.name, other.name)
 
 
 def _gap(policy: Entry, other: Entry, headline: str) -> tuple[Estimate, str]:
