@@ -84,12 +84,11 @@ class Fleet(Summarised):
                 yes, no = (self.fits().count(each) for each in ("yes", "no"))
                 sentences.append(f"Today {label} clearly fits in {counted(yes, 'cell')}, and clearly not in {no:,}.")
             else:
-                own, unknown = self.days_with(key), np.isnan(self.arrays[f"days.{key}"][status == EXHAUSTED, 0]).sum()
+                own = self.days_with(key)
                 within = f", and {((own > NOW) & (own <= 365)).sum():,} more within a year" * bool(dated.any())
                 sentences.append(f"With {label}, {(own == NOW).sum():,} would be exhausted now{within}.")
-                sentences += [f"That counts {counted(unknown, 'full cell')} that the model cannot judge."] * bool(
-                    unknown
-                )
+                if unknown := np.isnan(self.arrays[f"days.{key}"][status == EXHAUSTED, 0]).sum():
+                    sentences.append(f"That counts {counted(unknown, 'full cell')} that the model cannot judge.")
         return " ".join(sentences)
 
     def days_with(self, what_if: str) -> Floats:

@@ -194,15 +194,14 @@ def open_sweep(folder: str | Path) -> Sweep:
     """Read what a finished `sweep` wrote. No code is run, and no input file is needed."""
     path = Path(folder)
     manifest = read_manifest(path, kinds=("sweep",))
-    grid, seed, left_out = (
-        dict(manifest["request"]["vary"]),
-        manifest["request"]["seed"],
-        manifest["result"]["left_out"],
-    )
-    runs = [
-        Run(point, seed_at(point, seed), None, left_out[str(number)])
-        if str(number) in left_out
-        else Run(point, seed_at(point, seed), open_run(path / run_folder(number)))
-        for number, point in enumerate(points_of(grid))
-    ]
-    return Sweep(grid, runs, path)
+    request, left_out = manifest["request"], manifest["result"]["left_out"]
+    return sweep_in(path, dict(request["vary"]), request["seed"], {int(at): each for at, each in left_out.items()})
+
+
+def sweep_in(folder: Path, grid: Mapping[str, list[Any]], seed: int, errors: Mapping[int, str]) -> Sweep:
+    """The runs that a folder holds, and for the other points, by number, why it has none."""
+    runs = []
+    for number, point in enumerate(points_of(grid)):
+        comparison = None if number in errors else open_run(folder / run_folder(number))
+        runs.append(Run(point, seed_at(point, seed), comparison, errors.get(number)))
+    return Sweep(grid, runs, folder)

@@ -15,7 +15,7 @@ from bandwise.core.progress import note, progress
 from bandwise.evaluate.claiming import GIVEN_FILE, claim_folder
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import MANIFEST, Folder
-from bandwise.evaluate.stored import open_run, restore_comparison
+from bandwise.evaluate.stored import restore_comparison
 from bandwise.problems.catalog import own_code
 from bandwise.problems.loading import ScenarioSource, given_table
 from bandwise.problems.overrides import Overrides, parse_overrides
@@ -35,7 +35,7 @@ from bandwise.study.sweeps.grid import SEED, Vary, parse_grid, point_label, poin
 from bandwise.study.sweeps.jobs import Fitted, Job, JobResult, Payload
 from bandwise.study.sweeps.page import sweep_page
 from bandwise.study.sweeps.pools import on_cluster, on_this_machine
-from bandwise.study.sweeps.result import Run, Sweep, run_folder
+from bandwise.study.sweeps.result import Sweep, run_folder, sweep_in
 
 
 def sweep(
@@ -197,11 +197,7 @@ def _finish(
     folder: Folder, grid: Mapping[str, list[Any]], seed: int, errors: Mapping[int, str], resumable: bool
 ) -> Sweep:
     """Write the table and the report. With a run that failed but is not impossible, the folder stays unfinished."""
-    runs = []
-    for number, point in enumerate(points_of(grid)):
-        comparison = None if number in errors else open_run(folder.path / run_folder(number))
-        runs.append(Run(point, seed_at(point, seed), comparison, errors.get(number)))
-    result = Sweep(grid, runs, folder.path)
+    result = sweep_in(folder.path, grid, seed, errors)
     if not folder.finished:
         write_table(folder.path / "summary.parquet", result.table())
         sweep_page(result).write(folder.path)

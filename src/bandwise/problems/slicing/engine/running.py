@@ -60,7 +60,7 @@ class RunningCell:
 
     def __deepcopy__(self, memo: dict[int, object]) -> RunningCell:
         constants = (self._blueprint, self.scenario, self.speeds, self._laws, self.window, self.cell.link, self._uplink)
-        twin = copy.copy(self)
+        twin = object.__new__(RunningCell)
         twin.__dict__ = copy.deepcopy(self.__dict__, memo | {id(each): each for each in (*constants, self._kernels)})
         return twin
 
