@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -50,7 +51,12 @@ def test_one_job_and_users_code_stay_in_this_process():
     with using_jobs(2):
         companion()
         bandwise.register_reward(len)
-        assert computed(anywhere, os.getpid) == os.getpid()
+        plain, rewarded = (bandwise.load_scenario("slicing", keys) for keys in ({}, {"own_reward": "len"}))
+        stay = [
+            computed(anywhere, lambda _: os.getpid(), each) == os.getpid()
+            for each in (plain, rewarded, partial(abs, len))
+        ]
+        assert stay == [False, True, True]
 
 
 def test_an_error_is_raised_here_and_a_dead_companion_loses_no_work():

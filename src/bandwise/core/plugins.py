@@ -59,6 +59,11 @@ def find_registered(kind: Kind, name: str, built_in: Iterable[str] = ()) -> Any:
     return registered[kind, name]
 
 
+def own_names(scenario: Any) -> list[tuple[Kind, str]]:
+    """The registered code that a scenario's tables name. Each tells of its part with a method `own_names`."""
+    return [name for _, table in scenario.tables() if hasattr(table, "own_names") for name in table.own_names()]
+
+
 def own_reward(name: str, metrics: dict[str, float]) -> float:
     """What a registered reward pays for a step with these metrics."""
     with blaming(f'The reward "{name}"'):

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from bandwise.core.executor import Stage, awaited, executor_here, fulfil, job_count, on_worker, stop_if_interrupted
-from bandwise.core.plugins import registered
+from bandwise.core.plugins import own_names, registered
 from bandwise.core.settings import Settings, derived, input_files
 
 _LEADS_A_CORE = 6
@@ -73,16 +73,23 @@ def anywhere[**P, R](work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) ->
 
     Users' own code stays here, and so does a scenario with large files, which each process would read again.
     """
-    size = sum(_input_bytes(each) for each in args if isinstance(each, Settings))
-    if registered or not on_worker() or size > _MOST_INPUT_BYTES:
+    if not on_worker() or any(kind == "problem" for kind, _ in list(registered)) or any(map(_stays_here, args)):
         return work(*args, **kwargs)
     with executor_here() as executor:
         return executor.companions.run(_Task(functools.partial(work, **kwargs), args))
 
 
+def _stays_here(argument: object) -> bool:
+    if isinstance(argument, functools.partial):
+        return any(map(_stays_here, argument.args))
+    if isinstance(argument, Settings):
+        return _is_tied_here(argument)
+    return any(argument is code for code in list(registered.values()))
+
+
 @derived
-def _input_bytes(scenario: Settings) -> int:
-    return sum(each.stat().st_size for each in input_files(scenario))
+def _is_tied_here(scenario: Settings) -> bool:
+    return bool(own_names(scenario)) or sum(each.stat().st_size for each in input_files(scenario)) > _MOST_INPUT_BYTES
 
 
 @dataclass(frozen=True)

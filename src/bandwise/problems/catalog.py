@@ -7,7 +7,7 @@ from typing import Any
 from bandwise.contract.problem import Problem
 from bandwise.contract.scenario import Scenario
 from bandwise.core.errors import InputError, suggest
-from bandwise.core.plugins import Kind, find_registered, registered
+from bandwise.core.plugins import Kind, find_registered, own_names, registered
 
 _HERE = Path(__file__).parent
 
@@ -50,8 +50,8 @@ def presets() -> dict[str, Path]:
 
 
 def own_code(scenario: Scenario) -> dict[tuple[Kind, str], Any]:
-    """The registered code that a scenario names. A table tells of its part with a method `own_names`."""
-    names = [name for _, table in scenario.tables() if hasattr(table, "own_names") for name in table.own_names()]
+    """The registered code that a scenario needs."""
+    names = own_names(scenario)
     if scenario.problem not in _built_in():
         names.append(("problem", scenario.problem))
     return {name: find_registered(*name) for name in names}

@@ -25,7 +25,7 @@ class OwnTraffic(Settings):
     """Its keyword arguments."""
 
     def own_names(self) -> list[tuple[str, str]]:
-        """See `catalog.own_code`."""
+        """See `plugins.own_names`."""
         return [("traffic model", self.name)]
 
     def loop(self, episode: Episode) -> PacketLoop:

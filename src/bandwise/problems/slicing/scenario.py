@@ -125,7 +125,7 @@ class Slice(Settings):
         return self
 
     def own_names(self) -> list[tuple[str, str]]:
-        """See `catalog.own_code`."""
+        """See `plugins.own_names`."""
         return [] if self.scheduler in SCHEDULERS else [("scheduler", self.scheduler)]
 
     @property
@@ -437,7 +437,7 @@ class SlicingScenario(Scenario):
         return _layout(self)
 
     def own_names(self) -> list[tuple[str, str]]:
-        """See `catalog.own_code`."""
+        """See `plugins.own_names`."""
         return [("reward", self.own_reward)] if self.own_reward else []
 
     @property
