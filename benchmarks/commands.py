@@ -21,7 +21,7 @@ def starts(_baseline_step_s: float) -> Iterator[Figure]:
     yield Figure("--help", min(command_cost("--help").seconds for _ in range(5)), "s", at_most=0.25)
     for scenario, rule in (("slicing", "equal"), ("urllc", "sff"), ("sharing", "lend")):
         run = ("run", scenario, *_TINY, *(f"--set={each}" for each in _BRIEF_TRAINING[scenario]))
-        cold, _, warm = command_cost(*run, cold=True), command_cost(*run), command_cost(*run)
+        cold, warm = command_cost(*run, cold=True), command_cost(*run)
         yield Figure(f"{scenario}: compiling all that run needs", cold.seconds - warm.seconds, "s", at_most=30)
         warm = min(command_cost("compare", scenario, "--policy", rule, *_TINY) for _ in range(3))
         yield Figure(f"{scenario}: a warm compare has its first result", warm.first_result_s, "s", at_most=2)
@@ -32,12 +32,6 @@ def growth(_baseline_step_s: float) -> Iterator[Figure]:
     short, long = (command_cost("compare", MILAN, "--policy", "proportional", "--steps", steps) for steps in (20, 200))
     yield Figure("ten times the steps", long.seconds / short.seconds, "times the time", at_most=11)
     yield Figure("ten times the steps", long.megabytes / short.megabytes, "times the memory", at_most=1.1)
-
-
-def plans(_baseline_step_s: float) -> Iterator[Figure]:
-    run = command_cost("run", MILAN).seconds
-    yield Figure("run on the Milan scenario", run, "s")
-    yield Figure("plan on the Milan scenario", command_cost("plan", MILAN).seconds / run, "times run", at_most=5)
 
 
 def slices(_baseline_step_s: float) -> Iterator[Figure]:
@@ -66,5 +60,5 @@ def slices(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (starts, growth, plans, slices):
+    for part in (starts, growth, slices):
         yield from part(baseline_step_s)

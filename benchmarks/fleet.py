@@ -43,12 +43,11 @@ def write_export(path: Path, cells: int, days: int = DAYS) -> None:
 def measure(baseline_step_s: float) -> Iterator[Figure]:
     """The whole command on a CSV file, with its report and `fit.parquet`."""
     costs = {}
-    for cells in (10, 1000, 10_000):
+    for cells in (1000, 10_000):
         with tempfile.TemporaryDirectory() as folder:
             write_export(path := Path(folder, "export.csv"), cells)
             costs[cells] = cost = command_cost("fleet", path)
-        if cells > 10:  # the first compiles
-            yield Figure(f"{cells:,} cells by {DAYS} days", cost.seconds, "s")
+        yield Figure(f"{cells:,} cells by {DAYS} days", cost.seconds, "s")
     yield Figure(
         "a cell, counting both cores", 2 * cost.seconds / cells / baseline_step_s, "baseline steps", at_most=10
     )

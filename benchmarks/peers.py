@@ -3,6 +3,7 @@
 They go into `benchmarks/.peers` on first use. Set BANDWISE_PEERS to the Python of an environment that has them.
 """
 
+import functools
 import os
 import subprocess
 import sys
@@ -18,15 +19,23 @@ from benchmarks.slicing import step_seconds
 from benchmarks.timing import Figure, cpu_seconds
 
 _HERE = Path(__file__).parent
-_PEERS = ("torch==2.13.0", "sionna-no-rt==2.2.0", "mobile-env==2.1.0", "stable-baselines3==2.9.2")
+_PEERS = ("torch==2.16.0", "sionna-no-rt==2.2.0", "stable-baselines3==2.9.2", "pandas", "shapely", "svgpath2mpl")
+
+
+@functools.cache
+def _installed() -> Path:
+    uv, python = [sys.executable, "-m", "uv", "--quiet"], _HERE / ".peers" / "bin" / "python"
+    subprocess.check_call([*uv, "venv", "--allow-existing", "--python", sys.executable, python.parents[1]])
+    install = [*uv, "pip", "install", "--python", python]
+    # mobile-env asks for pygame, which has no build for this Python. Its fork has.
+    subprocess.check_call([*install, *_PEERS, "pygame-ce"])
+    subprocess.check_call([*install, "--no-deps", "mobile-env==2.1.0"])
+    return python
 
 
 def peer_output(script: str, *arguments: object) -> bytes:
     """The last line that a script prints in the peers' environment."""
-    python = Path(os.environ.get("BANDWISE_PEERS") or _HERE / ".peers" / "bin" / "python")
-    if not python.exists():
-        subprocess.check_call([sys.executable, "-m", "venv", python.parents[1]])
-        subprocess.check_call([python, "-m", "pip", "install", "--quiet", *_PEERS])
+    python = os.environ.get("BANDWISE_PEERS") or _installed()
     return subprocess.check_output([python, "-P", _HERE / script, *map(str, arguments)]).splitlines()[-1]
 
 

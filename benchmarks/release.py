@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from unittest import mock
 
@@ -58,13 +58,15 @@ def _sources() -> Iterator[tuple[Path, Path]]:
         yield Path(folder) / "src", checkout / "src"
 
 
-def _against_it(limit: float, *command: object) -> Iterator[Figure]:
+def _against_it(limit: float, *command: object) -> Generator[Figure, None, float]:
+    """It returns today's seconds."""
     with _sources() as sources:
         then, now = (_seconds(source, *command) for source in sources)
     words = " ".join(each.stem if isinstance(each, Path) else str(each) for each in command)
     yield Figure(
         f"{words}: {now:.0f} s, against {then:.0f} s in {RELEASE}", now / then, "times the time", at_most=limit
     )
+    return now
 
 
 def runs(_baseline_step_s: float) -> Iterator[Figure]:
@@ -74,7 +76,9 @@ def runs(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def plans(_baseline_step_s: float) -> Iterator[Figure]:
-    yield from _against_it(1 / 3, "plan", MILAN)
+    plan = yield from _against_it(1 / 3, "plan", MILAN)
+    run = command_cost("run", MILAN).seconds
+    yield Figure(f"that plan, where run takes {run:.0f} s", plan / run, "times run", at_most=5)
 
 
 def sharing(_baseline_step_s: float) -> Iterator[Figure]:
