@@ -1,4 +1,3 @@
-import gc
 import html
 import json
 import os
@@ -13,10 +12,11 @@ import pytest
 from hypothesis import settings
 
 from bandwise.core import companions, plugins
+from bandwise.core.tuning import tune_process
 
 # Compiled code checks every index under test. This must be set before Numba is imported.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
-gc.set_threshold(100_000, 20, 20)  # as the command line does
+tune_process()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

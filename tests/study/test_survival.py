@@ -25,8 +25,8 @@ def checkpoints(folder):
 
 
 def test_a_run_stopped_at_random_points_resumes_to_the_same_result(small):
-    expected = bandwise.run(small, steps=40, out="whole").to_json()["policies"]
-    words = [sys.executable, "-m", "bandwise", "run", small, "--steps", "40", "--json"]
+    expected = bandwise.run(small, "q-table", steps=40, out="whole").to_json()["policies"]
+    words = [sys.executable, "-m", "bandwise", "run", small, "--learner", "q-table", "--steps", "40", "--json"]
     generator, kept = random.Random(1), {}
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         wanted = len(kept) + generator.randint(2, 4)

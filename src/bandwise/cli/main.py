@@ -24,6 +24,7 @@ from bandwise.cli.sweep import sweep
 from bandwise.cli.tables import tables
 from bandwise.cli.trace import trace
 from bandwise.core.errors import InputError
+from bandwise.core.tuning import tune_process
 
 app = typer.Typer(
     help="Learn how to divide radio spectrum, and prove whether the result beats a simple rule.",
@@ -54,13 +55,8 @@ _RESUME = "Finished work is kept, and the same command resumes it."
 
 def main() -> None:
     """Run a command. Bad input exits 2, and trouble with the disk 1, each with a message and no traceback."""
-    # The work is spread over threads of our own; a BLAS pool beside them only spins.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Numba and JAX import very many lasting objects, which would be swept again and again, and on the way out.
-    gc.set_threshold(100_000, 20, 20)
-    atexit.register(gc.freeze)
-    # A thread that comes back from compiled code would otherwise wait 5 ms for one that is running Python.
-    sys.setswitchinterval(2e-4)
+    tune_process()
+    atexit.register(gc.freeze)  # or all that was imported is swept on the way out
     codecs.register_error("bandwise", _spelled_out)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

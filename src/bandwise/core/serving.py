@@ -1,13 +1,13 @@
 """The program of a companion process: it does each task on its input, and writes the result to its output."""
 
 import functools
-import gc
 import os
 import pickle
 import sys
 from typing import IO
 
 from bandwise.core.executor import using_jobs
+from bandwise.core.tuning import tune_process
 
 
 def _answer(task: bytes, results: IO[bytes]) -> None:
@@ -21,7 +21,7 @@ def _answer(task: bytes, results: IO[bytes]) -> None:
 def main() -> None:
     """This thread only reads, so it sees at once that the parent has gone."""
     results, sys.stdout = sys.stdout.buffer, sys.stderr
-    gc.set_threshold(100_000, 20, 20)  # as the command line does
+    tune_process()
     with using_jobs(1) as executor:
         try:
             while True:

@@ -1,9 +1,12 @@
 """Words in files and in messages: what a cell or a column's name says, and how options are named."""
 
-import json
 import re
 import shlex
 import unicodedata
+from pathlib import Path
+
+import numpy as np
+import tomli_w
 
 from bandwise.core.units import Kind, unit_factor
 
@@ -47,11 +50,14 @@ def where_options(column: str | int, value: str) -> str:
 
 
 def inline_toml(value: object) -> str:
-    """TOML on one line. JSON spells its texts, numbers and lists the same way."""
+    """A value as TOML on one line, where `tomli_w` would spread tables and lists over several."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(inline_toml, value))}]"
     if not isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False)
+        plain = value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
+        return tomli_w.dumps({"key": plain}).removeprefix("key = ").strip()
     pairs = (
-        f"{key if key.isascii() and key.isidentifier() else inline_toml(key)} = {inline_toml(item)}"
+        f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', str(key)) else inline_toml(str(key))} = {inline_toml(item)}"
         for key, item in value.items()
     )
     return f"{{ {', '.join(pairs)} }}"

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tomli_w
 
 from bandwise.contract.problem import Problem
@@ -16,6 +15,7 @@ from bandwise.core.errors import InputError, suggest
 from bandwise.core.files import sha256_of, write_atomically
 from bandwise.core.plugins import fingerprint, plugin_files
 from bandwise.core.settings import input_files
+from bandwise.data.words import inline_toml
 from bandwise.evaluate.claiming import OWN_SCENARIO, SCENARIO_FILE
 from bandwise.evaluate.contest import Candidate
 from bandwise.evaluate.folder import Folder
@@ -98,18 +98,7 @@ def as_typed(value: object) -> str:
     """A value as `--set` would read it back."""
     if isinstance(value, str) and parse_overrides([f"key={value or 0}"])["key"] == value:
         return value
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_quoted(key)} = {_quoted(item)}" for key, item in value.items()) + "}"
-    return _quoted(value)
-
-
-def _quoted(value: object) -> str:
-    if isinstance(value, dict):
-        return as_typed(value)
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_quoted, value)) + "]"
-    value = value.item() if isinstance(value, np.generic) else value
-    return tomli_w.dumps({"key": str(value) if isinstance(value, Path) else value}).removeprefix("key = ").strip()
+    return inline_toml(value)
 
 
 def chosen_learners(request: Request, learners: PolicySource) -> list[Candidate]:

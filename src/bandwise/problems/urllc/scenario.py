@@ -70,7 +70,7 @@ class Pools(Settings):
             return value
         if value not in POOL_PRESETS:
             raise ValueError(f"is not a known set of pools. Choose from: {', '.join(POOL_PRESETS)}.")
-        return dict(zip(("unlicensed", "licensed", "power"), POOL_PRESETS[value], strict=True))
+        return dict(zip(cls.model_fields, POOL_PRESETS[value], strict=True))
 
 
 class Packets(Settings):

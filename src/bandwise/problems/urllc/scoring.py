@@ -7,12 +7,11 @@ import numpy as np
 from bandwise.contract.outcome import Histogram, Metric, Outcome, Tally
 from bandwise.core.arrays import Array, Floats, Ints, Record
 from bandwise.core.episodes import Episode
-from bandwise.problems.urllc.engine.state import HISTORY_COLUMNS, HISTORY_STEPS, World
+from bandwise.problems.urllc.engine.state import HISTORY_COLUMNS, HISTORY_STEPS, POOLS, World
 from bandwise.problems.urllc.scenario import UrllcScenario
 from bandwise.ran.delays import BIN_ENDS
 from bandwise.traffic.holdout import block_of
 
-POOLS = ("unlicensed", "licensed", "power")
 METRICS = {
     "loss": Metric(
         "Packets lost", "%", "lower", events=True, meaning="The share of arrived packets that were dropped."

@@ -5,7 +5,7 @@ import numpy as np
 from bandwise.compiled.jit import part
 from bandwise.core.arrays import Bools, Floats, Ints
 from bandwise.problems.urllc.engine.dynamics import can_wait, fits, packet_at, rooms, visible, waiting
-from bandwise.problems.urllc.engine.state import LICENSED, POWER, UNLICENSED, WAIT, EnvView
+from bandwise.problems.urllc.engine.state import LICENSED, POOLS, POWER, UNLICENSED, WAIT, EnvView
 
 LOOK_AHEAD = 10
 _FIRST_SLOT = 3 * LOOK_AHEAD
@@ -15,7 +15,7 @@ _MOST = np.float32(10)
 
 def feature_names(slots: int) -> tuple[str, ...]:
     """What `observe` writes."""
-    pools = [f"free_{pool}_in_{step}" for pool in ("unlicensed", "licensed", "power") for step in range(LOOK_AHEAD)]
+    pools = [f"free_{pool}_in_{step}" for pool in POOLS for step in range(LOOK_AHEAD)]
     packets = [f"slot{slot}_{name}" for slot in range(slots) for name in ("length", "width", "power", "wait")]
     return (*pools, *packets, "backlog")
 

@@ -7,6 +7,7 @@ import numpy as np
 from bandwise.core.arrays import Array, Record, Records, record_type
 from bandwise.ran.delays import DELAY_BINS
 
+POOLS = ("unlicensed", "licensed", "power")
 UNLICENSED, LICENSED, POWER = range(3)
 SLOWDOWN, DELAY, LOSS = range(3)
 WAIT = -1
@@ -14,7 +15,7 @@ WAIT = -1
 NEVER = 2**60
 
 HISTORY_STEPS = 512
-HISTORY_COLUMNS = ("unlicensed", "licensed", "power", "background", "waiting", "dropped")
+HISTORY_COLUMNS = (*POOLS, "background", "waiting", "dropped")
 
 SYSTEM = record_type(
     capacity=(np.int64, 3),
