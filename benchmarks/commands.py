@@ -35,7 +35,7 @@ def growth(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def slices(_baseline_step_s: float) -> Iterator[Figure]:
-    """Each slice brings the same traffic and the same 9 PRBs. Training and test are a third of the usual size."""
+    """Each slice brings the same traffic and the same 9 PRBs. Training and test are a tenth of the usual size."""
     seconds = []
     for count in (3, 30):
         traffic = {"model": "poisson", "rate": "4.5 Mbit/s", "size": "700 B"}
@@ -50,7 +50,7 @@ def slices(_baseline_step_s: float) -> Iterator[Figure]:
         }
         with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
             print(tomli_w.dumps({"cell": {"blocks": 9 * count}, "slices": tables}), file=file, flush=True)
-            seconds.append(command_cost("run", file.name, "--episodes", 70, "--set", "training.steps=2700").seconds)
+            seconds.append(command_cost("run", file.name, "--episodes", 21, "--set", "training.steps=800").seconds)
     yield Figure(
         f"run with thirty slices, where three take {seconds[0]:.0f} s",
         seconds[1] / seconds[0],

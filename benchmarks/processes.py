@@ -5,15 +5,24 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+# Linux counts the memory of the process that started a program in that program's peak, so a small one starts it.
+_LAUNCHER = """
+import os, resource, subprocess, sys, time
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])
+start, code = time.time(), subprocess.call([sys.executable, *sys.argv[2:]], stdout=subprocess.DEVNULL)
+print(start, time.time(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)
+"""
 
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    """The peak of its largest process."""
     first_result_s: float
     """Until the first policy's test results were stored."""
 
@@ -34,25 +43,20 @@ def python_cost(
 def _once(words: Sequence[object], folder: str | Path, cache: Path | None, cores: int, stdin: str) -> tuple[Cost, bool]:
     """The cost, and whether anything was compiled."""
     environment = {key: value for key, value in os.environ.items() if key != "OPENBLAS_NUM_THREADS"}
-    allowed, start = sorted(os.sched_getaffinity(0))[:cores], time.time()
-    with Path(folder, stdin).open("rb") as lines, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(
-            [sys.executable, *map(str, words)],
+    with Path(folder, stdin).open("rb") as lines:
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", _LAUNCHER, str(cores), *map(str, words)],
             cwd=folder,
             env=environment | ({"BANDWISE_CACHE": str(cache)} if cache else {}),
             stdin=lines,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+            capture_output=True,
+            text=True,
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.time() - start
-        errors.seek(0)
-        said = errors.read()
-    if status:
-        raise RuntimeError(f"{process.args} failed:\n{said}")
+    if done.returncode:
+        raise RuntimeError(f"{words} failed:\n{done.stderr}")
+    start, end, kilobytes = map(float, done.stdout.split())
     stored = [path.stat().st_mtime for path in Path(folder).rglob("samples/*.npz")]
-    return Cost(seconds, usage.ru_maxrss / 1024, min(stored, default=start) - start), "Compiling" in said
+    return Cost(end - start, kilobytes / 1024, min(stored, default=start) - start), "Compiling" in done.stderr
 
 
 def command_cost(*words: object, cold: bool = False, cores: int = 2) -> Cost:
