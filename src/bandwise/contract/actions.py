@@ -13,11 +13,10 @@ def apportion(weights: Floats, total: int, least: Ints, most: Ints) -> Ints:
     weights = weights + np.maximum(weights.sum(-1, keepdims=True), 1e-100) * 1e-12
     total = min(total, int(most.sum()))
     exact: Floats = weights * (total / weights.sum(-1, keepdims=True))
-    if ((exact < least) | (exact > most)).any():
+    if np.count_nonzero((exact < least) | (exact > most)):
         exact = _within_limits(weights, total, least, most)
-    shares = np.floor(exact).astype(np.int64)
-    remainders = np.where(shares < most, exact - shares, -1.0)
-    rank = (-remainders).argsort(axis=-1, kind="stable").argsort(axis=-1)
+    shares = exact.astype(np.int64)
+    rank = np.where(shares < most, shares - exact, 1.0).argsort(axis=-1, kind="stable").argsort(axis=-1)
     result: Ints = shares + (rank < total - shares.sum(-1, keepdims=True))
     return result
 

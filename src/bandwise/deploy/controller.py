@@ -49,8 +49,8 @@ class _Grant(NamedTuple):
     """Checked quotas, and their minimums and maximums in PRBs."""
 
     quotas: Quotas
-    prbs: Ints
-    most_prbs: Ints
+    prbs: list[int]
+    most_prbs: list[int]
 
 
 class Controller:
@@ -198,8 +198,9 @@ class Controller:
         """A gNB may be quicker than the delay of training, so the loosest of the quotas on their way counts."""
         grants = [each for each in self._on_the_way if each]
         if self.checks_effects and len(grants) == len(self._on_the_way):
-            least, most = np.transpose([each[1:] for each in grants], (1, 0, 2))
-            self.effects.update(fields, least.min(axis=0), most.max(axis=0))
+            least = map(min, zip(*(each.prbs for each in grants), strict=True))
+            most = map(max, zip(*(each.most_prbs for each in grants), strict=True))
+            self.effects.update(fields, least, most)
             for name in self.effects.ignored:
                 self.reader.warn_once(
                     f"Slice {shown(name)} breaks its quota. Are the quotas being applied? Check --plmn and --snssai."
@@ -216,7 +217,7 @@ class Controller:
         prbs = self._share_prbs[percent]
         if ((percent > 0) & (prbs == 0)).any():
             self.reader.warn_once("A dedicated ratio is above 0 but under one PRB, so it sets nothing aside.")
-        return _Grant(MappingProxyType(quotas), prbs[1], prbs[2])
+        return _Grant(MappingProxyType(quotas), *prbs[1:].tolist())
 
     def _message(self, decision: Decision, time_s: float | None) -> Any:
         if self._format == "plain":

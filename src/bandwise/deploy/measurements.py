@@ -75,6 +75,7 @@ class Reader:
     def __init__(self, description: Mapping[str, Any], users: Mapping[Any, str], stack: Stack) -> None:
         settings, self.stack = description["settings"], stack
         self._names, self._deadlines_s = list(settings["slices"]), np.array(settings["deadlines_s"])
+        self._labels = {name: f"slice {shown(name)}" for name in self._names}
         self._ues = {each: name for ues, name in users.items() for each in _ids(str(ues))}
         for ue, name in users.items():
             if name not in self._names:
@@ -106,29 +107,36 @@ class Reader:
         tables = report.get("users" if by_ue else "slices")
         if not isinstance(tables, Mapping):
             raise BadReport('the report has no object "slices" or "users"')
-        rows = np.reshape(self._of_ues(tables) if by_ue else self._of_slices(tables), (-1, 7))
+        rows = np.array(self._of_ues(tables) if by_ue else self._of_slices(tables)).reshape(-1, 7)
         in_percent, is_volume, waiting_bytes, owners = *rows[:, 3:6].T, rows[:, 6].astype(np.int64)
         loads, count = self.stack.read(rows[:, :3], in_percent > 0, self.carrier), len(self._names)
-        # What one UE lacks is guessed from what it has.
-        rate_bps, prbs, _ = loads.T
-        prbs[:] = np.where(np.isnan(prbs), rate_bps / self._usual_prb_bps[owners], prbs)
-        rate_bps[:] = np.where(np.isnan(rate_bps), prbs * self._usual_prb_bps[owners], rate_bps)
-        rate_bps, prbs, delay_s = by_slice(loads, owners, count).T
-        self._require_agreement(rate_bps, prbs, *(np.bincount(owners, each, count) for each in (rows[:, :2] != 0).T))
+        with_traffic, with_prbs = (rows[:, :2] != 0).T
+        if by_ue:
+            # What one UE lacks is guessed from what it has.
+            rate_bps, prbs, _ = loads.T
+            prbs[:] = np.where(np.isnan(prbs), rate_bps / self._usual_prb_bps[owners], prbs)
+            rate_bps[:] = np.where(np.isnan(rate_bps), prbs * self._usual_prb_bps[owners], rate_bps)
+            loads = by_slice(loads, owners, count)
+            with_traffic, with_prbs, waiting_bytes = (
+                np.bincount(owners, each, count) for each in (with_traffic, with_prbs, waiting_bytes)
+            )
+        rate_bps, prbs, delay_s = loads.T
+        for each in zip(
+            self._names, rate_bps.tolist(), prbs.tolist(), with_traffic.tolist(), with_prbs.tolist(), strict=True
+        ):
+            self._require_agreement(*each)
         if not (self.stack.over_the_period or is_volume.all()):
             rate_bps = self._over_the_period(rate_bps, prbs)
-        if (np.isnan(delay_s) & (rate_bps > 0)).any():
+        unknown = np.isnan(delay_s)
+        self._usual_delays_s[~unknown] = np.nan
+        if (lacking := unknown & (rate_bps > 0)).any():
             self.warn_once(
                 f"A busy slice has no {RLC_DELAY}. The last one stands in, or else the usual one of its run."
             )
-        self._usual_delays_s[~np.isnan(delay_s)] = np.nan
-        delay_s = np.where(np.isnan(delay_s) & (rate_bps > 0), self._usual_delays_s, delay_s)
+            delay_s = np.where(lacking, self._usual_delays_s, delay_s)
         fields = np.zeros((count, len(FIELDS)))
         fields[:, THROUGHPUT_BITS], fields[:, USED] = rate_bps * self.carrier.step_s, prbs
-        fields[:, DELAY], fields[:, BACKLOG_BITS] = (
-            delay_s / self._deadlines_s,
-            np.bincount(owners, 8 * waiting_bytes, count),
-        )
+        fields[:, DELAY], fields[:, BACKLOG_BITS] = delay_s / self._deadlines_s, 8 * waiting_bytes
         return fields
 
     def warn_once(self, message: str) -> None:
@@ -137,21 +145,17 @@ class Reader:
             self._said.add(message)
             log.warning(message)
 
-    def _require_agreement(self, rate_bps: Floats, prbs: Floats, with_traffic: Floats, with_prbs: Floats) -> None:
-        """Each is [slice]. The last two count rows, each of which may have been rounded down to 0."""
+    def _require_agreement(
+        self, name: str, rate_bps: float, prbs: float, with_traffic: float, with_prbs: float
+    ) -> None:
+        """The last two count the slice's rows, each of which may have been rounded down to 0."""
         hidden_prbs = (with_traffic + self.stack.rounds_down) * max(self.carrier.prbs / 100, 1)
-        most_prbs = self.carrier.prbs + 1 + self.stack.rounds_down * hidden_prbs / 2
-        faults = {
-            "{kbps:.0f} kbit/s on 0 PRBs": (with_prbs == 0) & (rate_bps > hidden_prbs * self._best_prb_bps),
-            "{prbs:.3g} PRBs with no traffic": (rate_bps == 0) & (prbs >= _IDLE_PRBS),
-            "{prbs:.3g} PRBs, which is more than the cell has": prbs > most_prbs,
-        }
-        for text, slices in faults.items():
-            if slices.any():
-                at = slices.argmax()
-                raise BadReport(
-                    f"slice {shown(self._names[at])} has {text.format(kbps=rate_bps[at] / KBIT, prbs=prbs[at])}"
-                )
+        if not with_prbs and rate_bps > hidden_prbs * self._best_prb_bps:
+            raise BadReport(f"{self._labels[name]} has {rate_bps / KBIT:.0f} kbit/s on 0 PRBs")
+        if not rate_bps and prbs >= _IDLE_PRBS:
+            raise BadReport(f"{self._labels[name]} has {prbs:.3g} PRBs with no traffic")
+        if prbs > self.carrier.prbs + 1 + self.stack.rounds_down * hidden_prbs / 2:
+            raise BadReport(f"{self._labels[name]} has {prbs:.3g} PRBs, which is more than the cell has")
 
     def _over_the_period(self, rate_bps: Floats, prbs: Floats) -> Floats:
         """The standard's throughput is over the time spent sending. That shows as more than the PRBs could carry."""
@@ -164,7 +168,7 @@ class Reader:
         return np.asarray(prbs * self._usual_prb_bps)
 
     def _of_slices(self, tables: Mapping[str, Any]) -> list[list[float]]:
-        rows = [[*self._row(tables.get(name), f"slice {shown(name)}", True), at] for at, name in enumerate(self._names)]
+        rows = [[*self._row(tables.get(name), self._labels[name], True), at] for at, name in enumerate(self._names)]
         if len(tables) > len(rows):
             self.warn_once("The report has slices that the policy does not know. It leaves no PRBs aside for them.")
         return rows

@@ -71,11 +71,12 @@ class _Forecasts:
 
     def add(self, controller: DemandController, passed: np.ndarray, lag: bool) -> None:
         # With a lag, the chance is about a later step than the one just played.
-        near = (np.abs(controller.chance - 0.95) <= 0.025) & (not lag)
-        self._sums += [controller.handed_over, controller.spare, near, near * controller.chance, near & passed]
+        chance = controller.chance
+        near = (np.abs(chance - 0.95) <= 0.025) & (not lag)
+        self._sums += [controller.handed_over, controller.spare, near, near * chance, near & passed]
         self._steps += 1
         if self._steps <= TIMELINE_STEPS:
-            self._timeline.append(np.stack([controller.handed_over, controller.chance]))
+            self._timeline.append(np.stack([controller.handed_over, chance]))
 
     def added_to(self, outcome: Outcome, env: int) -> Outcome:
         if not self._steps:

@@ -61,10 +61,14 @@ class Stack(NamedTuple):
 
     def read(self, rows: Floats, in_percent: Bools | bool, carrier: Carrier) -> Floats:
         """Loads, from rows as `sent` gives them. Rounding took half a unit, or less from a UE with little traffic."""
-        rate_bps, unit_prbs = rows[:, 0] * KBIT, self._unit_prbs(carrier, in_percent)
-        lost = np.minimum(unit_prbs / 2, np.where(rows[:, 1] > 0, np.inf, carrier.guessed_prbs(rate_bps)))
-        delay_s = rows[:, 2] * self.delay_unit_s + _UNSEEN_SLOTS * carrier.slot_s * self.delay_ends_at_pdu
-        return np.column_stack([rate_bps, rows[:, 1] * unit_prbs + lost * self.rounds_down, delay_s])
+        loads, unit_prbs = rows * (KBIT, 1.0, self.delay_unit_s), self._unit_prbs(carrier, in_percent)
+        rate_bps, prbs, delay_s = loads.T
+        prbs *= unit_prbs
+        if self.rounds_down:
+            prbs += np.minimum(unit_prbs / 2, np.where(prbs > 0, np.inf, carrier.guessed_prbs(rate_bps)))
+        if self.delay_ends_at_pdu:
+            delay_s += _UNSEEN_SLOTS * carrier.slot_s
+        return loads
 
     def _unit_prbs(self, carrier: Carrier, in_percent: Bools | bool) -> Floats:
         whole = carrier.downlink_share if self.over_downlink_slots else 1.0
@@ -107,9 +111,9 @@ def read_json(rows: Floats, carrier: Carrier) -> Floats:
 def by_slice(loads: Floats, owners: Ints, slices: int) -> Floats:
     """UEs' loads as their slices'. Reports count no packets, so delays are weighed by throughput."""
     rate_bps, prbs, delay_s = loads.T
-    weights = np.where(np.isnan(delay_s), 0.0, rate_bps + 1e-6)
-    sums = [np.bincount(owners, each, slices) for each in (rate_bps, prbs, weights * np.nan_to_num(delay_s), weights)]
-    return np.column_stack([*sums[:2], _per(*sums[2:])])
+    weights = (rate_bps + 1e-6) * (delay_s >= 0)
+    sums = [np.bincount(owners, each, slices) for each in (rate_bps, prbs, weights * np.fmax(delay_s, 0.0), weights)]
+    return np.array([*sums[:2], _per(*sums[2:])]).T
 
 
 def _per(totals: Floats, counts: Floats) -> Floats:

@@ -88,8 +88,8 @@ def best_split(values: Floats, shares: Shares) -> tuple[Ints, Floats]:
 class DemandController:
     """Picks the split with the best joint chance, unless the guard hands the step to the tuned rule.
 
-    `arrays` are those of the stored model. After each decision, these hold a value for each environment: `chance` that
-    the step will meet the SLA, `spare` PRBs that a 95% chance does not need, and whether it `handed_over`.
+    `arrays` are those of the stored model. After each decision, `chance`, `spare` and `handed_over` have a value for
+    each environment.
     """
 
     def __init__(
@@ -119,15 +119,24 @@ class DemandController:
             # The SLA is lost, so save the slices that matter most.
             values = self._priorities * chance[hopeless] + 1e-3 * np.log(chance[hopeless])
             split[hopeless], _ = best_split(values, self._shares)
-        enough = best >= np.log(0.95)
-        self.spare = np.where(enough.any(axis=1), self._share_prbs[-1] - self._share_prbs[enough.argmax(axis=1)], 0)
         self.handed_over = np.zeros(len(split), bool)
         if self._guard:
             ruled = self._rule.decide(reports)
             self.handed_over = self._guard.objects(reports, signals, self._share_prbs[ruled], _joint(chance, ruled))
-            split[self.handed_over] = ruled[self.handed_over]
-        self.chance = _joint(chance, split)
+            split = np.where(self.handed_over[:, None], ruled, split)
+        self._last = chance, split, best
         return split
+
+    @property
+    def chance(self) -> Floats:
+        """That the step will meet the SLA."""
+        return _joint(*self._last[:2])
+
+    @property
+    def spare(self) -> Ints:
+        """The PRBs that a 95% chance does not need."""
+        enough = self._last[2] >= np.log(0.95)
+        return np.where(enough.any(axis=1), self._share_prbs[-1] - self._share_prbs[enough.argmax(axis=1)], 0)
 
 
 def _joint(chance: Floats, split: Ints) -> Floats:
