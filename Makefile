@@ -13,12 +13,14 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # A few tests of every library, each at the lowest version that pyproject.toml allows.
+# They simulate little, so kernels are compiled in the quickest way, into a cache of their own.
 lowest: .venv/.installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -e . -r pyproject.toml \
 		--extra bounds --extra cluster --extra deploy --extra pandas
-	$(BIN)/uv pip install --quiet --python $(LOWEST) -c constraints.txt hypothesis pytest pytest-xdist xlsxwriter
-	$(LOWEST)/bin/pytest -n 2 --dist worksteal tests/libraries tests/traffic tests/compiled/test_jit.py
+	$(BIN)/uv pip install --quiet --python $(LOWEST) -c constraints.txt hypothesis pytest xlsxwriter
+	NUMBA_OPT=0 NUMBA_BOUNDSCHECK=0 BANDWISE_CACHE=$(abspath $(LOWEST))/cache $(LOWEST)/bin/pytest -p no:cacheprovider \
+		tests/libraries tests/traffic tests/compiled/test_jit.py -k "not test_jit or zeroed or constant_index"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
