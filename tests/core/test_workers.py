@@ -4,8 +4,9 @@ import time
 
 import pytest
 
+from bandwise.core import executor
 from bandwise.core.errors import InputError
-from bandwise.core.executor import using_jobs
+from bandwise.core.executor import take_turns, using_jobs
 from bandwise.core.workers import computed, in_batches, in_threads, result_of, side_by_side, stage
 
 
@@ -75,3 +76,28 @@ def test_fits_that_wait_for_a_stage_leave_every_core_to_it():
 
     with using_jobs(2):
         assert side_by_side(lambda _: result_of(stage(total)), range(6)) == [1] * 6
+
+
+def test_three_long_loops_share_two_cores_by_turns(monkeypatch):
+    """None ends until all have begun, and each also has helpers that take turns."""
+    monkeypatch.setattr(executor, "_TURN_S", 0)
+    begun, working, crowds = set(), set(), []
+
+    def piece(_):
+        working.add(threading.get_ident())
+        crowds.append(len(working))
+        time.sleep(0.001)
+        working.remove(threading.get_ident())
+        take_turns()
+
+    def loop(name):
+        begun.add(name)
+        for number in range(500):
+            in_threads(piece, range(3))
+            if number > 20 and len(begun) == 3:
+                return True
+        return False
+
+    with using_jobs(2):
+        assert side_by_side(lambda name: computed(loop, name), "abc") == [True] * 3
+    assert max(crowds) == 2

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from bandwise.core.arrays import Array
-from bandwise.core.executor import stop_if_interrupted
+from bandwise.core.executor import stop_if_interrupted, take_turns
 from bandwise.core.files import write_atomically
 
 FOLDER = "training"
@@ -54,7 +54,8 @@ class Checkpoint:
         return tuple(_poured(tree, state, arrays))
 
     def keep(self, *state: object) -> None:
-        """Write the state, if that is due."""
+        """Write the state, and let other work have a turn, if either is due."""
+        take_turns()
         if self._path and time.monotonic() - self._kept_at >= PERIOD_S:
             arrays: dict[str, Any] = {}
             arrays["tree"] = np.frombuffer(json.dumps(_numbers(state, arrays)).encode(), np.uint8)

@@ -5,8 +5,10 @@ Kernels and JAX release the GIL, so threads fill the cores with no start-up.
 
 import contextvars
 import functools
+import math
 import queue
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -20,6 +22,7 @@ from bandwise.core.errors import InputError
 MOST_JOBS = 1024
 # On Windows, and for some notebooks' stop buttons, a wait with no time limit does not hear Ctrl-C.
 _WAKE_S = 0.1
+_TURN_S = 1.0
 
 
 class Stage[R](NamedTuple):
@@ -34,20 +37,33 @@ class Executor:
 
     def __init__(self, jobs: int) -> None:
         self.jobs, self.stopped, self.companions = jobs, False, Companions(jobs)
-        self._ready: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._ready: queue.SimpleQueue[Callable[[], None] | Future[None] | None] = queue.SimpleQueue()
         self._stages: dict[Stage[Any], Future[Any]] = {}
         self._adding = threading.RLock()
         for _ in range(jobs):
-            # Daemon threads, unlike a ThreadPoolExecutor's, let Ctrl-C end a program that is deep in a kernel.
-            threading.Thread(target=self._work, daemon=True).start()
+            self._add_thread()
+
+    def _add_thread(self) -> None:
+        # Daemon threads, unlike a ThreadPoolExecutor's, let Ctrl-C end a program that is deep in a kernel.
+        threading.Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:
         for task in iter(self._ready.get, None):
+            if isinstance(task, Future):
+                task.set_result(None)  # the thread that gave way takes this one's core
+                break
             task()
 
-    def submit[R](self, work: Callable[[], R]) -> Future[R]:
-        """Queue a task."""
-        return self._after([], work)
+    def give_way(self) -> None:
+        """Let the tasks that are ready have this thread's core, and wait behind them."""
+        if not self._ready.empty():
+            self._ready.put(turn := Future[None]())
+            self._add_thread()
+            awaited(turn)
+
+    def submit[R](self, work: Callable[[], R], gives_way: bool = True) -> Future[R]:
+        """Queue a task. One that another task waits for must not give way."""
+        return self._after([], work, gives_way)
 
     def submit_stage[R](self, stage: Stage[R]) -> Future[R]:
         """Queue a stage, and before it each stage that it needs."""
@@ -60,16 +76,20 @@ class Executor:
                 )
             return self._stages[stage]
 
-    def _after[R](self, needs: list[Future[Any]], work: Callable[[], R]) -> Future[R]:
+    def _after[R](self, needs: list[Future[Any]], work: Callable[[], R], gives_way: bool = True) -> Future[R]:
         future: Future[R] = Future()
         context = contextvars.copy_context()
         context.run(_on_worker.set, True)
+
+        def task() -> None:
+            _turn_ends.set(time.monotonic() + _TURN_S if gives_way else math.inf)
+            fulfil(future, work)
 
         def queue_when_ready(_: object = None) -> None:
             if needs:
                 needs.pop().add_done_callback(queue_when_ready)
             else:
-                self._ready.put(lambda: context.run(fulfil, future, work))
+                self._ready.put(lambda: context.run(task))
 
         queue_when_ready()
         return future
@@ -84,6 +104,7 @@ class Executor:
 
 _current: contextvars.ContextVar[Executor | None] = contextvars.ContextVar("executor", default=None)
 _on_worker = contextvars.ContextVar("on a worker", default=False)
+_turn_ends = contextvars.ContextVar("the end of a task's turn", default=math.inf)
 _core_count = functools.cache(joblib.cpu_count)
 
 
@@ -121,6 +142,13 @@ def job_count() -> int:
 def on_worker() -> bool:
     """Whether this code is a task of an executor."""
     return _on_worker.get()
+
+
+def take_turns() -> None:
+    """For a long loop that holds no lock. By turns, three trainings on two cores end together, with no core idle."""
+    if on_worker() and time.monotonic() >= _turn_ends.get() and (executor := _current.get()):
+        executor.give_way()
+        _turn_ends.set(time.monotonic() + _TURN_S)
 
 
 def stop_if_interrupted() -> None:

@@ -52,7 +52,7 @@ def in_threads[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return computed(in_threads, function, items)
     take_items, results = _sharing_out(function, items)
     with executor_here() as executor:
-        helpers = [executor.submit(take_items) for _ in range(min(executor.jobs, len(items)) - 1)]
+        helpers = [executor.submit(take_items, gives_way=False) for _ in range(min(executor.jobs, len(items)) - 1)]
     take_items()
     for helper in helpers:
         if not helper.cancel():
