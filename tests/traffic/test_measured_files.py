@@ -1,5 +1,7 @@
 """The facts that the data folder's README states for each public trace."""
 
+import tomllib
+
 import pytest
 
 from bandwise.study.tracing.trace import trace
@@ -78,6 +80,7 @@ def test_handset_logs_match_their_facts(shared, name, times, missing, means, tot
     assert tuple(round(found.mean, 4) for found in (cqi, snr, rsrp)) == means
     loads = [trace(path, value=column) for column in ("DL_bitrate", "UL_bitrate")]
     assert tuple(found.total for found in loads) == totals
+    assert "quantity" not in tomllib.loads(rsrp.scenario_line)["channel"]
     assert [found.problem for found in (cqi, snr, *loads)] == [None] * 4
 
 

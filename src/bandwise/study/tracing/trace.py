@@ -238,7 +238,7 @@ def _scenario_line(file: str | Path, source: TraceFile, samples: Samples, quanti
         keys["step"] = format_quantity(source.step_s, "time")
     if columns.value is not None:
         keys["value"] = table.key(columns.value)
-    if source.kind == "channel":
+    if source.kind == "channel" and quantity:
         keys["quantity"] = quantity
     given = source.model_dump(mode="json", exclude_defaults=True)
     keys |= {key: value for key, value in given.items() if key not in keys}
