@@ -22,6 +22,20 @@ def test_an_error_in_a_thread_reaches_the_caller():
         in_threads(lambda x: 1 / x, [3, 2, 1, 0, 1])
 
 
+def test_an_error_is_raised_while_other_work_is_still_under_way():
+    raised, ended = threading.Event(), []
+
+    def work(fails):
+        if fails:
+            raise InputError("a typo")
+        ended.append(raised.wait(5))
+
+    with using_jobs(2), pytest.raises(InputError, match="typo"):
+        side_by_side(lambda fails: computed(work, fails), [False, True])
+    raised.set()
+    assert False not in ended
+
+
 def test_a_stage_that_several_need_runs_once_and_before_them():
     calls = []
 

@@ -35,6 +35,13 @@ def test_episodes_that_are_too_large_are_refused_before_training(no_work, clean_
         bandwise.run("sharing", [learner], overrides=overrides)
 
 
+def test_no_rule_is_played_if_one_test_episode_is_too_large(clean_slate, monkeypatch):
+    monkeypatch.setattr("bandwise.evaluate.contest.shared_sample", lambda *_: pytest.fail("A test began."))
+    overrides = {"evaluation.steps": 3000, "traffic_scale": 65, "operators.a.profile": {"shape": "office"}}
+    with pytest.raises(InputError, match="more episodes"):
+        bandwise.compare("sharing", "fixed", overrides=overrides)
+
+
 def test_protection_without_its_guarantee_is_refused_before_anything_is_played(lab):
     with pytest.raises(InputError, match="best-effort"):
         PROBLEM.methods["protected"].fit(lab.scenario(protection=False, scheduler="round-robin"), Fitting(0))

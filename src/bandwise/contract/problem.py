@@ -78,6 +78,9 @@ class Problem[S: Scenario](ABC):
             dict.fromkeys([*learners, *(name for each in known for name in each.rivals), *self.baselines(scenario)])
         )
 
+    def check_size(self, scenario: S, tests: Sequence[Episode]) -> None:  # noqa: B027
+        """Raise `InputError` if one of these episodes is too large. It is called before any policy is fitted."""
+
     def meets_sla(self, scenario: S, means: Mapping[str, float]) -> bool:
         """Whether a policy with these means keeps the scenario's promises. Those that do rank first."""
         return True

@@ -9,8 +9,8 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -169,6 +169,16 @@ def fulfil[R](future: Future[R], work: Callable[[], R]) -> None:
 
 def awaited[R](future: Future[R]) -> R:
     """A future's result. The wait ends on Ctrl-C."""
-    while not wait([future], _WAKE_S).done:
-        stop_if_interrupted()
+    await_all([future])
     return future.result()
+
+
+def await_all(futures: Sequence[Future[Any]]) -> None:
+    """Wait until all are done, or raise the first error at once."""
+    while True:
+        done, left = wait(futures, _WAKE_S, FIRST_EXCEPTION)
+        for each in done:
+            each.result()
+        if not left:
+            return
+        stop_if_interrupted()

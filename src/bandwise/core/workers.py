@@ -7,7 +7,16 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from bandwise.core.executor import Stage, awaited, executor_here, fulfil, job_count, on_worker, stop_if_interrupted
+from bandwise.core.executor import (
+    Stage,
+    await_all,
+    awaited,
+    executor_here,
+    fulfil,
+    job_count,
+    on_worker,
+    stop_if_interrupted,
+)
 from bandwise.core.plugins import own_names, registered
 from bandwise.core.settings import Settings, derived, input_files
 
@@ -53,10 +62,10 @@ def in_threads[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     take_items, results = _sharing_out(function, items)
     with executor_here() as executor:
         helpers = [executor.submit(take_items, gives_way=False) for _ in range(min(executor.jobs, len(items)) - 1)]
-    take_items()
-    for helper in helpers:
-        if not helper.cancel():
-            awaited(helper)
+    try:
+        take_items()
+    finally:
+        await_all([helper for helper in helpers if not helper.cancel()])
     return results()
 
 
@@ -113,7 +122,10 @@ _first_equal = functools.lru_cache(64)(lambda scenario: scenario)
 
 
 def side_by_side[T, R](lead: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Like `in_threads` for a function that only hands out work and waits for it. It takes none of the cores."""
+    """Like `in_threads` for a function that only hands out work and waits for it. It takes none of the cores.
+
+    The first error is raised at once, while the other items' work goes on until their study ends.
+    """
     if on_worker() or job_count() == 1:
         return [lead(item) for item in items]
     take_items, results = _sharing_out(lead, items)
@@ -123,30 +135,24 @@ def side_by_side[T, R](lead: Callable[[T], R], items: Sequence[T]) -> list[R]:
             threading.Thread(
                 target=contextvars.copy_context().run, args=(fulfil, each, take_items), daemon=True
             ).start()
-        for each in leads:
-            awaited(each)
+        await_all(leads)
     return results()
 
 
 def _sharing_out[T, R](
     function: Callable[[T], R], items: Sequence[T]
 ) -> tuple[Callable[[], None], Callable[[], list[R]]]:
-    """A loop that any number of threads may join, and its results. The first error ends it, and is raised with them."""
+    """A loop that any number of threads may join, and its results. An error in one of them ends it for all."""
     found: dict[int, R] = {}
-    errors: list[BaseException] = []
-    indices = iter(range(len(items)))
+    indices, failed = iter(range(len(items))), threading.Event()
 
     def take_items() -> None:
         try:
-            while not errors and (index := next(indices, None)) is not None:
+            while not failed.is_set() and (index := next(indices, None)) is not None:
                 stop_if_interrupted()
                 found[index] = function(items[index])
-        except BaseException as error:
-            errors.append(error)
+        except BaseException:
+            failed.set()
+            raise
 
-    def results() -> list[R]:
-        if errors:
-            raise errors[0]
-        return [found[index] for index in range(len(items))]
-
-    return take_items, results
+    return take_items, lambda: [found[index] for index in range(len(items))]

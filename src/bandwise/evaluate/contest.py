@@ -96,6 +96,7 @@ def fit_and_test(
 
         return model, Sample.from_arrays(_kept(trial.folder, sample_file(*task), test))
 
+    problem.check_size(trial.scenario, trial.episodes)
     counts = [each.replicas(scenario) for each in candidates]
     tasks = [(place, replica) for place, count in enumerate(counts) for replica in range(count)]
     label = "Testing on unseen traffic" if trial.episodes[0].split == "test" else "Choosing on tuning traffic"

@@ -19,9 +19,9 @@ def check_training(scenario: SharingScenario, training: Sequence[Episode]) -> No
         check_size(scenario, episode, scenario.training.steps)
 
 
-def check_tests(scenario: SharingScenario, seed: int) -> None:
+def check_tests(scenario: SharingScenario, tests: Sequence[Episode]) -> None:
     """The same for its test episodes."""
-    for episode in _of_distinct_size(scenario, episodes(seed, "test", scenario.evaluation.episodes)):
+    for episode in _of_distinct_size(scenario, tests):
         check_size(scenario, episode, scenario.evaluation.steps)
 
 
@@ -37,7 +37,7 @@ def scaled(scenario: SharingScenario, factor: float) -> SharingScenario:
         busier = SharingScenario.model_validate(table)
     except ValidationError as error:
         raise InputError(f"The traffic cannot be multiplied by {factor:g}: {error.errors()[0]['msg']}") from None
-    check_tests(busier, 0)
+    check_tests(busier, episodes(0, "test", busier.evaluation.episodes))
     return busier
 
 

@@ -17,7 +17,7 @@ from bandwise.problems.sharing.engine.demand import timetable_of
 from bandwise.problems.sharing.exporting import export
 from bandwise.problems.sharing.learners.methods import LEARNERS
 from bandwise.problems.sharing.learners.questions import question
-from bandwise.problems.sharing.limits import scaled, short_episode_notes
+from bandwise.problems.sharing.limits import check_tests, scaled, short_episode_notes
 from bandwise.problems.sharing.scenario import SharingScenario
 from bandwise.problems.sharing.scoring import METRICS
 from bandwise.problems.sharing.simulator import SharingSimulator
@@ -39,6 +39,7 @@ class Sharing(Problem[SharingScenario]):
     counted = "files"
     part = "operator"
     export = staticmethod(export)
+    check_size = staticmethod(check_tests)
 
     def simulator(self, scenario: SharingScenario, envs: int) -> Simulator:
         return SharingSimulator(scenario, envs)

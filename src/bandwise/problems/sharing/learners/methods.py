@@ -5,18 +5,13 @@ from collections.abc import Callable
 from bandwise.contract.method import Fitting, Method, Model
 from bandwise.problems.sharing.engine.demand import for_training
 from bandwise.problems.sharing.learners import neighbour_aware, per_band
-from bandwise.problems.sharing.limits import check_tests
 from bandwise.problems.sharing.scenario import SharingScenario
 
 Fit = Callable[[SharingScenario, Fitting], Model]
 
 
 def _through_the_day(fit: Fit) -> Fit:
-    def checked(scenario: SharingScenario, fitting: Fitting) -> Model:
-        check_tests(scenario, fitting.seed)
-        return fit(for_training(scenario), fitting)
-
-    return checked
+    return lambda scenario, fitting: fit(for_training(scenario), fitting)
 
 
 LEARNERS: dict[str, Method[SharingScenario]] = {
