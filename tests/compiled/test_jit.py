@@ -61,8 +61,8 @@ def test_kernels_run_where_no_cache_can_be_written(package, tmp_path):
 @pytest.mark.parametrize(
     ("files", "damage"),
     [
-        ("*scaled*.nbi", lambda old: old[: len(old) // 2]),
-        ("*.2.nbc", lambda old: b""),
+        pytest.param("*scaled*.nbi", lambda old: old[: len(old) // 2], marks=pytest.mark.slow),
+        pytest.param("*.2.nbc", lambda old: b"", marks=pytest.mark.slow),
         ("*scaled*.1.nbc", lambda old: old[:200] + bytes(800) + old[1000:]),
     ],
     ids=["short index", "empty data", "zeroed machine code"],

@@ -13,6 +13,7 @@ from bandwise.cli.main import main
 from bandwise.core.executor import using_jobs
 from bandwise.envs import Env
 from bandwise.problems import loading
+from bandwise.problems.catalog import presets
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
 
@@ -23,6 +24,7 @@ TINY = {
     "urllc": {"evaluation": {"episodes": 2, "steps": 200}, "training": {"seeds": 1, "updates": 2, "search_rounds": 1}},
     "sharing": {"evaluation": {"episodes": 2, "steps": 2}, "training": {"seeds": 1, "steps": 2, "rounds": 1}},
 }
+PASSED = []  # plain commands on built-in scenarios, which several pages repeat
 
 
 def blocks(page):
@@ -56,10 +58,14 @@ def test_the_examples_run(page, tiny, monkeypatch):
         elif language == "toml" and (file := re.search(r"Save this as `(.+?)`", before)):
             Path(file[1]).write_text(code)
         for line in re.findall(r"^bandwise .*", code, re.MULTILINE) if language == "bash" else ():
-            monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
+            words = shlex.split(line, comments=True)
+            if words in PASSED and "runs/" not in page.read_text():
+                continue
+            monkeypatch.setattr(sys, "argv", words)
             with pytest.raises(SystemExit) as ending:
                 main()
             assert ending.value.code == 0, line
+            PASSED.extend([words] * (words[-1] in presets() and len(words) == 3))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -187,6 +187,7 @@ def test_misshapen_actions_and_huge_vectors_are_refused():
         VectorEnv(10**9)
 
 
+@pytest.mark.slow
 def test_ten_thousand_resets_leak_nothing():
     """The slower problems take fewer here, and their ten thousand in benchmarks/resets.py."""
     for problem, resets in (("urllc", 10_000), ("slicing", 200), ("sharing", 200)):

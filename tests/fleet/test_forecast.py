@@ -249,6 +249,7 @@ def test_the_sla_s_limit_is_where_the_hours_violations_average_5_percent():
     assert high > mean
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_follows_the_sub_bands_gives_slices_more_headroom(export, monkeypatch):
     for name, count in {"SLA_EPISODES": 6, "_TRAINING_STEPS": 20, "_SURVEY_EPISODES": 12, "_EPISODES": 8}.items():
         monkeypatch.setattr(model, name, count)

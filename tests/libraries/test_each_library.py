@@ -1,4 +1,4 @@
-"""One tiny use of every library, through the commands. `make lowest` runs these at the lowest declared versions."""
+"""One tiny use of every library, through the commands, for `make lowest`. The other tests cover today's versions."""
 
 import ast
 import json

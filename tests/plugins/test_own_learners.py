@@ -83,6 +83,7 @@ def test_a_learner_from_outside_never_sees_a_held_out_row_in_any_fold(cell, stud
     assert all(seen == set(range(1, DAYS + 1)) - tested for _, seen, tested in trainings)
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_training_seeds(cell):
     def widths(*actions):
         turns = iter(actions)

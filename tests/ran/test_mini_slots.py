@@ -113,6 +113,7 @@ def test_the_deep_track_has_the_tail_of_its_law_and_still_fades_slowly(branches)
 
 
 @pytest.mark.parametrize("way", [{}, {"direction": "uplink", "grant": "configured"}], ids=["down", "up"])
+@pytest.mark.slow
 def test_link_adaptation_starts_near_a_bler_target_of_one_in_100000(cell_with, way):
     traffic = {"model": "periodic", "gap": "0.5 ms", "size": "8 B"}
     keys = way | {"users": 20, "deadline": "1 ms", "block_error_target": 1e-5, "speed": "200 km/h", "traffic": traffic}

@@ -23,6 +23,7 @@ def brief(monkeypatch):
     monkeypatch.setattr(recorded, "STEPS", 1)
 
 
+@pytest.mark.slow
 def test_every_recorded_case_is_within_its_limits(shared):
     for case in json.loads((shared / "recordings" / "ocudu.json").read_text())["cases"]:
         assert recorded.errors(case, recorded.play(case["inputs"])).max() <= 1, case["id"]

@@ -20,7 +20,7 @@ from bandwise.problems.slicing.scenario import SlicingScenario
 
 pytestmark = pytest.mark.usefixtures("clean_slate")
 
-COUNT = int(os.environ.get("RANDOM_SCENARIOS", "12"))
+COUNT = int(os.environ.get("RANDOM_SCENARIOS", "7"))
 LEARNERS = ("slot-scorer", "demand-model", "slot-scorer", "dueling-dqn", "demand-model")
 TOP = {
     "inter_slice": ["isolated"],

@@ -60,6 +60,7 @@ def test_the_safe_learner_drops_few_files_from_its_first_second(lab):
     assert lab.mean(lab.play(scenario, "per-band", 12), "drop") < 0.015
 
 
+@pytest.mark.slow
 def test_the_neighbour_aware_learner_beats_pooling_by_a_fifth(lab):
     scenario = lab.scenario(steps=60, protection=False, training__steps=20, training__rounds=2)
     learner, pooled = (lab.mean(lab.play(scenario, name, 3), "delay_s") for name in ("neighbour-aware", "pooled"))

@@ -38,7 +38,13 @@ def poisson(rate, size="500 B"):
 
 @pytest.mark.parametrize(
     ("embb", "urllc", "blocks", "deadline_ms"),
-    [(300, 200, 110, 2.5), (300, 200, 140, 2.5), (420, 120, 70, 1.5), (150, 330, 150, 4)],
+    [
+        (300, 200, 110, 2.5),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [(300, 200, 140, 2.5), (420, 120, 70, 1.5), (150, 330, 150, 4)]
+        ),
+    ],
 )
 def test_the_papers_cell_agrees_with_the_plain_simulator(shared, embb, urllc, blocks, deadline_ms):
     options = {

@@ -90,8 +90,18 @@ def test_under_guaranteed_no_slice_loses_more_than_behind_its_wall(seed):
     assert (losses[0] <= np.where(losses[1] < 0.1, losses[1] + 0.002, 1.1 * losses[1])).all()
 
 
-@pytest.mark.parametrize("rule", ["lending", "isolated"])
-@pytest.mark.parametrize("floors", [{}, {"plant": 0.3, "phones": 0.3, "tenant": 0.1}])
+FLOORS = {"plant": 0.3, "phones": 0.3, "tenant": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("rule", "floors"),
+    [
+        ("lending", {}),
+        ("isolated", FLOORS),
+        pytest.param("lending", FLOORS, marks=pytest.mark.slow),
+        pytest.param("isolated", {}, marks=pytest.mark.slow),
+    ],
+)
 def test_every_default_policy_keeps_the_guarantees_and_the_pool_does_not(saved, rule, floors):
     keys = {"inter_slice": rule, "training.steps": 600}
     keys |= {f"slices.{name}.min_share": share for name, share in floors.items()}
@@ -251,6 +261,7 @@ def test_a_policy_and_an_agent_can_set_caps_apart_from_floors(saved):
         assert env.unwrapped.metrics()["block_use.a"] == used / 50
 
 
+@pytest.mark.slow
 def test_a_learner_that_cannot_beat_the_fixed_minimums_says_so_and_still_suits_any_width(saved):
     found = bandwise.run(saved(TENANTS), ["demand-model"], overrides={"traffic_scale": 0.1}, episodes=2, steps=2)
     assert "demand-model did not beat static on tuning traffic, so it acts as static." in found.notes

@@ -225,6 +225,7 @@ slices = st.fixed_dictionaries(
 
 @settings(max_examples=90)
 @given(cells, slices, st.sampled_from(list(HARDER)))
+@pytest.mark.slow
 def test_a_harder_cell_never_clearly_does_better_and_none_carries_more_than_its_capacity(cell_with, cell, own, change):
     easy, hard = (
         contest(cell_with(its_slice, cell=its_cell), "equal", episodes=8, steps=3)["equal"]

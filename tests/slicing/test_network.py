@@ -64,6 +64,7 @@ def test_one_cell_amid_that_load_uses_as_many_prbs_as_each_of_many(cell_with):
     assert mean(alone, "block_use", 170) == pytest.approx(load, rel=0.06)
 
 
+@pytest.mark.slow
 def test_coupling_by_step_is_near_a_twin_that_couples_every_slot(cell_with):
     scenario = cell_with(
         BUSY | {"traffic": {"model": "poisson", "rate": "19 Mbit/s"}}, cells=21, step="1 s", evaluation={"steps": 1}

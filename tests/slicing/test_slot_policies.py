@@ -204,6 +204,7 @@ def test_best_effort_ues_get_equal_shares_of_the_prbs_however_good_their_links(c
     assert played.tables["ues"]["used_prbs"] == pytest.approx([51 / 6] * 6, rel=0.3)
 
 
+@pytest.mark.slow
 def test_tuning_mends_a_formula_that_prefers_the_worst_subbands(cell_with, monkeypatch):
     busy = {"users": 12, "traffic": {"model": "poisson", "rate": "35 Mbit/s"}}
     scenario = cell_with(busy, training={"steps": 8000}, step="50 ms", evaluation={"steps": 4}, **LENDING)

@@ -31,7 +31,9 @@ def cell(clean_slate, monkeypatch):
     return "cell.toml"
 
 
-@pytest.mark.parametrize("episodes", [4, 8, 40])
+@pytest.mark.parametrize(
+    "episodes", [4, pytest.param(8, marks=pytest.mark.slow), pytest.param(40, marks=pytest.mark.slow)]
+)
 def test_intervals_cover_the_long_run_when_misses_come_in_whole_episodes(cell, episodes):
     """A crowd of 12 rows starts in one row of 240. Every step in it misses, three packets in four are lost."""
     crowds = {"shape": "flat", "noise": 0, "flash_crowd": {"scale": 3, "rows": 12, "per_day": 0.6}}
@@ -52,6 +54,7 @@ def test_enough_clean_episodes_do_show_that_a_goal_is_met(cell):
     assert bandwise.compare(cell, "equal", episodes=70).goal(0.05) == {"equal": "yes"}
 
 
+@pytest.mark.slow
 def test_a_plans_interval_covers_the_width_that_the_load_needs(cell):
     """Rows and days are each log-normal, so the width that fails one time in five is that law's quantile."""
     variance = math.log1p(0.3**2)

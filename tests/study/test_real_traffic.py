@@ -48,7 +48,10 @@ def cell():
     return "cell.toml"
 
 
-@pytest.mark.parametrize(("row_s", "first_hour", "unit"), [(10, 0, "GB"), (600, 13, "Mbit/s"), (3600, 19, "GB")])
+@pytest.mark.parametrize(
+    ("row_s", "first_hour", "unit"),
+    [pytest.param(10, 0, "GB", marks=pytest.mark.slow), (600, 13, "Mbit/s"), (3600, 19, "GB")],
+)
 def test_the_same_load_gives_the_same_plan_in_any_rows_from_any_hour(cell, row_s, first_hour, unit):
     """The load is over its value at 15:00 plus 2.4 h for a fifth of the day."""
     write_load("a.csv", row_s, first_hour, unit=unit)
@@ -56,7 +59,10 @@ def test_the_same_load_gives_the_same_plan_in_any_rows_from_any_hour(cell, row_s
     assert found.policies["pooled"]["blocks"].mean == pytest.approx(wave(17.4), rel=0.05)
 
 
-@pytest.mark.parametrize(("row_s", "first_hour"), [(600, 0), (900, 12), (3600, 7)])
+@pytest.mark.parametrize(
+    ("row_s", "first_hour"),
+    [pytest.param(600, 0, marks=pytest.mark.slow), (900, 12), pytest.param(3600, 7, marks=pytest.mark.slow)],
+)
 def test_two_slices_that_peak_together_do_so_whatever_their_files_look_like(cell, row_s, first_hour):
     write_load("b.csv", row_s, first_hour)
     Path(cell).write_text(f'{CELL}\n[slices.b]\n{SLICE}profile = {{ file = "b.csv" }}')
@@ -65,6 +71,7 @@ def test_two_slices_that_peak_together_do_so_whatever_their_files_look_like(cell
 
 
 @pytest.mark.parametrize("steps_per_row", [1, 60_000])
+@pytest.mark.slow
 def test_a_faster_clock_still_covers_the_whole_day(cell, steps_per_row):
     found = bandwise.plan(cell, "pooled", sla_miss=0.2, overrides={"slices.a.profile.steps_per_row": steps_per_row})
     assert found.policies["pooled"]["blocks"].mean == pytest.approx(wave(17.4), rel=0.05)

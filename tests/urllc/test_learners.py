@@ -59,6 +59,7 @@ def test_the_sample_of_rows_has_the_whole_buffers_gradient_on_average():
     )
 
 
+@pytest.mark.slow
 def test_a_short_training_takes_the_scorer_past_shortest_first(burst, models, play, mean):
     scorer, sff = play(burst, "scorer", 300, models["scorer"]), play(burst, "sff", 300)
     assert mean(scorer, "slowdown") < 0.97 * mean(sff, "slowdown")

@@ -107,6 +107,7 @@ def test_the_tuned_rule_with_no_other_term_is_shortest_first(play):
     ]
 
 
+@pytest.mark.slow
 def test_the_search_finds_a_rule_that_beats_shortest_first(play, mean):
     scenario = load_scenario("urllc-paper")
     assert mean(play(scenario, "tuned", 500), "slowdown") < 0.97 * mean(play(scenario, "sff", 500), "slowdown")
