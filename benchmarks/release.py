@@ -39,11 +39,28 @@ print(json.dumps({
     for cells in (7, 61) for rules in (["lend"], four, ["coordinated"])
 }))
 """
+_CONTROL = """
+import io, json, random, tempfile, time, timeit
+import bandwise
+
+with tempfile.TemporaryDirectory() as folder:
+    keys = {"training.steps": 400, "training.seeds": 1}
+    bandwise.run("slicing-oran", overrides=keys, episodes=2, steps=10, out=f"{folder}/run")
+    export, draw = bandwise.export(f"{folder}/run", f"{folder}/export"), random.Random(0).uniform
+
+    def row(load):
+        return {"DRB.UEThpDl": 12e3 * load, "RRU.PrbUsedDl": 12 * load, "DRB.RlcSduDelayDl": 8 * load}
+
+    slices = ({"embb": row(draw(0.3, 1.5)), "urllc": row(draw(0.2, 0.7))} for _ in range(3000))
+    lines = [json.dumps({"time": number, "slices": each}) for number, each in enumerate(slices)]
+    tries = timeit.repeat(lambda: bandwise.control(export, lines, io.StringIO()), timer=time.process_time, number=1)
+print(json.dumps({"control, 3,000 reports": min(tries)}))
+"""
 
 
 def _seconds(source: Path, *command: object) -> float:
     with mock.patch.dict(os.environ, PYTHONPATH=str(source)):
-        command_cost(*_WARM_UP)
+        command_cost(*_WARM_UP)  # so that a long command is seldom timed twice, for having compiled
         return command_cost(*command).seconds
 
 
@@ -70,9 +87,11 @@ def _against_it(limit: float, *command: object) -> Generator[Figure, None, float
 
 
 def runs(_baseline_step_s: float) -> Iterator[Figure]:
-    """Each version's default, and then the release's learner in both."""
+    """Each version's default, the release's slicing learner in both, and the other two problems."""
     yield from _against_it(1 / 2, "run")
     yield from _against_it(1, "run", MILAN, "--learner", "demand-model")
+    for problem in ("urllc", "sharing"):
+        yield from _against_it(1, "run", problem)
 
 
 def plans(_baseline_step_s: float) -> Iterator[Figure]:
@@ -81,19 +100,28 @@ def plans(_baseline_step_s: float) -> Iterator[Figure]:
     yield Figure(f"that plan, where run takes {run:.0f} s", plan / run, "times run", at_most=5)
 
 
-def sharing(_baseline_step_s: float) -> Iterator[Figure]:
-    """CPU time for one episode of the default length."""
+def _in_cpu_time(script: str) -> Iterator[Figure]:
+    """The script's last line has the seconds of each case."""
     with _sources() as sources:
-        command = [sys.executable, "-c", _SHARING]
-        then, now = (
-            json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(each)})) for each in sources
-        )
+        outputs = [
+            subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(each)})
+            for each in sources
+        ]
+    then, now = (json.loads(each.splitlines()[-1]) for each in outputs)
     for case, seconds in now.items():
-        yield Figure(
-            case, then[case] / seconds, f"times as fast as {RELEASE}", at_least=4 if case.startswith("61") else 1
-        )
+        least = 4 if case.startswith("61") else 1
+        yield Figure(case, then[case] / seconds, f"times as fast as {RELEASE}", at_least=least)
+
+
+def sharing(_baseline_step_s: float) -> Iterator[Figure]:
+    """One episode of the default length."""
+    return _in_cpu_time(_SHARING)
+
+
+def control(_baseline_step_s: float) -> Iterator[Figure]:
+    return _in_cpu_time(_CONTROL)
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (runs, plans, sharing):
+    for part in (runs, plans, sharing, control):
         yield from part(baseline_step_s)
