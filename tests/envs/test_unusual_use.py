@@ -57,6 +57,7 @@ def play(env, steps):
     return seen
 
 
+@pytest.mark.slow
 def test_environments_in_forked_processes_equal_those_in_this_one(tmp_path):
     load = tmp_path / "load.csv"
     load.write_text("time,load\n" + "".join(f"{600 * n},{3 + n % 20}\n" for n in range(270)))

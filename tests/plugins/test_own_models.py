@@ -117,7 +117,7 @@ def test_the_example_problem_loses_what_its_channels_are_busy_and_its_run_opens_
         ("environments", "Sharing, mean delay in seconds: 0."),
         ("notebook", "greedy minus sff, paired: Estimate(mean=-0."),
         ("own_policy", "Headroom"),
-        ("own_reward_and_traffic", "q-table"),
+        pytest.param("own_reward_and_traffic", "q-table", marks=pytest.mark.slow),
     ],
 )
 def test_the_examples_run(example, printed, capsys):

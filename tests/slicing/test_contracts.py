@@ -96,9 +96,9 @@ FLOORS = {"plant": 0.3, "phones": 0.3, "tenant": 0.1}
 @pytest.mark.parametrize(
     ("rule", "floors"),
     [
-        ("lending", {}),
-        ("isolated", FLOORS),
-        pytest.param("lending", FLOORS, marks=pytest.mark.slow),
+        pytest.param("lending", {}, marks=pytest.mark.slow),
+        pytest.param("isolated", FLOORS, marks=pytest.mark.slow),
+        ("lending", FLOORS),
         pytest.param("isolated", {}, marks=pytest.mark.slow),
     ],
 )

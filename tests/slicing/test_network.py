@@ -136,6 +136,7 @@ def test_your_own_policy_decides_for_every_cell_at_once(clean_slate):
         bandwise.compare("network", lambda observation, mask: [26, 25], overrides=SHORT)
 
 
+@pytest.mark.slow
 def test_a_network_trains_plans_has_tables_and_draws_its_map(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     keys = SHORT | {"cells": 6, "training.steps": 100, "training.seeds": 1}

@@ -65,6 +65,7 @@ def test_a_short_training_takes_the_scorer_past_shortest_first(burst, models, pl
     assert mean(scorer, "slowdown") < 0.97 * mean(sff, "slowdown")
 
 
+@pytest.mark.slow
 def test_a_short_training_takes_every_exit_past_random(burst, models, play, mean):
     outcomes, random = play(burst, "multipath", 200, models["multipath"]), mean(play(burst, "random", 200), "slowdown")
     assert all(mean(outcomes, f"slowdown.exit{depth}") < 0.85 * random for depth in (1, 2, 3, 4))
