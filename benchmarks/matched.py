@@ -28,7 +28,7 @@ def _ours(name: str, keys: dict[str, object], out: Path) -> Iterator[Figure]:
     return _throughputs(name, *(entry.estimates[each].mean for each in ("throughput_bps", "ue_throughput_p5_bps")))
 
 
-def measure(_baseline_step_s: float) -> Iterator[Figure]:
+def throughputs(_baseline_step_s: float) -> Iterator[Figure]:
     theirs = json.loads(peer_output("sionna_network.py", _DROPS))
     for name, ue_bps in theirs["ue_bps"].items():
         yield from _throughputs(f"Sionna SYS, {name}", _UES * np.mean(ue_bps), np.percentile(ue_bps, 5))
@@ -38,6 +38,11 @@ def measure(_baseline_step_s: float) -> Iterator[Figure]:
         np.savetxt(gains, theirs["gains_db"], "%.2f", ",", header=header, comments="")
         yield from _ours("bandwise, on Sionna's mean gains", {"cell.gains.file": str(gains)}, Path(folder, "a"))
         yield from _ours("bandwise, on its own", _RADIO, Path(folder, "b"))
+
+
+def measure(_baseline_step_s: float) -> Iterator[Figure]:
+    """The time alone, for which one drop is enough."""
+    theirs = json.loads(peer_output("sionna_network.py", 1))
     moving = _RADIO | {"step": "1 s", "evaluation.steps": 20, "slices.all.scheduler": "proportional-fair"}
     second_s = simulated_second_s(load_scenario("calibration-uma", moving))
     yield Figure("a second in bandwise", second_s * 1e3, "ms")

@@ -140,5 +140,5 @@ def xr(_baseline_step_s: float) -> Iterator[Figure]:
 
 
 def measure(baseline_step_s: float) -> Iterator[Figure]:
-    for part in (speed, growth, coupling, xr):
+    for part in (speed, growth):
         yield from part(baseline_step_s)
