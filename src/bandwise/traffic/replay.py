@@ -67,19 +67,20 @@ def packet_periods_s(packets: Packets, holdout: Holdout) -> tuple[list[tuple[flo
 
 @derived
 def _loops(trace: PacketTrace) -> _Loops:
-    return loops_of(trace.file, PacketFile.read(trace), trace.holdout)
+    packets = PacketFile.read(trace)
+    require_test_packets(trace.file, packets, trace.holdout)
+    training, held_out = packet_periods_s(packets, trace.holdout)
+    return _Loops(_join(packets, training), len(training), [_join(packets, [period]) for period in held_out])
 
 
-def loops_of(file: Path, packets: Packets, holdout: Holdout) -> _Loops:
-    """Raises `InputError` if there is nothing to test on."""
-    training, held_out = packet_periods_s(packets, holdout)
-    loops = _Loops(_join(packets, training), len(training), [_join(packets, [period]) for period in held_out])
-    if not any(len(loop.bits) for loop in loops.held_out):
+def require_test_packets(file: Path, packets: Packets, holdout: Holdout) -> None:
+    """Raise `InputError` if there is nothing to test on."""
+    _, held_out = packet_periods_s(packets, holdout)
+    if not np.diff(np.searchsorted(packets.times_s, held_out)).any():
         raise InputError(
             f"{file}: no packet lies in the third of the trace that is held out for testing. "
             "Give a longer trace, or change holdout."
         )
-    return loops
 
 
 @derived

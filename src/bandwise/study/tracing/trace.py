@@ -25,7 +25,7 @@ from bandwise.study.tracing.picture import Sketch, figure, terminal_plot
 from bandwise.traffic.channel import check_range
 from bandwise.traffic.files import ChannelFile, LoadFile, PacketFile, TraceFile
 from bandwise.traffic.profiles import summary_of
-from bandwise.traffic.replay import loops_of
+from bandwise.traffic.replay import require_test_packets
 
 _TABLES: dict[str, type[TraceFile]] = {"load": LoadFile, "packets": PacketFile, "channel": ChannelFile}
 _SCENARIO_KEYS = {"load": "profile", "packets": "traffic", "channel": "channel"}
@@ -130,7 +130,7 @@ def trace(
         if samples.mixture:
             raise samples.table.error(samples.mixture)
         if isinstance(series, Packets):
-            loops_of(source.file, series, "interleaved")
+            require_test_packets(source.file, series, "interleaved")
         elif kind == "load":
             summary_of(source.file, series, "interleaved")
         elif quantity:
