@@ -1,5 +1,7 @@
 """Mini-slots, pre-emption and the far tail of the fading."""
 
+import math
+
 import numpy as np
 import polars as pl
 import pytest
@@ -159,3 +161,20 @@ def test_a_slice_that_is_tried_alone_has_its_prbs_whatever_the_mini_slots_reserv
 def test_a_pattern_that_cannot_be_planned_is_refused(clean_slate, scenario, words):
     with pytest.raises(InputError, match=words):
         bandwise.plan(scenario, patterns=["DXU"])
+
+
+def test_a_ue_that_may_be_pre_empted_shows_no_packet_that_has_yet_to_arrive(clean_slate):
+    @bandwise.scheduler
+    def checking(ue):
+        return ue.rate_bps if ue.head_bits <= ue.queue_bits + 1 else math.nan
+
+    def poisson(rate, size):
+        return {"model": "poisson", "rate": rate, "size": size}
+
+    slices = {
+        "urgent": {"users": 8, "deadline": "2 ms", "mini_slots": True, "traffic": poisson("8 Mbit/s", "200 B")},
+        "data": {"users": 10, "deadline": "50 ms", "traffic": poisson("30 Mbit/s", "500 B")},
+    }
+    keys = {"step": "100 ms", "slices": slices, "cell.preemption": True, "cell.mini_slot_symbols": 2}
+    (entry,) = bandwise.compare("slicing", checking, overrides=keys, episodes=2, steps=2).entries
+    assert entry.means["throughput_bps.urgent"] > 0

@@ -72,14 +72,15 @@ def describe(cell: Cell, scheduler: Record, index: int, now: int) -> None:
         view.number, view.turn = index, index - turn + len(cell.ues) * (index < turn)
         view.draw = uniform(~ue.key, slot)
     if scheduler.reads & _OUTLOOK:
-        _describe_outlook(cell, ue)
+        _describe_outlook(cell, ue, now)
 
 
 @part
-def _describe_outlook(cell: Cell, ue: Record) -> None:
+def _describe_outlook(cell: Cell, ue: Record, now: int) -> None:
     gnb, own, count, view = cell.gnb[0], cell.slices[ue.slice], cell.counters[ue.slice], cell.seen[0]
     view.mean_cqi, view.mean_rate_bps = ue.mean_cqi, ue.mean_prb_bits * (gnb.prbs / gnb.slot_s)
-    view.head_bits = min(ue.extra_bits or cell.packets[ue.unsent].bits - ue.sent_bits, _FULL_BUFFER_BITS)
+    head_bits = ue.extra_bits or cell.packets[ue.unsent].bits - ue.sent_bits
+    view.head_bits = min(head_bits, _FULL_BUFFER_BITS) if has_new_data(cell, ue, now) else 0.0
     view.harq_s, view.bler_target, view.load = own.harq_s, own.bler_target, own.last_load
     # The gNB cannot know how many packets this step will bring, so it expects as many as in the last.
     view.allowed_losses = allowed = (1 - own.target) * max(own.last_arrived, count.delivered + count.dropped) + 1e-9
